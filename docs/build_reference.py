@@ -10,11 +10,11 @@ import ifonly
 
 # What the public calls take or give, beyond the names in `ifonly` itself.
 OTHERS = {
-    "counterfactuals.explanation": "Counterfactual Scores",
+    "counterfactuals.result.explanation": "Counterfactual Scores",
     "counterfactuals.methods": "Graft TSEvo Mascots Latent NativeGuide Comte Segment",
     "counterfactuals.scoreboard.board": "Scoreboard",
-    "counterfactuals.clusters.explanation": "ClusterExplanation",
-    "counterfactuals.clusters.timeline": "Timeline",
+    "clusters.explanation": "ClusterExplanation",
+    "clusters.timeline": "Timeline",
     "models.trained": "TrainedModel",
     "validation.backtest_report": "AuditReport",
     "validation.preparation": "Lags PercentChange ReplaceOutliers FillGaps Smooth Rolling",

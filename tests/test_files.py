@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from ifonly import IfonlyError
-from ifonly.files import replacing, write_text
+from ifonly.storage.files import replacing, write_text
 
 
 def test_a_failure_leaves_the_old_file_whole(tmp_path):

@@ -1,6 +1,6 @@
 from matplotlib.figure import Figure
 
-from ifonly.pages.theme import panels
+from ifonly.report.theme import panels
 
 
 def test_panels_divide_axes_that_were_placed_by_hand():

@@ -7,17 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ifonly.counterfactuals.clusters.explainer import ClusterExplainer as ClusterExplainer
+    from ifonly.clusters.explainer import ClusterExplainer as ClusterExplainer
     from ifonly.counterfactuals.constraints import Constraints as Constraints
     from ifonly.counterfactuals.explainer import Explainer as Explainer
-    from ifonly.counterfactuals.explanation import Explanation as Explanation
     from ifonly.counterfactuals.goals import Band as Band
+    from ifonly.counterfactuals.result.explanation import Explanation as Explanation
     from ifonly.counterfactuals.scoreboard.comparison import compare as compare
-    from ifonly.data.archives import read_windows as read_windows
+    from ifonly.data.io.archives import read_windows as read_windows
+    from ifonly.data.io.tables import read_table as read_table
+    from ifonly.data.panel import Panel as Panel
     from ifonly.data.splits import BlockSplit as BlockSplit
     from ifonly.data.splits import ForwardSplit as ForwardSplit
     from ifonly.data.splits import UnitSplit as UnitSplit
-    from ifonly.data.tables import read_table as read_table
     from ifonly.data.windows import Windows as Windows
     from ifonly.errors import IfonlyError as IfonlyError
     from ifonly.fleet.running import explain_fleet as explain_fleet
@@ -35,17 +36,18 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "IfonlyError": "errors",
-    "read_table": "data.tables",
-    "read_windows": "data.archives",
+    "read_table": "data.io.tables",
+    "Panel": "data.panel",
+    "read_windows": "data.io.archives",
     "Windows": "data.windows",
     "load_model": "models.loading",
     "train": "models.training",
     "Explainer": "counterfactuals.explainer",
-    "Explanation": "counterfactuals.explanation",
+    "Explanation": "counterfactuals.result.explanation",
     "Constraints": "counterfactuals.constraints",
     "Band": "counterfactuals.goals",
     "compare": "counterfactuals.scoreboard.comparison",
-    "ClusterExplainer": "counterfactuals.clusters.explainer",
+    "ClusterExplainer": "clusters.explainer",
     "dtw_distances": "numerics.dtw",
     "dtw_path": "numerics.dtw",
     "DTWKMeans": "numerics.kmeans",

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from ifonly import ClusterExplainer, Windows
-from ifonly.counterfactuals.clusters.holdout import Holdout
-from ifonly.counterfactuals.clusters.trees import grow
+from ifonly.clusters.holdout import Holdout
+from ifonly.clusters.trees import grow
 
 
 def test_the_rule_is_the_models_own_in_physical_units(clusters, windows):

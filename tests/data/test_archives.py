@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ifonly import IfonlyError, read_windows
-from ifonly.data.archives import is_archive
+from ifonly.data.io.archives import is_archive
 
 TS = (
     "# About\n@problemName Toy\n@classLabel true Up down\n@data\n1,2,3:4,5,6:Up\n3,2,1:6,5,4:down\n"

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from ifonly import IfonlyError
-from ifonly.data.export import write_table
+from ifonly.data.io.export import write_table
 
 TABLE = pd.DataFrame({"=x": [-1 / 3, 1e-300], "note": ["=1+1", "a\r@b"], "mixed": [-2, " -2+3"]})
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.io import savemat, wavfile
 
 from ifonly import IfonlyError, Windows, load_model, read_table
-from ifonly.data.readers.matlab import read_matlab
+from ifonly.data.io.matlab import read_matlab
 
 TONE = 0.5 * np.sin(2 * np.pi * 50 * np.arange(800) / 8000)
 

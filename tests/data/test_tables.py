@@ -161,7 +161,7 @@ def test_without_times_an_empty_row_stays_as_a_gap(read):
 
 
 def test_pieces_of_a_long_file_agree(read, monkeypatch):
-    monkeypatch.setattr("ifonly.data.readers.delimited._CHUNK_CELLS", 60)
+    monkeypatch.setattr("ifonly.data.io.delimited._CHUNK_CELLS", 60)
     cells = [f"{n};{'oops' if n == 25 else f'{n},125'}\n" for n in range(30)]
     table = read("t;x\n0;0,5\n" + "".join(cells[1:]) + "End of report\n")
     expected = np.arange(30) + 0.125
@@ -230,8 +230,8 @@ def test_size_limits(read, monkeypatch):
         read(packed, "a.csv.gz")
     with pytest.raises(IfonlyError, match="holds"):
         read(PLAIN * 100)
-    with pytest.raises(IfonlyError, match="--stride"):
-        Windows.from_table(pd.DataFrame({"x": np.arange(100.0)}), length=50)
+    with pytest.raises(IfonlyError, match="batches"):
+        Windows.from_table(pd.DataFrame({"x": np.arange(100.0)}), length=50).values.sum()
 
 
 @pytest.mark.filterwarnings("ignore:.*load_merged_cells")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ifonly import IfonlyError
-from ifonly.models.tensor_file import TensorFile
+from ifonly.storage.tensor_file import TensorFile
 
 
 @pytest.mark.parametrize("nested", [None, "all"])

@@ -163,7 +163,7 @@ def audit(
         report = _audit_table(table, target or "y", model, trust, seed, backtest, windowing)
     tell(report.notes)
     if predictions:
-        from ifonly.data.export import write_table
+        from ifonly.data.io.export import write_table
 
         write_table(report.predictions, predictions)
     deliver(report, json, out, predictions, text=replace(report, notes=()))

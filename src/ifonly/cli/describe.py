@@ -39,8 +39,8 @@ def describe(
     layout
         The axis order of a 3-D array in an .npy or .npz file.
     """
-    from ifonly.data.archives import is_archive
     from ifonly.data.description import describe_table, describe_windows
+    from ifonly.data.io.archives import is_archive
 
     source = [str(data)]
     for name, value in (asdict(reading) | {"layout": layout}).items():

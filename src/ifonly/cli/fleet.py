@@ -88,8 +88,8 @@ def fleet(
 
 def _open(data: Path, reference: Path | None, options: SubjectOptions) -> tuple[Subject, Any]:
     """The model with its reference, and where the alarms come from."""
-    from ifonly.data.archives import is_archive
-    from ifonly.data.signals import shared_rate_note
+    from ifonly.data.io.archives import is_archive
+    from ifonly.data.io.signals import shared_rate_note
     from ifonly.fleet.sources import Folder, files_in
 
     if not data.is_dir():

@@ -182,7 +182,7 @@ def forecast(
     save
         Write the fitted model to this path.
     """
-    from ifonly.data.export import write_table
+    from ifonly.data.io.export import write_table
     from ifonly.forecasting.estimator import CausalDeepAR
     from ifonly.forecasting.history import read_ids, read_names
     from ifonly.forecasting.report import make_report, split_future

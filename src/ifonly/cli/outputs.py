@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ifonly.cli.console import tell
-from ifonly.data.suffixes import NOT_DATA, PAGES
+from ifonly.data.io.suffixes import NOT_DATA, PAGES
 from ifonly.errors import IfonlyError
 
 _TABLES = (".csv", ".parquet")

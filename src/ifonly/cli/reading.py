@@ -69,7 +69,7 @@ class Reading:
         self, path: Path, unit: str | None = None, time: str | None = None, quiet: bool = False
     ) -> Table:
         """Read the table, and tell what was done to it."""
-        from ifonly.data.tables import read_table
+        from ifonly.data.io.tables import read_table
 
         options = asdict(self) | {"sample_rate": self.rates()}
         if self.missing is not None:
@@ -80,7 +80,7 @@ class Reading:
 
     def rates(self) -> Any:
         """--sample-rate as `read_table` takes it."""
-        from ifonly.data.signals import hertz
+        from ifonly.data.io.signals import hertz
 
         if self.sample_rate is None:
             return None
@@ -131,7 +131,7 @@ class Windowing:
 
     def windows(self, path: Path, reading: Reading) -> "Windows":
         """Read the file's windows, and tell what was left out."""
-        from ifonly.data.archives import is_archive
+        from ifonly.data.io.archives import is_archive
 
         if is_archive(path, self.length):
             return self._archive(path, reading)
@@ -164,7 +164,7 @@ class Windowing:
         return 1 if length < 256 else length // 8
 
     def _archive(self, path: Path, reading: Reading) -> "Windows":
-        from ifonly.data.archives import read_windows
+        from ifonly.data.io.archives import read_windows
         from ifonly.data.windows import Windows
 
         windows = read_windows(path, self.layout)

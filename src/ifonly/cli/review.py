@@ -53,7 +53,7 @@ def review(
         Write the run's constraints and the experts' as TOML, for --constraints.
     """
     from ifonly.counterfactuals.constraints import Constraints
-    from ifonly.data.export import write_table
+    from ifonly.data.io.export import write_table
     from ifonly.models.loading import load_model
     from ifonly.review import feedback
     from ifonly.review.desk import Desk

@@ -104,7 +104,7 @@ class SubjectOptions:
 
     def _windows(self, data: Path, card: "ModelCard | None") -> tuple["Windows", list[str]]:
         """The windows, and the settings that the file's format names among their channels."""
-        from ifonly.data.archives import is_archive
+        from ifonly.data.io.archives import is_archive
 
         windowing = self.windowing
         if is_archive(data, windowing.length):

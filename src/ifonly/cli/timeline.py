@@ -57,7 +57,7 @@ def timeline(
     out
         Write the timeline as an offline HTML page.
     """
-    from ifonly.counterfactuals.clusters.explainer import ClusterExplainer
+    from ifonly.clusters.explainer import ClusterExplainer
 
     check_outputs([data, reference, options.model, searching.constraints], page=out)
     subject = options.open(data)

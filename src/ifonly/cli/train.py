@@ -63,7 +63,7 @@ def train(
     feedback
         A study whose reviewed verdicts correct the labels. The scores are shown before and after.
     """
-    from ifonly.data.archives import is_archive
+    from ifonly.data.io.archives import is_archive
     from ifonly.models import training
 
     if windowing.label is not None and (fails_within is not None or remaining_life):
@@ -105,7 +105,8 @@ def _usual_length(table: Table, windowing: Windowing) -> int:
     """A whole record where each has one label, or else well under a typical unbroken stretch."""
     import numpy as np
 
-    from ifonly.data.sampling import Sampling, column, unit_and_time
+    from ifonly.data.roles import column
+    from ifonly.data.sampling import Sampling, unit_and_time
 
     unit, time = unit_and_time(table, windowing.unit, windowing.time)
     label = column(table, windowing.label, "label column")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ifonly.errors import IfonlyError, match_name
-from ifonly.files import PathLike, delivered
+from ifonly.storage.files import PathLike, delivered
 
 Channel = str | int
 Steps = Sequence[Sequence[int | None]]

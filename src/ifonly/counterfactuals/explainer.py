@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ifonly.counterfactuals import methods, outcome
-from ifonly.counterfactuals.case import Case
+from ifonly.counterfactuals import methods
 from ifonly.counterfactuals.constraints import Constraints
 from ifonly.counterfactuals.destination import Destination
-from ifonly.counterfactuals.explanation import Counterfactual, Explanation
 from ifonly.counterfactuals.goals import Band
-from ifonly.counterfactuals.inputs import as_reference, as_window
-from ifonly.counterfactuals.problem import Problem
 from ifonly.counterfactuals.reference import Reference, window_name
-from ifonly.counterfactuals.repair import Repair
+from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.result.explanation import Counterfactual, Explanation
 from ifonly.counterfactuals.rules import Rules
+from ifonly.counterfactuals.search import outcome
+from ifonly.counterfactuals.search.problem import Problem
+from ifonly.counterfactuals.search.repair import Repair
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing
-from ifonly.files import PathLike
 from ifonly.models.black_box import BlackBox
+from ifonly.models.inputs import as_reference, as_window
 from ifonly.models.outputs import Answers
 from ifonly.progress import Progress, silent
+from ifonly.storage.files import PathLike
 
 _REMEMBERED_TARGETS = 8
 _thread_pools = cache(ThreadpoolController)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ifonly.counterfactuals.plausibility import Plausibility
 from ifonly.counterfactuals.rules import recorded_decimals, two_levels
+from ifonly.data.clock import show_time
 from ifonly.data.regimes import Regimes
-from ifonly.data.sampling import show_time
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 

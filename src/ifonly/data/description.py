@@ -8,17 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.clock import show_time
 from ifonly.data.names import named_for
-from ifonly.data.sampling import (
-    Sampling,
-    counted,
-    parting_columns,
-    show_time,
-    unit_and_time_or_likely,
-)
-from ifonly.data.text_table import text_table
+from ifonly.data.roles import parting_columns
+from ifonly.data.sampling import Sampling, unit_and_time_or_likely
 from ifonly.data.windows import Windows
 from ifonly.errors import listing
+from ifonly.text import counted, text_table
 
 _KINDS = {"M": "time", "b": "true/false", "i": "whole", "u": "whole", "f": "number"}
 _MOST_LISTED = 60

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.clock import show_duration
 from ifonly.data.names import named_for, split_unit
 from ifonly.errors import IfonlyError, match_name
+from ifonly.text import counted
 
 
 def column(table: pd.DataFrame, name: object, what: str = "column") -> Any:
@@ -165,24 +167,3 @@ def _date_ticks(stamps: pd.Series) -> tuple[np.ndarray, str]:
         if np.median(np.diff(np.unique(ticks))) == 1:
             return ticks, "working day"
     return days.astype(int), "D"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 row" and "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def show_duration(span: pd.Timedelta) -> str:
-    """Such as "10min", which `resample` accepts."""
-    for unit in ("D", "h", "min", "s", "ms"):
-        if span % pd.Timedelta(1, unit) == pd.Timedelta(0):
-            return f"{span // pd.Timedelta(1, unit)}{unit}"
-    return f"{span / pd.Timedelta(1, 'ms'):.6g}ms"
-
-
-def show_time(time: Any) -> str:
-    """A number, date or time, without idle zeros."""
-    if isinstance(time, np.datetime64 | pd.Timestamp):
-        return str(pd.Timestamp(time)).removesuffix(" 00:00:00")
-    time = round(time, 6) if abs(time) >= 0.1 else float(f"{time:.6g}")
-    return f"{time:.16g}"

@@ -1,31 +1,36 @@
 """Equally long stretches of a signal, with the names, units and times that go with them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ifonly.data import limits
-from ifonly.data.cutting import cut
+from ifonly.data import cutting, limits, views
+from ifonly.data.clock import show_time
 from ifonly.data.overlap import overlap_groups
-from ifonly.data.sampling import show_time
+from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, listing, match_name
+from ifonly.text import counted
 
 Layout = Literal["channels_first", "channels_last"]
 PhysicalUnits = Mapping[str, str] | Sequence[str]
 
 _ENOUGH_UNITS = 5
 _MOST_BLOCKS = 10
+BATCH_SAMPLES = 2**21
+_ONE_EACH = ("values", "unit_ids", "times", "labels", "rows", "last_times")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Windows:
     """Windows of one length. Build them with `from_table`, `from_array` or `read_windows`.
 
-    Indexing by a number, slice, mask or list of positions gives Windows again.
+    Indexing by a number, slice, mask or list of positions gives Windows again. Those cut from a
+    table are views of its rows: reading `values` copies them all, and `batches` a few at a time.
 
     Attributes
     ----------
@@ -49,13 +54,17 @@ class Windows:
         Sentences on whatever in the source became no window.
     last_times
         For each window, the time of its unit's last row in the source table, or None.
+    settings
+        The channels that set the operating regime, where the file's format defines them.
+    source
+        The name of the file that they came from, or a description.
     """
 
-    values: np.ndarray
-    channels: tuple[str, ...]
-    physical_units: tuple[str, ...]
+    values: np.ndarray = views.copied_on_use()  # noqa: RUF009
+    channels: tuple[str, ...] = ()
+    physical_units: tuple[str, ...] = ()
     unit_ids: np.ndarray | None = None
-    times: np.ndarray | None = None
+    times: np.ndarray | None = views.copied_on_use(optional=True)  # noqa: RUF009
     unit_name: str = "unit"
     time_name: str = "step"
     time_unit: str = ""
@@ -64,16 +73,19 @@ class Windows:
     rows: np.ndarray | None = None
     left_out: tuple[str, ...] = ()
     last_times: np.ndarray | None = None
+    settings: tuple[str, ...] = ()
+    source: str = ""
+    _unstrided: "Windows | None" = field(default=None, init=False)  # for `pick`
 
     @classmethod
     def from_table(
         cls,
-        table: pd.DataFrame,
+        table: pd.DataFrame | Panel,
         *,
         unit: str | None = None,
         time: str | None = None,
-        length: int,
-        stride: int = 1,
+        length: int | None = None,
+        stride: int | Literal["auto"] = 1,
         channels: Sequence[str] | None = None,
         label: str | None = None,
         physical_units: PhysicalUnits | None = None,
@@ -85,15 +97,15 @@ class Windows:
 
         Parameters
         ----------
-        unit
-            The column of machine or series ids. By default the one that the file's format
-            defines, else one with a name such as "engine" or "unique_id".
-        time
-            The column of times or cycle numbers. By default the one that the format defines,
-            else the column of dates or one with a name such as "cycle", else the rows' order.
-        length, stride
-            Samples in a window, and between windows. Strides count back from the end of each
-            unbroken stretch, so its last row always ends a window.
+        unit, time
+            The columns of ids and of times, as `Panel.from_table` takes and finds them.
+        length
+            Samples in a window. By default 30, or 1,024 for a sampled signal; fewer for short
+            records; and the whole record where each is equally long and has one label.
+        stride
+            Samples between windows. "auto", which the commands use, is 1, or an eighth of a
+            length from 256 up. Strides count back from the end of each unbroken stretch, so its
+            last row always ends a window.
         channels
             By default every numeric column other than unit, time and label.
         label
@@ -101,9 +113,17 @@ class Windows:
         physical_units
             By channel name, or in the channels' order. They add to those read from the file.
         """
-        fields = cut(table, unit, time, length, stride, channels, label)
-        known = table.attrs.get("physical_units", {})
-        return cls(physical_units=_units(fields["channels"], physical_units, known), **fields)
+        panel = Panel.from_table(table, unit=unit, time=time)
+        length = cutting.usual_length(panel, label) if length is None else length
+        stride = cutting.usual_stride(length) if stride == "auto" else stride
+        fields, on_stride = cutting.cut(panel, length, stride, channels, label)
+        units = _units(fields["channels"], physical_units, panel.physical_units)
+        every = cls(physical_units=units, **fields)
+        if stride == 1:
+            return every
+        strided = every[on_stride]
+        vars(strided)["_unstrided"] = every
+        return strided
 
     @classmethod
     def from_array(
@@ -143,27 +163,79 @@ class Windows:
             sample_rate=sample_rate,
             time_name="time" if sample_rate else "step",
             time_unit="s" if sample_rate else "",
+            source=f"an array of {counted(count, 'window')}",
         )
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(n, channels, time), without copying `values`."""
+        return vars(self)["values"].shape
+
+    @property
+    def length(self) -> int:
+        """The samples in each window."""
+        return self.shape[2]
+
+    @property
+    def starts(self) -> np.ndarray | None:
+        """The time of each window's first sample, or None."""
+        return None if vars(self)["times"] is None else views.at_step(vars(self)["times"], 0)
+
+    @property
+    def ends(self) -> np.ndarray | None:
+        """The time of each window's last sample, or None."""
+        return None if vars(self)["times"] is None else views.at_step(vars(self)["times"], -1)
+
+    @property
+    def last_values(self) -> np.ndarray:
+        """Each window's last readings, as (n, channels)."""
+        return views.at_step(vars(self)["values"], -1)
+
     def __len__(self) -> int:
-        return len(self.values)
+        return self.shape[0]
 
     def __getitem__(self, which: Any) -> "Windows":
         if isinstance(which, int | np.integer):
             which = [which]
-        parts = {
-            name: getattr(self, name)[which]
-            for name in ("values", "unit_ids", "times", "labels", "rows", "last_times")
-            if getattr(self, name) is not None
-        }
-        return replace(self, **parts)
+        held = {name: vars(self)[name] for name in _ONE_EACH}
+        return self.replace(**{name: of[which] for name, of in held.items() if of is not None})
 
     def __repr__(self) -> str:
-        count, width, length = self.values.shape
+        count, width, length = self.shape
         return f"Windows({count:,} × {width} channels × {length:,} samples)"
 
+    def replace(self, **fields: Any) -> "Windows":
+        """The same windows with other attributes. Unlike `dataclasses.replace`, it copies none."""
+        other = copy.copy(self)
+        for name in fields.keys() - vars(self).keys():
+            raise TypeError(f"Windows have no attribute {name!r}.")
+        every = None if fields.keys() & _ONE_EACH else self._unstrided
+        vars(other).update(fields, _unstrided=every and every.replace(**fields))
+        return other
+
+    def with_channels(self, names: Sequence[str], what: str = "channel") -> "Windows":
+        """Only these channels, in this order. `what` names them in a refusal."""
+        order = [match_name(name, self.channels, what) for name in names]
+        if order == list(range(len(self.channels))):
+            return self
+        channels = tuple(self.channels[i] for i in order)
+        chosen = self.replace(
+            values=views.of_channels(vars(self)["values"], order),
+            channels=channels,
+            physical_units=tuple(self.physical_units[i] for i in order),
+            settings=tuple(name for name in self.settings if name in channels),
+        )
+        vars(chosen)["_unstrided"] = self._unstrided and self._unstrided.with_channels(names)
+        return chosen
+
+    def batches(self, size: int | None = None) -> Iterator["Windows"]:
+        """The windows in order, `size` at a time. By default about two million samples' worth."""
+        size = size or max(BATCH_SAMPLES // (self.shape[1] * self.length), 1)
+        for start in range(0, len(self), size):
+            yield self[start : start + size]
+
     def locate(self, unit_id: object = None, at: object = None) -> int:
-        """The position of the window that `pick` gives."""
+        """The position of the window of one unit that ends at time `at`; see `pick`."""
         among = np.arange(len(self))
         if self.unit_ids is not None:
             among = np.flatnonzero(self.unit_ids == self._known_id(unit_id))
@@ -174,18 +246,18 @@ class Windows:
             )
         if at is None:
             return int(among[-1])
-        if self.times is None:
+        if (ends := self.ends) is None:
             if not str(at).isdecimal() or int(str(at)) >= len(among):
                 raise IfonlyError(
                     f"These windows have no times: give --at as a position from 0 to "
                     f"{len(among) - 1}, not {at!r}."
                 )
             return int(among[int(str(at))])
-        ends = self.times[among, -1]
+        ends = ends[among]
         away = np.abs(ends - self._as_time(at, ends.dtype))
         nearest = int(away.argmin())
-        times = self.times[among[nearest]]
-        if away[nearest] > abs(times[-1] - times[-2]) / 2:
+        times: Any = self[among[nearest]].times
+        if away[nearest] > abs(times[0, -1] - times[0, -2]) / 2:
             raise IfonlyError(
                 f"No window ends at {self.time_name} {at}. They end from {show_time(ends[0])} to "
                 f"{show_time(ends[-1])}, and the nearest at {show_time(ends[nearest])}."
@@ -196,9 +268,11 @@ class Windows:
         """The window of one unit that ends at time `at`, by default the unit's last.
 
         Both may be text, as typed on a command line. `unit_id` is needed only where there are
-        several units. For windows without times, `at` is a position that counts from 0.
+        several units. For windows without times, `at` is a position that counts from 0. Windows
+        as `from_table` gave them reach any row, whatever their stride.
         """
-        return self[self.locate(unit_id, at)]
+        every = self._unstrided or self
+        return every[every.locate(unit_id, at)]
 
     def groups(self) -> np.ndarray:
         """A group number for each window, such that different groups share no raw sample.
@@ -207,17 +281,18 @@ class Windows:
         each unit, and a window that straddles two blocks gets -1. Windows with neither ids nor
         times are grouped by the samples that they have in common.
         """
-        if self.unit_ids is None and self.times is None:
+        starts, ends = self.starts, self.ends
+        if self.unit_ids is None and ends is None:
             return overlap_groups(self.values)
         units = np.zeros(len(self), int)
         if self.unit_ids is not None:
             units = pd.factorize(self.unit_ids)[0]
-        if self.times is None or units.max(initial=0) + 1 >= _ENOUGH_UNITS:
+        if starts is None or ends is None or units.max(initial=0) + 1 >= _ENOUGH_UNITS:
             return units
         groups = np.full(len(self), -1)
         for unit in np.unique(units):
             own = units == unit
-            blocks = _time_blocks(self.times[own])
+            blocks = _time_blocks(starts[own], ends[own])
             groups[own] = np.where(blocks < 0, -1, blocks + groups.max() + 1)
         return groups
 
@@ -247,17 +322,17 @@ class Windows:
         return moment
 
 
-def _time_blocks(times: np.ndarray) -> np.ndarray:
-    first, last = times.min(axis=1), times.max(axis=1)
+def _time_blocks(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    first, last = np.minimum(first, last), np.maximum(first, last)  # clocks go back in autumn
     starts = np.sort(first)
     # Count windows that could lie side by side, to keep each block several windows long.
     overlapping = np.searchsorted(starts, last, "right") - np.searchsorted(starts, first)
     count = int(np.clip((1 / overlapping).sum() // 3, 2, _MOST_BLOCKS))
     if overlapping.max() == 1:
-        count = min(len(times), _MOST_BLOCKS)
+        count = min(len(first), _MOST_BLOCKS)
     shift = overlapping.max() - 1  # Each edge costs the windows that start just before it.
-    places = np.arange(1, count) * (len(times) + shift) // count
-    edges = starts[np.minimum(places, len(times) - 1)]
+    places = np.arange(1, count) * (len(first) + shift) // count
+    edges = starts[np.minimum(places, len(first) - 1)]
     block = np.searchsorted(edges, first, "right")
     return np.where(block == np.searchsorted(edges, last, "right"), block, -1)
 

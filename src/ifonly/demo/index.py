@@ -5,8 +5,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from ifonly.pages.shell import render
 from ifonly.progress import Progress
+from ifonly.report.html import render
 
 # The module that writes each page, its question, and the command that does so for real data.
 _PAGES = (

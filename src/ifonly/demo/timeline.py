@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from ifonly.counterfactuals.clusters.explainer import ClusterExplainer
+from ifonly.clusters.explainer import ClusterExplainer
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.data.simulated_machines import pump_fleet
 from ifonly.data.windows import Windows

@@ -12,7 +12,6 @@ import pandas as pd
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.goals import Band
 from ifonly.counterfactuals.reference import window_name
-from ifonly.data.sampling import counted
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet import packing
@@ -20,6 +19,7 @@ from ifonly.fleet.doubt import Doubt
 from ifonly.fleet.packing import plain
 from ifonly.fleet.sources import Folder, Given, Piece, conform
 from ifonly.progress import Progress
+from ifonly.text import counted
 
 PICKS = ("first", "strongest", "last", "alarms", "windows")
 _HOLES = ("No window covers", "No window spans")

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from ifonly.counterfactuals.explanation import FAULTS
-from ifonly.data.sampling import counted
-from ifonly.files import PathLike
+from ifonly.counterfactuals.result.explanation import FAULTS
 from ifonly.fleet.plan import Plan
 from ifonly.fleet.remedies import Group, groups
+from ifonly.storage.files import PathLike
+from ifonly.text import counted
 
 _SEARCHED = ("found", "blind spot", "not found")
 _MOST_GROUPS, _MOST_LISTED = 8, 25
@@ -110,8 +110,8 @@ class Overview:
 
     def page(self, path: PathLike | None) -> str:
         from ifonly.fleet.plots import plot_channels
-        from ifonly.pages.shell import render
-        from ifonly.pages.theme import svg
+        from ifonly.report.html import render
+        from ifonly.report.theme import svg
 
         return render(
             __package__,

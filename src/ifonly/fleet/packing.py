@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow
 
-from ifonly.counterfactuals.explanation import Explanation
+from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 

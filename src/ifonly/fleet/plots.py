@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.errors import IfonlyError
-from ifonly.pages import theme
+from ifonly.report import theme
 
 if TYPE_CHECKING:
     from ifonly.fleet.overview import Overview

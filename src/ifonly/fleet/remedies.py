@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ifonly.counterfactuals.edits import Edit
-from ifonly.counterfactuals.explanation import Counterfactual
+from ifonly.counterfactuals.result.edits import Edit
+from ifonly.counterfactuals.result.explanation import Counterfactual
 
 _WAYS = {
     "level": ("a lower", "a higher"),

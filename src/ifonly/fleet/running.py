@@ -11,7 +11,6 @@ import joblib
 
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.errors import IfonlyError, check_count, listing, match_name
-from ifonly.files import PathLike
 from ifonly.fleet import database, workers
 from ifonly.fleet.episodes import PICKS, Scan
 from ifonly.fleet.job import Job, Outcome
@@ -20,6 +19,7 @@ from ifonly.fleet.sources import Given, as_source
 from ifonly.fleet.study import Study
 from ifonly.models.trained import TrainedModel
 from ifonly.progress import Progress, silent
+from ifonly.storage.files import PathLike
 
 
 def explain_fleet(

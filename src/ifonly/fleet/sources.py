@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ifonly.counterfactuals.explainer import Explainer
-from ifonly.counterfactuals.inputs import matched
-from ifonly.data.archives import is_archive, read_windows
-from ifonly.data.suffixes import NOT_DATA
-from ifonly.data.tables import read_table
+from ifonly.data.io.archives import is_archive, read_windows
+from ifonly.data.io.suffixes import NOT_DATA
+from ifonly.data.io.tables import read_table
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet import packing
 from ifonly.models.black_box import from_layout, to_layout
+from ifonly.models.inputs import matched
 from ifonly.models.trained import is_unnamed
 
 _SAMPLED_FILES, _SAMPLED_SAMPLES = 40, 2**24

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ifonly.counterfactuals.explanation import Explanation
-from ifonly.data.export import write_table
-from ifonly.files import PathLike
+from ifonly.counterfactuals.result.explanation import Explanation
+from ifonly.data.io.export import write_table
 from ifonly.fleet import database
 from ifonly.fleet.overview import Overview
 from ifonly.fleet.packing import unpack_explanation
 from ifonly.fleet.plan import Plan
 from ifonly.fleet.remedies import Group
-from ifonly.pages.records import as_json
+from ifonly.storage.files import PathLike
+from ifonly.storage.records import as_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -128,7 +128,7 @@ class Study:
         return f"Study({str(self.path)!r}, {dict(self.counts)})"
 
     def _repr_html_(self) -> str:
-        from ifonly.pages.shell import notebook_frame
+        from ifonly.report.html import notebook_frame
 
         return notebook_frame(self.to_html())
 

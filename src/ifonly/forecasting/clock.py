@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ifonly.data.sampling import counted
 from ifonly.errors import IfonlyError
+from ifonly.text import counted
 
 Kind = Literal["number", "instant", "day", "workday", "month"]
 DAY = 86_400e6  # in microseconds

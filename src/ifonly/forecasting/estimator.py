@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ifonly.errors import IfonlyError, check_count, listing, match_name
-from ifonly.files import PathLike
 from ifonly.forecasting import playing
 from ifonly.forecasting.backtest import Backtest, run_backtest
 from ifonly.forecasting.blocks import make_blocks
@@ -33,6 +32,7 @@ from ifonly.forecasting.storage import read_model, write_model
 from ifonly.forecasting.surveying import learn_schema
 from ifonly.forecasting.training import train
 from ifonly.progress import Progress, silent
+from ifonly.storage.files import PathLike
 
 MOST_STEPS, MOST_PLANNED_STEPS, MOST_SAMPLES = 1000, 120, 500_000_000
 

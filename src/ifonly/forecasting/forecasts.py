@@ -10,8 +10,8 @@ import pandas as pd
 from ifonly.errors import IfonlyError
 from ifonly.forecasting.results import Result, interval, with_columns
 from ifonly.forecasting.scenarios import differing
-from ifonly.pages import records
-from ifonly.pages.numbers import number
+from ifonly.storage import records
+from ifonly.text import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,9 +15,9 @@ from ifonly.forecasting.history import History
 from ifonly.forecasting.model import Model
 from ifonly.forecasting.reading import bounded
 from ifonly.forecasting.results import Result, support_notes, with_columns
-from ifonly.pages import records
-from ifonly.pages.numbers import number
 from ifonly.progress import Progress
+from ifonly.storage import records
+from ifonly.text import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

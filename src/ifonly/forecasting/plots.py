@@ -13,7 +13,7 @@ from ifonly.forecasting.checks import Checks
 from ifonly.forecasting.forecasts import DoseResponse, Forecast
 from ifonly.forecasting.goals import Goal
 from ifonly.forecasting.history import History
-from ifonly.pages.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, panels
+from ifonly.report.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, panels
 
 
 def scenarios(

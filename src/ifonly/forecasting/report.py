@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import IfonlyError, match_name
-from ifonly.files import PathLike
 from ifonly.forecasting.backtest import Backtest
 from ifonly.forecasting.estimator import CausalDeepAR
 from ifonly.forecasting.forecasts import Effect, Forecast
@@ -17,8 +16,9 @@ from ifonly.forecasting.history import History, read_ids, read_numbers, read_tim
 from ifonly.forecasting.results import JSON_VERSION, Result, interval, page, with_columns
 from ifonly.forecasting.scenarios import Scenario, read_scenario
 from ifonly.forecasting.schema import Names
-from ifonly.pages.numbers import number
 from ifonly.progress import Progress, silent
+from ifonly.storage.files import PathLike
+from ifonly.text import number
 
 
 @dataclass(frozen=True)

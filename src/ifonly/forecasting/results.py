@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import IfonlyError, listing
-from ifonly.files import PathLike, delivered
 from ifonly.forecasting.history import History
-from ifonly.pages import records
-from ifonly.pages.numbers import number
-from ifonly.pages.shell import notebook_frame, render
+from ifonly.report.html import notebook_frame, render
+from ifonly.storage import records
+from ifonly.storage.files import PathLike, delivered
+from ifonly.text import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,7 +102,7 @@ def page(
     others: pd.DataFrame | None = None,
 ) -> str:
     """One section for each result; the first gives the page its headline."""
-    from ifonly.pages.theme import svg
+    from ifonly.report.theme import svg
 
     return render(
         "ifonly.forecasting",

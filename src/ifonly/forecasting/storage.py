@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from ifonly.files import PathLike
 from ifonly.forecasting.model import Model
 from ifonly.forecasting.pooling import Pool
 from ifonly.forecasting.schema import Schema
-from ifonly.models.tensor_file import TensorFile
+from ifonly.storage.files import PathLike
+from ifonly.storage.tensor_file import TensorFile
 
 _FILE = TensorFile(
     "ifonly.forecaster", 1, "a saved forecaster", "Write one with CausalDeepAR.save.", "ifonly"

@@ -8,10 +8,9 @@ import msgspec
 import numpy as np
 
 from ifonly.data.limits import LONGEST_WINDOW
-from ifonly.data.sampling import counted
-from ifonly.data.text_table import text_table
 from ifonly.errors import listing
-from ifonly.files import PathLike, delivered
+from ifonly.storage.files import PathLike, delivered
+from ifonly.text import counted, text_table
 
 Label = str | int | float | bool
 

@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from ifonly.errors import IfonlyError, cause, require
-from ifonly.files import PathLike
 from ifonly.models.model_file import read_model
+from ifonly.storage.files import PathLike
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _TORCH_FILES = (".pt", ".pth", ".pt2")

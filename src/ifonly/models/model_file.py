@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from ifonly.data.regimes import MOST_REGIMES, Regimes
-from ifonly.files import PathLike
 from ifonly.models.card import ModelCard
-from ifonly.models.tensor_file import TensorFile
 from ifonly.models.trained import LEARNERS, TrainedModel, sensors_of
+from ifonly.storage.files import PathLike
+from ifonly.storage.tensor_file import TensorFile
 
 _FILE = TensorFile(
     "ifonly-model",

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
-from ifonly.files import PathLike
 from ifonly.models.card import ModelCard
 from ifonly.models.forest import Forest
 from ifonly.models.lstm import Lstm
+from ifonly.storage.files import PathLike
 
 LEARNERS: dict[str, type[Forest | Lstm]] = {"forest": Forest, "lstm": Lstm}
 _BLOCK = 1 << 18  # samples handled at once

@@ -13,9 +13,9 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ifonly.data.export import write_table
+from ifonly.data.io.export import write_table
 from ifonly.errors import IfonlyError
-from ifonly.pages.shell import render
+from ifonly.report.html import render
 from ifonly.review import answers, feedback, views
 from ifonly.review.desk import Desk
 from ifonly.review.examples import DRAWING, Examples

@@ -12,16 +12,16 @@ import numpy as np
 
 from ifonly.counterfactuals.constraints import Constraints
 from ifonly.counterfactuals.explainer import Explainer
-from ifonly.counterfactuals.explanation import Counterfactual, Explanation
+from ifonly.counterfactuals.result.explanation import Counterfactual, Explanation
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
-from ifonly.files import PathLike, write_text
 from ifonly.fleet import database, packing
 from ifonly.fleet.plan import Plan, stored_model, stored_reference
 from ifonly.fleet.study import Study
 from ifonly.progress import Progress, silent
 from ifonly.review import answers, limits
 from ifonly.review.answers import Answer, Impossible
+from ifonly.storage.files import PathLike, write_text
 
 
 class Desk:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from markupsafe import escape
 
-from ifonly.counterfactuals.clusters.explainer import ClusterExplainer
+from ifonly.clusters.explainer import ClusterExplainer
 from ifonly.counterfactuals.goals import Band
 from ifonly.errors import IfonlyError
 from ifonly.review.desk import Desk

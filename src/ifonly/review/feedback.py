@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.data.sampling import counted
-from ifonly.data.text_table import text_table
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
-from ifonly.files import PathLike
 from ifonly.fleet import packing
 from ifonly.fleet.study import Study
 from ifonly.models.card import ModelCard, score_classes
@@ -19,6 +16,8 @@ from ifonly.models.targets import Targets, plain
 from ifonly.models.trained import TrainedModel, is_unnamed
 from ifonly.models.training import split_windows, train
 from ifonly.review.desk import Desk
+from ifonly.storage.files import PathLike
+from ifonly.text import counted, text_table
 
 _LABELS = """
 WITH standing AS (

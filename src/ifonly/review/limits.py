@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ifonly.counterfactuals.constraints import Constraints
-from ifonly.counterfactuals.explanation import Counterfactual, Explanation
+from ifonly.counterfactuals.result.explanation import Counterfactual, Explanation
 from ifonly.review.answers import Impossible
 
 

@@ -9,11 +9,11 @@ from typing import Any, Self
 import uvicorn
 
 from ifonly.errors import IfonlyError
-from ifonly.files import PathLike
 from ifonly.fleet.study import Study
 from ifonly.progress import Progress, silent
 from ifonly.review.app import create_app
 from ifonly.review.desk import Desk
+from ifonly.storage.files import PathLike
 
 
 class Review:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.counterfactuals.case import class_name
-from ifonly.counterfactuals.explanation import FAULTS, Counterfactual, Explanation
 from ifonly.counterfactuals.goals import Band
-from ifonly.counterfactuals.presentation import EDIT_HEADER, edit_rows
+from ifonly.counterfactuals.result.explanation import FAULTS, Counterfactual, Explanation
+from ifonly.counterfactuals.result.presentation import EDIT_HEADER, edit_rows
 from ifonly.fleet import database
 from ifonly.review import answers, limits
 from ifonly.review.answers import Agreed, Impossible, Wrong
 from ifonly.review.desk import Desk
+from ifonly.text import class_name
 
 _NEAREST_FILES, _NEAREST_EPISODES = 12, 200
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ifonly.data.sampling import counted, show_time
-from ifonly.pages.numbers import number
+from ifonly.data.clock import show_time
+from ifonly.text import counted, number
 from ifonly.validation.comparisons import Shuffled, WindowChoice
 from ifonly.validation.faults import Jump, Leak
 from ifonly.validation.report import Report, Section, Tile, skill_tile, verdict

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.data.sampling import counted
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.black_box import LAYOUTS, BlackBox
@@ -17,6 +16,7 @@ from ifonly.models.targets import Targets, steps_to_failure
 from ifonly.models.trained import TrainedModel
 from ifonly.models.training import split_windows
 from ifonly.progress import Progress, silent
+from ifonly.text import counted
 from ifonly.validation.classifier_report import ClassifierReport, classifier_findings
 from ifonly.validation.classifier_scores import score_verdicts
 from ifonly.validation.report import worst_first

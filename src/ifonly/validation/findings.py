@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ifonly.data.sampling import counted, show_time
-from ifonly.pages.numbers import number
+from ifonly.data.clock import show_time
+from ifonly.text import counted, number
 from ifonly.validation.backtest_report import AuditReport
 from ifonly.validation.faults import Jump
 from ifonly.validation.report import Finding, Report

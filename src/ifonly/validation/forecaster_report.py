@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ifonly.pages.numbers import number
+from ifonly.text import number
 from ifonly.validation.findings import skill_findings
 from ifonly.validation.report import Finding, Report, Section, Tile, skill_tile, verdict
 

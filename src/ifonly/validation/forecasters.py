@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ifonly.data.sampling import column, counted
+from ifonly.data.roles import column
 from ifonly.errors import IfonlyError, check_count
 from ifonly.progress import Progress, silent
+from ifonly.text import counted
 from ifonly.validation.forecaster_report import ForecasterReport, forecaster_findings
 from ifonly.validation.naive import naive_forecasts, seasons
 from ifonly.validation.panel import Panel

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ifonly.pages.theme import AMBER, BLUE, INK, MUTED, RED, panels
+from ifonly.report.theme import AMBER, BLUE, INK, MUTED, RED, panels
 from ifonly.validation.forecaster_report import PROMISED
 from ifonly.validation.plots import draw_skill, side_legend
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.data.splits import UnitSplit
-from ifonly.pages.theme import AMBER, BLUE, INK, MUTED, RED, SKY, panels
+from ifonly.report.theme import AMBER, BLUE, INK, MUTED, RED, SKY, panels
 
 if TYPE_CHECKING:
     from ifonly.validation.backtest_report import AuditReport

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import pandas as pd
 
-from ifonly.data.text_table import text_table
-from ifonly.files import PathLike
-from ifonly.pages.records import as_json
+from ifonly.storage.files import PathLike
+from ifonly.storage.records import as_json
+from ifonly.text import text_table
 from ifonly.validation.skill import Skill, signed
 
 if TYPE_CHECKING:
@@ -153,13 +153,13 @@ class Report(ABC):
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One offline page, also written to `path` if one is given."""
-        from ifonly.pages.shell import render
-        from ifonly.pages.theme import svg
+        from ifonly.report.html import render
+        from ifonly.report.theme import svg
 
         parts = {"tiles": self._tiles(), "sections": self._sections(), "svg": svg}
         return render("ifonly.validation", "audit.html", path, report=self, **parts)
 
     def _repr_html_(self) -> str:
-        from ifonly.pages.shell import notebook_frame
+        from ifonly.report.html import notebook_frame
 
         return notebook_frame(self.to_html())

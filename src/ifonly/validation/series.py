@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.data.sampling import Sampling, column, counted, show_time, unit_and_time
+from ifonly.data.clock import show_time
+from ifonly.data.roles import column
+from ifonly.data.sampling import Sampling, unit_and_time
 from ifonly.errors import IfonlyError, listing
+from ifonly.text import counted
 from ifonly.validation.panel import UNIT_STRIDE, Panel
 
 FIRST_SHARE = 0.2  # of the times come before the first test

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from ifonly.counterfactuals.problem import Problem
 from ifonly.counterfactuals.reference import Reference
+from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import IfonlyError, match_name
 from ifonly.progress import Progress
 

@@ -10,9 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ifonly.counterfactuals.reference import Reference
 from ifonly.errors import IfonlyError, listing, require
-from ifonly.files import PathLike
-from ifonly.models.tensor_file import TensorFile
 from ifonly.progress import Progress
+from ifonly.storage.files import PathLike
+from ifonly.storage.tensor_file import TensorFile
 
 _FRESH = "Name a new file, and one will be trained."
 _FILE = TensorFile("ifonly-autoencoder", 1, "a readable autoencoder of ifonly", _FRESH)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ifonly.counterfactuals.candidates import Rows, Trials
-from ifonly.counterfactuals.problem import Problem
+from ifonly.counterfactuals.search.candidates import Rows, Trials
+from ifonly.counterfactuals.search.problem import Problem
 
 ROWS = 150  # in one call to the model
 _SPARE = 1.9  # children made for each one asked

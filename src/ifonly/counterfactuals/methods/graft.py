@@ -13,7 +13,7 @@ from ifonly.counterfactuals.methods import Unprepared
 from ifonly.counterfactuals.methods.climbing import ROWS, Climb, round_size
 from ifonly.counterfactuals.methods.patches import Donors
 from ifonly.counterfactuals.methods.variation import Variation
-from ifonly.counterfactuals.problem import Problem
+from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count
 
 _COARSE_ROUNDS = 3

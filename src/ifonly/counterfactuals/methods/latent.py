@@ -17,11 +17,11 @@ from ifonly.counterfactuals.methods import Remarker, Words
 from ifonly.counterfactuals.methods.autoencoder import Autoencoder
 from ifonly.counterfactuals.methods.climbing import ROWS, Climb, round_size
 from ifonly.counterfactuals.methods.stretches import Stretches, mixed_donors, shifted
-from ifonly.counterfactuals.problem import Problem
 from ifonly.counterfactuals.reference import Reference
+from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import IfonlyError, check_count
-from ifonly.files import PathLike
 from ifonly.progress import Progress
+from ifonly.storage.files import PathLike
 
 _DIMENSIONS, _UPDATES = 24, 500
 _DONORS, _SHIFTS = 32, 4

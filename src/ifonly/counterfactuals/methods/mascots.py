@@ -23,8 +23,8 @@ from ifonly.counterfactuals.methods import Remarker, Words
 from ifonly.counterfactuals.methods.climbing import ROWS, Climb, round_size
 from ifonly.counterfactuals.methods.stretches import Stretches, mixed_donors
 from ifonly.counterfactuals.methods.vocabulary import Spelling, Surrogate, Vocabulary
-from ifonly.counterfactuals.problem import Problem
 from ifonly.counterfactuals.reference import Reference
+from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import IfonlyError
 from ifonly.numerics.sax import Fields
 from ifonly.progress import Progress

@@ -15,7 +15,7 @@ import numpy as np
 from ifonly.counterfactuals.methods import Unprepared
 from ifonly.counterfactuals.methods.climbing import ROWS, Climb
 from ifonly.counterfactuals.methods.stretches import Stretches, nearest_donors
-from ifonly.counterfactuals.problem import Problem
+from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count
 
 _PARTS, _LENGTHS = 16, 14

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from ifonly.counterfactuals.problem import Problem
+from ifonly.counterfactuals.search.problem import Problem
 
 # A batch of edits is an array (n, slots, FIELDS). A patch is in use while stop > start.
 BUNDLE, START, STOP, DONOR, SHIFT, STRENGTH, TAPER, BAND, LEVEL = range(9)

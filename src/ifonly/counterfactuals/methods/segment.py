@@ -14,8 +14,8 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 from ifonly.counterfactuals.methods import Unprepared
 from ifonly.counterfactuals.methods.climbing import Climb
 from ifonly.counterfactuals.methods.stretches import Stretches
-from ifonly.counterfactuals.problem import Problem
 from ifonly.counterfactuals.reference import MOST_SAMPLES
+from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count
 
 _WIDTHS = (0.8, 1.2, 2.0, 4.0, 8.0, 24.0)  # of the smoothing, in samples

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ifonly.counterfactuals.problem import Problem
+from ifonly.counterfactuals.search.problem import Problem
 
 
 class Stretches:

@@ -18,11 +18,11 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 
-from ifonly.counterfactuals.candidates import Trials
 from ifonly.counterfactuals.methods import Unprepared
 from ifonly.counterfactuals.methods.climbing import Unseen, round_size, schedule
 from ifonly.counterfactuals.methods.stretches import Stretches, mixed_donors, shifted
-from ifonly.counterfactuals.problem import Problem
+from ifonly.counterfactuals.search.candidates import Trials
+from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count, match_name
 
 MUTATIONS = {

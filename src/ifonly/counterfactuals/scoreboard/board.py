@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ifonly.counterfactuals.case import Case
+from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.scoreboard import tally
 from ifonly.counterfactuals.scoreboard.tally import SCORES, Entry
-from ifonly.data.text_table import text_table
 from ifonly.errors import check_count
-from ifonly.files import PathLike
-from ifonly.pages import records
+from ifonly.storage import records
+from ifonly.storage.files import PathLike
+from ifonly.text import text_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,8 +99,8 @@ class Scoreboard:
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One offline page, also written to `path` if one is given."""
-        from ifonly.pages.shell import render
-        from ifonly.pages.theme import svg
+        from ifonly.report.html import render
+        from ifonly.report.theme import svg
 
         table, example = self.table, self._example
         return render(
@@ -150,7 +150,7 @@ class Scoreboard:
         return f"Scoreboard({self.sentence!r})"
 
     def _repr_html_(self) -> str:
-        from ifonly.pages.shell import notebook_frame
+        from ifonly.report.html import notebook_frame
 
         return notebook_frame(self.to_html())
 

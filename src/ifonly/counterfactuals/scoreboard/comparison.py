@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.counterfactuals.case import Case
 from ifonly.counterfactuals.explainer import Explainer
-from ifonly.counterfactuals.inputs import as_window
 from ifonly.counterfactuals.methods import METHODS, choose
+from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.scoreboard.board import Scoreboard
 from ifonly.counterfactuals.scoreboard.contestants import Attempt, BuiltIn, Outside
 from ifonly.counterfactuals.scoreboard.tally import Entry
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count
+from ifonly.models.inputs import as_window
 from ifonly.progress import Progress, silent
 
 _MOST_CASES, _MOST_REPEATS = 1000, 20

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.counterfactuals.case import Case
 from ifonly.counterfactuals.explainer import Explainer
-from ifonly.counterfactuals.explanation import FAULTS, Counterfactual
+from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.result.explanation import FAULTS, Counterfactual
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, cause
 from ifonly.models.black_box import from_layout

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from ifonly.counterfactuals.case import Case
+from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.scoreboard.contestants import Attempt
-from ifonly.pages import theme
+from ifonly.report import theme
 
 _MOST_CHANNELS = 3
 _MOST_STEPS = 600

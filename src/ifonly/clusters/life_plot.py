@@ -1,0 +1,159 @@
+"""A unit's life: verdicts behind, the clusters beside each stretch, and the rules below."""
+
+from functools import cache
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from ifonly.clusters.atlas import Atlas
+from ifonly.clusters.plots import COLOURS, sensor_label, telling_sensors
+from ifonly.data.windows import Windows
+from ifonly.report.theme import INK, RED, panels
+
+if TYPE_CHECKING:
+    from ifonly.clusters.timeline import Timeline
+
+_MOST_POINTS = 3000  # of each line, beyond which a long life is drawn by its windows' means
+# Opaque tints, since SVG would fade the hatching with the fill.
+_HEALTHY: dict[str, Any] = {"facecolor": "#e3f4ef", "linewidth": 0}
+_ALARM: dict[str, Any] = {"facecolor": "#fdeae3", "edgecolor": "#f3c0ab", "hatch": "//", "lw": 0}
+
+
+def plot_life(timeline: "Timeline", life: Windows, atlas: Atlas, ax: Any) -> Figure:
+    table, phases = timeline.table, timeline.phases
+    sensors = telling_sensors(timeline.explanation, atlas, [phase.rule for phase in phases])
+    times, ends = _clock(life), table["time"].to_numpy()
+    heights = [0.8, *[1.5] * len(sensors), 1.0, *[0.25 + 0.15 * len(phases)] * bool(phases)]
+    shape: dict[str, Any] = {"height_ratios": heights, "sharex": True}
+    with panels(len(heights), ax=ax, height=sum(heights) + 0.9, **shape) as (figure, axes):
+        _draw_verdicts(axes[0], timeline, ends)
+        _draw_sensors(dict(zip(sensors, axes[1:], strict=False)), table, life, times, atlas)
+        distances = axes[len(sensors) + 1]
+        for role, colour in COLOURS.items():
+            distances.plot(ends, table[f"{role.lower()}_distance"], color=colour, ls=_dashes(role))
+        distances.set(ylabel="DTW distance\nto the centre", ylim=(0, None))
+        for row, phase in enumerate(phases):
+            at = ends[list(phase.windows)]
+            at = at[:: len(at) // 500 + 1]
+            axes[-1].plot(at, np.full(len(at), row), "s", color=INK, markersize=3.5)
+        if phases:
+            axes[-1].set_yticks(range(len(phases)), list(ascii_uppercase[: len(phases)]))
+            axes[-1].set(ylabel="rule", ylim=(len(phases) - 0.4, -0.6))
+        for panel in axes:
+            _shade(panel, timeline.alarms, ends, times)
+            if timeline.alarm is not None:
+                panel.axvline(ends[timeline.alarm], color=RED, lw=1.4)
+            panel.grid(False)
+            panel.margins(x=0)
+        axes[-1].set_xlabel("window" if life.times is None else life.time_name)
+        _add_legend(axes[0], timeline)
+    return figure
+
+
+def _clock(life: Windows) -> np.ndarray:
+    """The time of each sample. Windows without times are laid end to end."""
+    if life.times is not None:
+        return life.times
+    length = life.values.shape[2]
+    return np.arange(len(life))[:, None] + np.arange(1 - length, 1) / length
+
+
+def _dashes(role: str) -> Any:
+    return "-" if role == "Factual" else (0, (3, 1))
+
+
+def _draw_verdicts(panel: Axes, timeline: "Timeline", ends: np.ndarray) -> None:
+    probability = timeline.table["probability"]
+    if probability.isna().all():
+        panel.step(ends, ~timeline.alarms, color=INK)
+        panel.set_yticks([0, 1], ["alarm", str(timeline.healthy)])
+    else:
+        panel.plot(ends, probability, color=INK)
+        panel.set_ylabel(f"probability\nof {timeline.healthy}")
+    panel.set_ylim(-0.08, 1.08)
+
+
+def _draw_sensors(
+    axes: dict[int, Axes], table: pd.DataFrame, life: Windows, times: np.ndarray, atlas: Atlas
+) -> None:
+    """Lay windows side by side, back from the last, each over its own two clusters."""
+    tiles = [len(life) - 1]
+    for row in range(len(life) - 2, -1, -1):
+        if times[row, -1] < times[tiles[-1], 0] or row == 0:
+            tiles.append(row)
+    coarse = len(tiles) * times.shape[1] > _MOST_POINTS
+    tiles = tiles[:: len(tiles) // _MOST_POINTS + 1][::-1]
+
+    @cache
+    def look(cluster: int, verdict: Any) -> np.ndarray:
+        """The centre, and the members' 10th and 90th percentiles, as (3, sensors, time)."""
+        members = atlas.drawn(cluster, atlas.classes.index(verdict))
+        centre = atlas.scale.from_standard(atlas.centres[cluster])
+        return np.array([centre, *np.percentile(members, [10, 90], axis=0)])
+
+    def joined(parts: list[np.ndarray], apart: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The tiles' (..., time) arrays as one line, broken at gaps, or after every tile."""
+        if coarse:
+            return times[tiles, -1], np.stack([part.mean(axis=-1) for part in parts], axis=-1)
+        clock, line = [], []
+        for row, after, part in zip(tiles, [*tiles[1:], None], parts, strict=True):
+            kept = slice(None) if after is None else times[row] < times[after, 0]
+            clock.append(times[row, kept])
+            line.append(part[..., kept])
+            if apart or (after is not None and _is_gap(times[row], times[after])):
+                clock.append(clock[-1][-1:])
+                line.append(np.full_like(line[-1][..., -1:], np.nan))
+        return np.concatenate(clock), np.concatenate(line, axis=-1)
+
+    unknown = np.full((3, *atlas.centres.shape[1:]), np.nan)
+    for (role, colour), column in zip(COLOURS.items(), ("verdict", "target"), strict=True):
+        beside = table.loc[tiles, [role.lower(), column]].itertuples(index=False)
+        parts = [unknown if pd.isna(cluster) else look(cluster, side) for cluster, side in beside]
+        clock, (centre, low, high) = joined(parts, apart=True)
+        for sensor, panel in axes.items():
+            panel.fill_between(clock, low[sensor], high[sensor], color=colour, alpha=0.25, lw=0)
+            panel.plot(clock, centre[sensor], color=colour, lw=1.8, ls=_dashes(role))
+    clock, own = joined(list(atlas.scale.corrected(life.values[tiles])), apart=False)
+    for sensor, panel in axes.items():
+        panel.plot(clock, own[sensor], color=INK, lw=1)
+        panel.set_ylabel(sensor_label(atlas, sensor) + ",\nwindow means" * coarse)
+
+
+def _shade(panel: Axes, alarms: np.ndarray, ends: np.ndarray, times: np.ndarray) -> None:
+    """Colour the time from one window's end to the next one's by the later verdict."""
+    gaps = np.append(True, _is_gap(times[:-1], times[1:]))
+    firsts = np.flatnonzero(gaps | np.diff(alarms, prepend=False))
+    begin = np.where(gaps[firsts], times[firsts, 0], ends[firsts - 1])
+    end = ends[np.append(firsts[1:], 0) - 1]
+    spans, place = np.column_stack([begin, end, end]).ravel(), panel.get_xaxis_transform()
+    for alarm, style in ((False, _HEALTHY), (True, _ALARM)):
+        inside = np.outer(alarms[firsts] == alarm, [True, True, False]).ravel()
+        panel.fill_between(spans, 0, 1, where=inside, transform=place, zorder=0, **style)
+
+
+def _is_gap(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Whether more than a window's span passes unseen between windows, given their times."""
+    return later[..., 0] - earlier[..., -1] > later[..., -1] - later[..., 0]
+
+
+def _add_legend(panel: Axes, timeline: "Timeline") -> None:
+    entries = {
+        f"model says {timeline.healthy}": Patch(**_HEALTHY),
+        "model raises an alarm": Patch(**_ALARM),
+        timeline.unit: Line2D([], [], color=INK, lw=1),
+    }
+    if timeline.alarm is not None:
+        entries["first lasting alarm"] = Line2D([], [], color=RED, marker="|", ms=11, mew=1.4, lw=0)
+    handles: list[Any] = list(entries.values())
+    labels = [*entries, *(f"{role.lower()} centre and members" for role in COLOURS)]
+    handles += [
+        (Patch(color=colour, alpha=0.25, lw=0), Line2D([], [], color=colour, ls=_dashes(role)))
+        for role, colour in COLOURS.items()
+    ]
+    panel.legend(handles, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)

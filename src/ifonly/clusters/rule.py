@@ -1,0 +1,162 @@
+"""What tells two verdicts apart near one window, in the sensors' own units."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+from markupsafe import Markup
+
+from ifonly.models.card import Label
+from ifonly.numerics.features import Feature
+from ifonly.report.html import render
+from ifonly.text import quoted_class
+
+FAITHFUL = 0.85  # the balanced fidelity below which a tree is not offered as a rule
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A feature above a threshold, or at most at it. `value` is the explained window's."""
+
+    feature: Feature
+    above: bool
+    threshold: float
+    value: float
+
+    @property
+    def met(self) -> bool:
+        return (self.value > self.threshold) == self.above
+
+    @property
+    def reading(self) -> str:
+        """The window's value, with digits enough to show its side of the threshold."""
+        least = len(Decimal(repr(self.threshold)).normalize().as_tuple().digits)
+        for digits in range(max(least, 3), 18):
+            rounded = float(f"{self.value:.{digits}g}")
+            if np.sign(rounded - self.threshold) == np.sign(self.value - self.threshold):
+                break
+        return self._shown(rounded)
+
+    @property
+    def limit(self) -> str:
+        """Such as "above 1419.6 °R". The number is the threshold itself, not a rounding of it."""
+        return f"{'above' if self.above else 'at most'} {self._shown(self.threshold)}"
+
+    def __str__(self) -> str:
+        return f"{self.feature} {self.limit}"
+
+    def _shown(self, number: float) -> str:
+        return f"{repr(number).removesuffix('.0')} {self.feature.unit}".rstrip()
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One leaf of the tree: of the training `windows` that meet the conditions, the model gave
+    this verdict to the share `purity`."""
+
+    conditions: tuple[Condition, ...]
+    verdict: Label
+    windows: int
+    purity: float
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.conditions)) or "always"
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """How often the tree gives the model's verdict on windows that it did not learn from.
+
+    `balanced` averages the two verdicts' shares. The windows come from `groups` held-out units,
+    or from other groups that share no reading with the training rows, as `group_name` says.
+    """
+
+    plain: float
+    balanced: float
+    windows: int
+    groups: int
+    group_name: str
+
+    def __str__(self) -> str:
+        source = f" from {self.groups:,} held-out {self.group_name}" if self.group_name else ""
+        return (
+            f"{self.plain:.1%} ({self.balanced:.1%} balanced) "
+            f"of {self.windows:,} unseen windows{source}"
+        )
+
+
+@dataclass(frozen=True)
+class Importance:
+    """How much of what the tree's cuts explain this feature could have explained in their place.
+
+    Features that move together all score high, so shares do not add up to 1.
+    """
+
+    feature: Feature
+    share: float
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A surrogate tree's account of one verdict.
+
+    Attributes
+    ----------
+    branch, branches
+        The leaf in which the window falls, and all leaves.
+    crossings
+        The conditions that the window would have to meet to reach the nearest leaf with the target
+        verdict. Empty unless the rule holds.
+    importances
+        The ten most telling features, whether or not the tree cuts on them.
+    fidelity
+        None where too few windows of each verdict could be held out.
+    clusters, widened
+        The clusters that the tree learnt from, and whether they are more than the window's two.
+    """
+
+    verdict: Label
+    target: Label
+    branch: Branch
+    branches: tuple[Branch, ...]
+    crossings: tuple[Condition, ...]
+    importances: tuple[Importance, ...]
+    fidelity: Fidelity | None
+    clusters: tuple[int, ...]
+    widened: bool
+
+    @property
+    def holds(self) -> bool:
+        """Whether the tree is faithful on held-out windows, and right about this one."""
+        return not self.doubt
+
+    @property
+    def doubt(self) -> str:
+        """Why the rule does not hold, or ""."""
+        if self.fidelity is None:
+            return "too few separate windows have these verdicts to test one"
+        if self.fidelity.balanced < FAITHFUL:
+            return f"the best tree agrees with the model on only {self.fidelity}"
+        if self.branch.verdict != self.verdict:
+            return "the tree is faithful elsewhere, but disagrees with the model on this window"
+        return ""
+
+    @property
+    def sentence(self) -> str:
+        if self.doubt:
+            return f"No simple rule holds: {self.doubt}."
+        verdict = quoted_class(self.verdict)
+        return f"In these clusters, the model tends to say {verdict} with {self.branch}."
+
+    def __str__(self) -> str:
+        if self.doubt:
+            return self.sentence
+        needs = " and ".join(f"{cut} (now {cut.reading})" for cut in self.crossings)
+        return (
+            f"{self.sentence}\nFor {quoted_class(self.target)}, this window would need {needs}.\n"
+            f"The tree agrees with the model on {self.fidelity}."
+        )
+
+    def section(self) -> Markup:
+        """The rule as a part of a page."""
+        return Markup(render(__package__, "rule.html", rule=self))

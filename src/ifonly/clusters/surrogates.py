@@ -1,0 +1,158 @@
+"""Trees that imitate the model on a neighbourhood of clusters, tested on held-out units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ifonly.clusters.atlas import Atlas
+from ifonly.clusters.holdout import Holdout
+from ifonly.clusters.measures import Measures
+from ifonly.clusters.rule import Branch, Condition, Fidelity, Importance, Rule
+from ifonly.clusters.trees import Cut, Leaf, Tree, grow
+
+_GOOD, _GOOD_BALANCED = 0.95, 0.9  # fidelities at which the neighbourhood stops widening
+_SURE = 0.8  # the purity of a leaf that is worth crossing to
+_RANKED = 10  # features whose importance is given
+_ROWS = 6000  # training rows beyond which a tree sees an even sample,
+_RARE_ROWS = 300  # as long as the rarer verdict keeps this many
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    """A tree that answers whether a window has the second of two verdicts."""
+
+    clusters: tuple[int, ...]
+    verdicts: tuple[int, int]
+    tree: Tree
+    fidelity: Fidelity | None
+    spreads: np.ndarray  # of each feature, to weigh one crossing against another
+    rises: np.ndarray  # whether each feature is higher with the second verdict
+
+    @property
+    def good(self) -> bool:
+        fidelity = self.fidelity
+        return fidelity is not None and fidelity.plain >= _GOOD and self.balanced >= _GOOD_BALANCED
+
+    @property
+    def balanced(self) -> float:
+        return self.fidelity.balanced if self.fidelity else 0.0
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return np.where(self.tree.predict(features), *self.verdicts[::-1])
+
+
+class Surrogates:
+    """Grows each neighbourhood's tree once, when it is first needed."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self.atlas = atlas
+        self.measure = Measures(atlas.windows, atlas.scale)
+        self._grown: dict[tuple, Surrogate] = {}
+
+    def widening(self, pair: tuple[int, int], verdict: int, target: int) -> Iterator[Surrogate]:
+        """The tree on two clusters, then on twice as many of the nearest, until all are in."""
+        nearness = self.atlas.between[list(pair)].min(axis=0)
+        nearness[list(pair)] = -1
+        order, count = np.argsort(nearness, kind="stable"), len(set(pair))
+        while True:
+            key = (
+                tuple(sorted(order[:count].tolist())),
+                (min(verdict, target), max(verdict, target)),
+            )
+            if key not in self._grown:
+                self._grown[key] = self._grow(*key)
+            yield self._grown[key]
+            if count >= len(order):
+                return
+            count *= 2
+
+    def rule(self, features: np.ndarray, pair: tuple[int, int], verdict: int, target: int) -> Rule:
+        """From the narrowest good tree that is right about this window, or else from the best."""
+        tried = []
+        for surrogate in self.widening(pair, verdict, target):
+            right = bool(surrogate.predict(features) == verdict)
+            tried.append(((right and surrogate.good, right, surrogate.balanced), surrogate))
+            if right and surrogate.good:
+                break
+        best = max(tried, key=lambda entry: entry[0])[1]
+        leaves = best.tree.leaves
+        branches = tuple(self._branch(leaf, best, features) for leaf in leaves)
+        rule = Rule(
+            verdict=self.atlas.classes[verdict],
+            target=self.atlas.classes[target],
+            branch=next(
+                b for b, leaf in zip(branches, leaves, strict=True) if leaf.holds(features)
+            ),
+            branches=branches,
+            crossings=(),
+            importances=tuple(
+                Importance(self.measure.features[column], float(best.tree.importances[column]))
+                for column in np.argsort(-best.tree.importances, kind="stable")[:_RANKED]
+                if best.tree.importances[column] > 0
+            ),
+            fidelity=best.fidelity,
+            clusters=best.clusters,
+            widened=len(best.clusters) > len(set(pair)),
+        )
+        if not rule.holds:
+            return rule
+        crossings = _nearest_way(best, features, target)
+        return replace(rule, crossings=tuple(self._condition(cut, features) for cut in crossings))
+
+    def _branch(self, leaf: Leaf, surrogate: Surrogate, features: np.ndarray) -> Branch:
+        return Branch(
+            tuple(self._condition(cut, features) for cut in leaf.cuts),
+            self.atlas.classes[surrogate.verdicts[leaf.answer]],
+            sum(leaf.counts),
+            leaf.counts[leaf.answer] / sum(leaf.counts),
+        )
+
+    def _condition(self, cut: Cut, features: np.ndarray) -> Condition:
+        value = float(features[cut.column])
+        return Condition(self.measure.features[cut.column], cut.above, cut.threshold, value)
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return self.measure(self.atlas.windows.values)
+
+    @cached_property
+    def _holdout(self) -> Holdout:
+        return Holdout(self.atlas.windows)
+
+    def _grow(self, clusters: tuple[int, ...], verdicts: tuple[int, int]) -> Surrogate:
+        atlas, holdout = self.atlas, self._holdout
+        yes = atlas.verdicts == verdicts[1]
+        inside = np.isin(atlas.labels, clusters) & np.isin(atlas.verdicts, verdicts)
+        train, test = holdout.split(np.flatnonzero(inside), yes)
+        sides = train[yes[train]], train[~yes[train]]
+        every = max(min(len(train) // _ROWS + 1, min(map(len, sides)) // _RARE_ROWS), 1)
+        train = np.concatenate([side[::every] for side in sides])
+        table = self._table[train]
+        tree, fidelity = grow(table, yes[train]), None
+        if len(test):
+            right = tree.predict(self._table[test]) == yes[test]
+            balanced = (right[yes[test]].mean() + right[~yes[test]].mean()) / 2
+            held = len(np.unique(holdout.groups[test]))
+            fidelity = Fidelity(float(right.mean()), float(balanced), len(test), held, holdout.name)
+        rises = table[yes[train]].mean(axis=0) > table[~yes[train]].mean(axis=0)
+        return Surrogate(clusters, verdicts, tree, fidelity, table.std(axis=0), rises)
+
+
+def _nearest_way(surrogate: Surrogate, features: np.ndarray, target: int) -> list[Cut]:
+    """The cuts between a window and the nearest leaf of `target`.
+
+    A leaf comes last if it is unsure, or if the way there leads away from that verdict's windows.
+    """
+
+    def effort(leaf: Leaf) -> tuple[bool, bool, float]:
+        cuts = [cut for cut in leaf.cuts if not cut.holds(features)]
+        return (
+            any(cut.above != (surrogate.rises[cut.column] == leaf.answer) for cut in cuts),
+            leaf.counts[leaf.answer] < _SURE * sum(leaf.counts),
+            sum(abs(features[c.column] - c.threshold) / surrogate.spreads[c.column] for c in cuts),
+        )
+
+    leaves = [leaf for leaf in surrogate.tree.leaves if surrogate.verdicts[leaf.answer] == target]
+    return [cut for cut in min(leaves, key=effort).cuts if not cut.holds(features)]

@@ -1,0 +1,1 @@
+"""An explanation, with its wording, plots and stored form."""

@@ -1,0 +1,101 @@
+"""The window that is being explained, and how to speak of its samples."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ifonly.counterfactuals.goals import Band
+from ifonly.data.clock import show_time
+from ifonly.models.black_box import from_layout, to_layout
+from ifonly.text import class_name, number
+
+_LISTED_OUTPUTS = 4
+_COUNTED = {"step", "cycle", "row", "sample", "second", "minute", "hour", "day", "week", "month"}
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One window, what the model says of it, and what it should say instead."""
+
+    name: str  # such as "engine 7, up to cycle 259"; may be empty
+    original: np.ndarray  # as the user gave it
+    layout: str
+    channels: tuple[str, ...]
+    physical_units: tuple[str, ...]
+    times: np.ndarray  # of each step: numbers or datetimes
+    time_name: str
+    time_unit: str
+    scales: np.ndarray  # (channels,) the usual spread of each
+    normal: np.ndarray | None  # (2, channels, time): where 90% of real windows on target lie
+    target: Any  # a class or a Band
+    verdict: Any  # a class; for a Band, the model's outputs
+    confidence: float | None  # in that verdict
+    strangeness: float  # the share of real windows that are less strange
+
+    @property
+    def window(self) -> np.ndarray:
+        """The original as (channels, time)."""
+        return from_layout(self.original, self.layout).reshape(len(self.channels), -1)
+
+    def as_given(self, window: np.ndarray) -> np.ndarray:
+        """A copy of (channels, time) in the shape of the original."""
+        return to_layout(window, self.layout).reshape(self.original.shape).copy()
+
+    @property
+    def clock(self) -> tuple[float, str]:
+        """The time from one sample to the next, and its unit."""
+        step = np.median(np.diff(self.times))
+        if self.times.dtype.kind != "M":
+            return float(step), self.time_unit or (self.time_name if self._counted else "step")
+        seconds = float(step / np.timedelta64(1, "s"))
+        units = (("day", 86400), ("hour", 3600), ("minute", 60))
+        unit, length = next((pair for pair in units if seconds >= pair[1] / 6), ("s", 1))
+        return seconds / length, unit
+
+    @property
+    def _counted(self) -> bool:
+        return self.time_name.lower() in _COUNTED and self.times.dtype.kind != "M"
+
+    def time(self, step: int) -> str:
+        """The time of one step, without its unit."""
+        if self.time_unit:
+            tick = self.clock[0] * max(1, len(self.times) / 300)
+            return number(float(self.times[step]), 10 * tick)
+        text = show_time(self.times[step])
+        if self.times.dtype.kind != "M":
+            return text
+        if np.ptp(self.times.astype("M8[D]")) == 0:  # the window's name has the date
+            text = text.partition(" ")[2] or "00:00:00"
+        minutes = (self.times.astype("M8[m]") == self.times).all()
+        return text.removesuffix(":00") if minutes and text.count(":") == 2 else text
+
+    def when(self, start: int, stop: int) -> str:
+        """A phrase for the steps from `start` up to `stop`, such as "in cycles 12–20"."""
+        first, last, name = self.time(start), self.time(stop - 1), self.time_name.lower()
+        if self.time_unit:
+            span = f"at {first}" if first == last else f"between {first} and {last}"
+            return f"{span} {self.time_unit}"
+        if self._counted:
+            return f"at {name} {first}" if first == last else f"in {name}s {first}–{last}"
+        named = first if self.times.dtype.kind == "M" else f"{self.time_name} {first}"
+        if " " in last and first.split()[0] == last.split()[0] and first != last:
+            last = last.split()[1]  # the same day
+        return f"at {named}" if stop - start == 1 else f"from {named} to {last}"
+
+    def says(self, verdict: Any, confidence: float | None) -> str:
+        """An answer of the model in a few words, such as "healthy (0.93)"."""
+        if not isinstance(self.target, Band):
+            return class_name(verdict) + ("" if confidence is None else f" ({confidence:.2f})")
+        ends = np.concatenate([end.ravel() for end in self.target.ends()])
+        clearance = np.abs(np.subtract.outer(verdict, ends)).min()
+        # Enough digits to show on which side of the limit the output lies.
+        fine = min(10 * clearance, np.abs(verdict).max() / 10) or None
+        if len(verdict) <= _LISTED_OUTPUTS:
+            return ", ".join(number(value, fine) for value in verdict)
+        return f"values between {number(min(verdict), fine)} and {number(max(verdict), fine)}"
+
+    @property
+    def goal(self) -> str:
+        """The target in a few words."""
+        return str(self.target) if isinstance(self.target, Band) else class_name(self.target)

@@ -1,0 +1,144 @@
+"""Pictures of an explanation: the signals, the donor and the front."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from ifonly.counterfactuals.goals import Band
+from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.result.explanation import Counterfactual, Explanation
+from ifonly.report import theme
+
+MOST_PANELS = 6
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
+_MOST_STEPS = 600  # beyond this the plot closes in on the edits
+
+
+def plot_signals(
+    case: Case, member: Counterfactual | None, ax: Any = None, donor: np.ndarray | None = None
+) -> Figure:
+    """A panel for each of the channels that matter; with a `donor`, that instead of the edit."""
+    channels, steps = shown_channels(case, member), _shown_steps(case, member)
+    columns = 2 if len(channels) > 3 and steps.stop - steps.start <= 100 else 1
+    rows = -(-len(channels) // columns)
+    height = 0.9 + rows * (2.0 if rows == 1 else 1.45)
+    with theme.panels(rows, columns, ax=ax, height=height, sharex=True) as (figure, axes):
+        for panel, channel in zip(axes, channels, strict=False):
+            _draw_channel(panel, case, member, channel, steps, donor)
+        for unused in axes[len(channels) :]:
+            unused.set_visible(False)
+        for panel in axes[len(channels) - columns : len(channels)]:
+            panel.tick_params(labelbottom=True)
+            if case.times.dtype.kind != "M":
+                panel.set_xlabel(case.time_name + f" ({case.time_unit})" * bool(case.time_unit))
+        handles, labels = axes[0].get_legend_handles_labels()
+        if ax is None:
+            figure.legend(handles, labels, loc="outside upper right", ncols=len(labels))
+        else:
+            axes[0].legend(handles, labels, fontsize="small")
+    return figure
+
+
+def shown_channels(case: Case, member: Counterfactual | None) -> list[int]:
+    """The edited channels by importance; without an edit, those furthest from normal."""
+    if member is not None and member.edits:
+        names = dict.fromkeys(edit.channel for edit in member.edits)
+        return [case.channels.index(name) for name in names][:MOST_PANELS]
+    outside = np.ptp(case.window, axis=1) / case.scales
+    if case.normal is not None:
+        outside = np.abs(case.window - case.window.clip(*case.normal)).mean(1) / case.scales
+    return np.argsort(-outside, kind="stable")[:4].tolist()
+
+
+def _shown_steps(case: Case, member: Counterfactual | None) -> slice:
+    length = len(case.times)
+    if length <= _MOST_STEPS or member is None or not member.edits:
+        return slice(0, length)
+    start, stop = min(e.start for e in member.edits), max(e.stop for e in member.edits)
+    around = max((stop - start) // 2, (_MOST_STEPS - (stop - start)) // 2)
+    return slice(max(0, start - around), min(length, stop + around))
+
+
+def _draw_channel(
+    ax: Axes,
+    case: Case,
+    member: Counterfactual | None,
+    channel: int,
+    steps: slice,
+    donor: np.ndarray | None,
+) -> None:
+    name, unit, times = case.channels[channel], case.physical_units[channel], case.times[steps]
+    width = 1.4 if len(times) <= 300 else 0.8
+    if case.normal is not None:
+        label = f"usual when the model says {case.goal}"
+        ax.fill_between(
+            times, *case.normal[:, channel, steps], color=theme.FAINT, lw=0, label=label
+        )
+    ax.plot(times, case.window[channel, steps], color=theme.INK, lw=width, label="as recorded")
+    if donor is not None:
+        ax.plot(times, donor[channel, steps], color=theme.GREEN, lw=width, label="the real window")
+    if member is not None and member.edits:
+        shown, half = np.zeros(len(case.times), bool), np.diff(case.times).min() / 2
+        for index, edit in enumerate(edit for edit in member.edits if edit.channel == name):
+            shown[max(edit.start - 1, 0) : edit.stop + 1] = True  # join the line at both ends
+            ends = case.times[edit.start] - half, case.times[edit.stop - 1] + half
+            ax.axvspan(*ends, color=theme.AMBER, alpha=0.2, lw=0, label="edited" * (index == 0))
+        if donor is None:
+            edited = np.where(shown, member.window[channel], np.nan)[steps]
+            ax.plot(times, edited, color=theme.BLUE, lw=1.5 * width, label="counterfactual")
+    ax.set_title(f"{name} ({unit})" if unit else name)
+    ax.margins(x=0.005)
+    if times.dtype.kind in "iu":
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def plot_front(result: Explanation, ax: Any = None) -> Figure:
+    """The share changed against distance and, where the model gives it, against confidence."""
+    members = numbered(result)
+    sides = {"distance": "distance (1 = the nearest real window)"}
+    if members[0].scores.confidence is not None:
+        sides["confidence"] = f"confidence in {result.case.goal}"
+    with theme.panels(1, len(sides), ax=ax, height=2.7) as (figure, axes):
+        for panel, (score, label) in zip(axes, sides.items(), strict=True):
+            for number, member in enumerate(members, start=1):
+                layer = 12 if member is result.best else 10 - number / 10
+                point = member.scores.changed, getattr(member.scores, score)
+                colour = theme.BLUE if member is result.best else theme.MUTED
+                panel.scatter(*point, s=170, color=colour, edgecolor="white", zorder=layer)
+                above = layer + 0.05
+                panel.text(*point, str(number), color="white", size=8, zorder=above, **_CENTRED)
+            panel.set(xlabel="share of samples changed", title=label)
+            panel.xaxis.set_major_formatter(PercentFormatter(1))
+            panel.margins(0.12)
+            panel.set_xlim(0, 1.15 * max(member.scores.changed for member in members))
+            if score == "confidence":
+                panel.set_yticks([tick for tick in panel.get_yticks()[1:-1] if tick <= 1 + 1e-9])
+    return figure
+
+
+def plot_outputs(case: Case, member: Counterfactual, ax: Any = None) -> Figure:
+    """A forecaster's outputs before and after the edit, against the band."""
+    assert isinstance(case.target, Band)
+    steps = np.arange(1, len(case.verdict) + 1)
+    with theme.panels(ax=ax, height=2.5) as (figure, (panel,)):
+        panel.plot(steps, case.verdict, "o-", color=theme.INK, label="from the recorded window")
+        panel.plot(steps, member.verdict, "o-", color=theme.BLUE, label="from the counterfactual")
+        ends = np.broadcast_to(np.reshape(case.target.ends(), (2, -1)), (2, len(steps)))
+        panel.plot(steps, np.where(np.isinf(ends), np.nan, ends).T, "--", color=theme.GREEN, lw=1)
+        limits = panel.get_ylim()
+        panel.fill_between(
+            steps, *ends.clip(*limits), color=theme.GREEN, alpha=0.12, label="the band"
+        )
+        panel.set(ylim=limits, xlabel="steps ahead", title="the model's output")
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        panel.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+    return figure
+
+
+def numbered(result: Explanation) -> list[Counterfactual]:
+    """The front with the smallest and the firm edit, in the order in which pages number them."""
+    members = dict.fromkeys(m for m in (*result.front, result.smallest, result.firm) if m)
+    return sorted(members, key=lambda member: (member.scores.changed, member.scores.distance))

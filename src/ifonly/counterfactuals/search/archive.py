@@ -1,0 +1,76 @@
+"""The few trials worth keeping out of the thousands that a search makes."""
+
+from collections.abc import Callable
+
+import moocore
+import numpy as np
+
+from ifonly.counterfactuals.search.candidates import Trials
+
+_SMALLEST = 5
+_FRONT = 32
+_ROOMY, _ROOMY_SAMPLES = 200, 2**19  # thinning a smaller archive costs more than it saves
+
+
+class Archive:
+    """Keeps the plausible trials that reach the goal, and the smallest implausible one."""
+
+    def __init__(
+        self,
+        progress: Callable[[Trials, float | None], np.ndarray],
+        aims: tuple[float | None, ...],
+    ) -> None:
+        self._progress, self._aims = progress, aims
+        self.sound: Trials | None = None
+        self.implausible: Trials | None = None
+        self.tried = 0
+
+    def add(self, trials: Trials) -> None:
+        self.tried += len(trials)
+        reached = trials.lead > 0
+        odd = np.flatnonzero(~trials.plausible & (self._progress(trials, self._aims[0]) >= 1))
+        if len(odd):
+            smallest = trials[[odd[trials.size[odd].argmin()]]]
+            if self.implausible is None or smallest.size < self.implausible.size:
+                self.implausible = smallest
+        if (reached & trials.plausible).any():
+            new = trials[reached & trials.plausible]
+            pool = new if self.sound is None else self.sound + new
+            if len(pool) > _ROOMY or pool.changes.size > _ROOMY_SAMPLES:
+                kept = [front(pool, _FRONT), *(self.ladder(pool, aim) for aim in self._aims)]
+                pool = pool[np.unique(np.concatenate(kept))]
+            self.sound = pool
+
+    def ladder(self, trials: Trials, aim: float | None) -> np.ndarray:
+        """The smallest trials that meet an aim, then the firmest of each larger size, in order.
+
+        If the smallest prove too close to the boundary, the next rung is the next best thing.
+        """
+        met = np.flatnonzero(self._progress(trials, aim) >= 1)
+        sizes, first = np.unique(trials.size[met], return_index=True)
+        smallest, rest = met[first[:_SMALLEST]], met[first[_SMALLEST:]]
+        if not len(rest):
+            return smallest
+        rungs = (np.log2(sizes[_SMALLEST:] / sizes[0] - 1 + 1e-2) * 2).astype(int)
+        order = np.lexsort((-trials.lead[rest], rungs))
+        return np.r_[smallest, rest[order][np.unique(rungs[order], return_index=True)[1]]]
+
+
+def front(trials: Trials, most: int) -> np.ndarray:
+    """Positions of up to `most` trials that no other beats at once on share, distance, firmness."""
+    if not len(trials):
+        return np.zeros(0, int)
+    firmness = np.where(np.isnan(trials.confidence), trials.lead, trials.confidence)
+    objectives = np.c_[trials.changed, trials.distance, -firmness]
+    best = np.flatnonzero(moocore.is_nondominated(objectives))
+    if len(best) <= most:
+        return best
+    # Spread them: each next one is the farthest from those already chosen.
+    points = objectives[best].argsort(0).argsort(0)
+    apart = np.abs(points[:, None] - points).sum(2)
+    chosen = [int(trials.size[best].argmin())]
+    gaps = apart[chosen[0]]
+    while len(chosen) < most:
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, apart[chosen[-1]])
+    return best[chosen]

@@ -1,0 +1,1 @@
+"""Reading exports into typed tables, and writing tables."""

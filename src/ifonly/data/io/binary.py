@@ -1,0 +1,109 @@
+"""Workbooks, Parquet files and WAV recordings."""
+
+import csv
+import io
+import struct
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ifonly.data import limits
+from ifonly.data.io.cells import Decimal
+from ifonly.data.io.delimited import read_stream
+from ifonly.data.io.headers import name_columns
+from ifonly.data.io.packing import DAMAGE, check_zip
+from ifonly.errors import IfonlyError, listing, match_name
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# SciPy does not check a damaged file, and fails on it in all these ways.
+MALFORMED = (ValueError, TypeError, IndexError, ArithmeticError, NameError, struct.error, *DAMAGE)
+
+
+def read_workbook(path: Path, sheet: str | None, decimal: Decimal | None) -> pd.DataFrame:
+    """One sheet, read as its CSV export would be, so that titles and footers are found alike."""
+    from python_calamine import CalamineError
+
+    if path.suffix.lower() != ".xls":
+        check_zip(path)
+    try:
+        with pd.ExcelFile(path, engine="calamine") as book:
+            names = book.sheet_names
+            if sheet is not None:
+                names = [names[match_name(sheet, names, "sheet")]]
+            sheets = pd.read_excel(book, names, header=None, dtype=object, na_filter=False)
+    except (CalamineError, OSError) as error:
+        raise IfonlyError(f"Cannot read {path.name}: {error}. Save it again, or as CSV.") from error
+    filled = [name for name in names if not sheets[name].empty]
+    if len(filled) != 1:
+        held = listing(filled) or "no cells there"
+        raise IfonlyError(f"{path.name} holds {held}. Choose a sheet with --sheet.")
+    text = io.StringIO()
+    rows = (map(_cell_text, row) for row in sheets[filled[0]].to_numpy())
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    text.seek(0)
+    return read_stream(text, ",", decimal, from_workbook=True)
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        # With an exponent, 1.234 cannot be taken for thousands beside cells of text.
+        return f"{cell:.17e}"
+    return " ".join(str(cell).split())
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        with pq.ParquetFile(path) as file:
+            about = file.metadata
+            limits.check_columns(about.num_columns)
+            limits.check_size(8 * about.num_rows * about.num_columns, f"{path.name} unpacks to")
+            groups = map(about.row_group, range(about.num_row_groups))
+            limits.check_unpacked(path, sum(group.total_byte_size for group in groups))
+            columns = file.read()
+        for place, field in enumerate(columns.schema):
+            if pa.types.is_decimal(field.type):
+                columns = columns.set_column(place, field.name, columns[place].cast(pa.float64()))
+            elif pa.types.is_nested(field.type):
+                raise IfonlyError(f"{field.name!r} holds lists or records. Give each its column.")
+        table = columns.to_pandas(date_as_object=False)
+    except IfonlyError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        raise IfonlyError(f"Cannot read {path.name} as Parquet. Export it again.") from error
+    keep_index = any(table.index.names) or isinstance(table.index, pd.DatetimeIndex)
+    table = table.reset_index(drop=not keep_index, allow_duplicates=True)
+    table.columns, units = name_columns(list(map(str, table.columns)), [""] * table.shape[1])
+    table.attrs = {"physical_units": units, "notes": []}
+    return table
+
+
+def read_wav(path: Path) -> pd.DataFrame:
+    """Whole-number samples are scaled so that full scale is 1."""
+    from scipy.io import wavfile
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
+            rate, samples = wavfile.read(path)
+    except MALFORMED as error:
+        raise IfonlyError(f"Cannot read {path.name}: {error}. Save it as PCM WAV.") from error
+    values = samples.astype(float)
+    if samples.dtype.kind != "f":
+        values = values / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
+    table = pd.DataFrame(dict(signals("signal" if values.ndim == 1 else "channel", values)))
+    table.attrs = {"physical_units": {}, "notes": [], "sample_rate": float(rate)}
+    return table
+
+
+def signals(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """A vector as one column, or each column of a matrix under a numbered name."""
+    if values.ndim == 1:
+        yield name, values
+    else:
+        limits.check_columns(values.shape[1])
+        yield from ((f"{name}_{place + 1}", cells) for place, cells in enumerate(values.T))

@@ -1,0 +1,183 @@
+"""Dates and times of day from text, in the forms that loggers and spreadsheets write."""
+
+import re
+from datetime import timedelta, timezone
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ifonly.errors import IfonlyError, listing
+from ifonly.text import counted
+
+DateOrder = Literal["day-first", "month-first", "year-first"]
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+_DAY = (
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>\d{{1,4}}|{_MONTH})[-/. ]+"
+    rf"(?P<b>\d\d?|{_MONTH})[-/., ]+(?P<c>\d{{1,4}})"
+)
+_CLOCK = (
+    r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<part>\d{1,9}))?)?"
+    "[ \u202f]?(?:(?P<half>[ap])\\.?m\\.?)?"
+)
+_AFTER_DAY = rf"[T_, -]+{_CLOCK} ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
+_SHORT_DAYS = {
+    r"^([12]\d{3})[-/](\d\d?)$": r"\1-\2-01",
+    r"^(\d\d?)/([12]\d{3})$": r"\2-\1-01",
+    rf"(?i)^({_MONTH})[- ]([12]\d{{3}})$": r"\2-\1-01",
+    r"^([12]\d{3})(\d\d)(\d\d)$": r"\1-\2-\3",
+}
+_PLACES: dict[DateOrder, str] = {"day-first": "cba", "month-first": "cab", "year-first": "abc"}
+_LOOKS_DATED = re.compile(rf"(?i)\d+[-/:]\d+|\d{{8}}[ T]\d|{_MONTH}[-. ]+\d|{_DAY}")
+
+
+def looks_dated(cell: str) -> bool:
+    """Whether a cell is a date or a time of day, by a quick and lenient test."""
+    return len(cell) < 40 and bool(_LOOKS_DATED.match(cell))
+
+
+def to_stamps(cells: pd.Series, order: DateOrder | None, notes: list[str]) -> pd.Series | None:
+    """A column of text as datetimes, or None if it is something else."""
+    sample = cells.dropna().head(200)
+    if 2 * sum(map(looks_dated, sample)) <= len(sample):
+        return None
+    try:
+        iso = pa.array(cells).cast(pa.timestamp("us"))
+        return pd.Series(iso.to_numpy(zero_copy_only=False), cells.index)
+    except pa.ArrowInvalid:
+        day_texts, clock_texts = _halves(cells)
+    # Dates recur all day and clock times every day, so only the distinct ones are parsed.
+    day_codes, distinct = pd.factorize(day_texts)
+    days = _parse_days(pd.Series(distinct, name=cells.name), order)
+    if days is None:
+        return None
+    clock_codes, distinct = pd.factorize(clock_texts)
+    clocks = _parts(pd.Series(distinct).replace("", " 00:00"), _AFTER_DAY)
+    local = (
+        days.reindex(day_codes).to_numpy() + _since_midnight(clocks).reindex(clock_codes).to_numpy()
+    )
+    stamps = pd.Series(local, cells.index, name=cells.name)
+    if (clocks["zone"] != "").any():
+        stamps = _zoned(stamps, _offsets(clocks["zone"]).reindex(clock_codes).to_numpy(), notes)
+    if len(lost := cells[stamps.isna() & cells.notna()]):
+        notes.append(
+            f"{cells.name!r} has {counted(len(lost), 'cell')} with no date, read as missing: "
+            f"{listing(lost.unique(), 3)}."
+        )
+    return stamps
+
+
+def to_clock(cells: pd.Series) -> pd.Series | None:
+    """A column of times of day as time since midnight, or None if it is something else."""
+    for sample in (cells.dropna().head(200), cells):
+        codes, distinct = pd.factorize(sample)
+        clock = _since_midnight(_parts(pd.Series(distinct), _CLOCK)).reindex(codes)
+        if clock.count() <= 0.9 * sample.count():
+            return None
+    return clock.set_axis(cells.index)
+
+
+def _halves(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each text's date, and what follows it."""
+    array = pa.array(cells).cast(pa.large_binary())
+    cuts = pc.find_substring_regex(array, r"\d[T_, -]+\d\d?[:.]\d\d").fill_null(-1).to_numpy()
+    day, rest = array, pc.binary_slice(array, 0, 0)
+    for cut in np.unique(cuts[(cuts >= 0) & (cuts < 40)]) + 1:
+        day = pc.if_else(cuts + 1 == cut, pc.binary_slice(array, 0, cut), day)
+        rest = pc.if_else(cuts + 1 == cut, pc.binary_slice(array, cut, 2**31), rest)
+    return day.cast(pa.large_string()).to_pandas(), rest.cast(pa.large_string()).to_pandas()
+
+
+def _parts(texts: pd.Series, pattern: str) -> pd.DataFrame:
+    """The pattern's groups, "" where one is idle, for the texts that match."""
+    found = pc.extract_regex(pa.array(texts, pa.large_string()), f"(?i)^{pattern}$")
+    groups = zip(found.type, found.flatten(), strict=True)
+    return pd.DataFrame({field.name: part.to_pandas() for field, part in groups}).dropna()
+
+
+def _number(texts: pd.Series) -> pd.Series:
+    """Digits or a month's name as a number."""
+    values = {
+        text: int(text) if text.isdecimal() else _MONTHS.index(text[:3].casefold()) + 1
+        for text in texts.unique()
+        if text
+    }
+    return texts.map(values).astype(float)
+
+
+def _parse_days(texts: pd.Series, order: DateOrder | None) -> pd.Series | None:
+    spelt = texts
+    for form, full in _SHORT_DAYS.items():
+        spelt = spelt.str.replace(form, full, regex=True)
+    parts = _parts(spelt, _DAY)
+    readings = {each: _days(parts, places) for each, places in _PLACES.items()}
+    short = (parts["a"].str.len() <= 2).all() and (parts["c"].str.len() <= 2).all()
+    if short and order != "year-first" and parts["a"].nunique() >= parts["c"].nunique():
+        del readings["year-first"]  # A year changes less often than a day.
+    best = max(readings, key=lambda each: readings[each].count())
+    if readings[best].count() <= len(parts) / 2:
+        return None
+    fitting = [each for each, days in readings.items() if not days.hasnans]
+    own_order = (parts["a"].str.len() == 4).all() or not (
+        parts["a"] + parts["b"]
+    ).str.isdecimal().any()
+    if order is not None and (order in fitting or (order in readings and not own_order)):
+        fitting = [order]
+    days = readings[fitting[0] if fitting else best]
+    if days.hasnans:
+        raise IfonlyError(
+            f"{texts[days.isna().idxmax()]!r} in {texts.name!r} is no date in the order "
+            f"{'given by --dates' if order else 'of the other rows'}. Use one order throughout."
+        )
+    for other in fitting[1:]:
+        if (differ := readings[other] != days).any():
+            raise IfonlyError(
+                f"Dates in {texts.name!r}, such as {texts[differ.idxmax()]!r}, read both "
+                f"{fitting[0]} and {other}. Give --dates {fitting[0]} or --dates {other} "
+                f"(in Python, dates={fitting[0]!r})."
+            )
+    return days
+
+
+def _days(parts: pd.DataFrame, places: str) -> pd.Series:
+    """The dates, with year, month and day taken from these groups; NaT where that cannot be."""
+    year, month, day = (parts[place] for place in places)
+    fits = year.str.fullmatch(r"\d\d|[12]\d\d\d") & day.str.fullmatch(r"\d\d?")
+    years, months, days = _number(year), _number(month), _number(day)
+    years += np.select([years < 69, years < 100], [2000, 1900])
+    first = ((years - 1970) * 12 + months - 1).to_numpy(int).astype("datetime64[M]")
+    dates = first + (days - 1).to_numpy(int).astype("timedelta64[D]")
+    fits &= months.between(1, 12) & (dates.astype("datetime64[M]") == first)
+    return pd.Series(dates.astype("datetime64[us]"), parts.index).where(fits)
+
+
+def _since_midnight(parts: pd.DataFrame) -> pd.Series:
+    hour, minute, second = (_number(parts[p]).fillna(0) for p in ("hour", "minute", "second"))
+    half = parts["half"].str.lower()
+    fits = (hour <= np.where(half == "", 24, 12)) & (minute < 60) & (second <= 60)
+    hour = hour.where(half == "", hour % 12 + 12 * (half == "p"))
+    micros = parts["part"].str.pad(6, "right", "0").str[:6].astype(int)
+    micros += ((hour * 60 + minute) * 60 + second).astype(int) * 10**6
+    return micros.astype("timedelta64[us]").where(fits)
+
+
+def _offsets(zones: pd.Series) -> pd.Series:
+    """Minutes east of UTC, or NaN where no zone is given."""
+    digits = zones.str.replace(r"\D", "", regex=True).str.pad(4, "right", "0").astype(int)
+    minutes = (digits // 100 * 60 + digits % 100) * np.where(zones.str.startswith("-"), -1, 1)
+    return minutes.where((zones != "") & (minutes.abs() < 24 * 60))
+
+
+def _zoned(local: pd.Series, minutes: np.ndarray, notes: list[str]) -> pd.Series:
+    offsets = np.unique(minutes[local.notna()])
+    if np.isnan(offsets).any():
+        raise IfonlyError(f"Only some times in {local.name!r} have a UTC offset. Give each one.")
+    instants = (local - pd.to_timedelta(minutes, unit="min")).dt.tz_localize("UTC")
+    if len(offsets) == 1:
+        return instants.dt.tz_convert(timezone(timedelta(minutes=int(offsets[0]))))
+    notes.append(f"{local.name!r} has several UTC offsets, so it is in UTC; see --timezone.")
+    return instants

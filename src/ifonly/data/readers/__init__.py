@@ -1,1 +1,0 @@
-"""The steps by which `read_table` turns an export into typed columns."""

@@ -1,0 +1,130 @@
+"""Which columns of a table hold its units and its times."""
+
+from contextlib import suppress
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+
+from ifonly.data.names import named_for, split_unit
+from ifonly.data.table_info import TableInfo
+from ifonly.errors import IfonlyError, listing, match_name
+
+NO_UNIT = "none"
+"""As the unit: the table is one series, whatever its columns are called."""
+
+
+def column(table: pd.DataFrame, name: object, what: str = "column") -> Any:
+    """The table's own spelling of a column's name, or None for None."""
+    if name is None:
+        return None
+    if isinstance(name, str) and name not in table:
+        stem, unit = split_unit(name.strip())  # The header may be typed as the file has it.
+        name = stem if unit and stem in table else name
+    return table.columns[match_name(name, table.columns, what)]
+
+
+def flattened(table: Any) -> pd.DataFrame:
+    """The user's table, with ids and times from its index as columns, and periods as dates."""
+    if not isinstance(table, pd.DataFrame):
+        raise IfonlyError(
+            f"The table is a {type(table).__name__}. Give a pandas DataFrame, as from read_table."
+        )
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()]
+        raise IfonlyError(f"Several columns are called {listing(twice)}. Rename them.")
+    table = table.copy(deep=False)
+    for level, name in reversed(list(enumerate(table.index.names))):
+        values = table.index.get_level_values(level)
+        if name is None and isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
+            name = "time"
+        elif name is None and table.index.nlevels > 1 and level == 0:  # as pandas.concat keys them
+            name = "unit"
+        if name is not None and name not in table:
+            table.insert(0, name, values)
+    table.index = pd.RangeIndex(len(table))
+    for name, dtype in table.dtypes.items():
+        if isinstance(dtype, pd.PeriodDtype):
+            table[name] = table[name].dt.to_timestamp()
+    return table
+
+
+def unit_and_time(
+    table: pd.DataFrame, unit: object, time: object, info: TableInfo
+) -> tuple[Any, Any, list[str]]:
+    """The columns that were named, else that the file defines, else that look the part.
+
+    Either may be None. There is a note on each guess. ISO dates as text become dates in `table`.
+    """
+    single = isinstance(unit, str) and unit.casefold() == NO_UNIT and unit not in table
+    unit = None if single else _stated(table, "unit column", unit, info.unit, "unique_id")
+    time = _stated(table, "time column", time, info.time, "ds")
+    dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+    dated = named_for("time", dated) or dated
+    if time is None and len(dated) == 1:
+        time = dated[0]
+    if unit is not None and unit == time:
+        raise IfonlyError(f"{unit!r} cannot be both the unit and the time. Name another column.")
+    notes = []
+    if unit is None and not single and (unit := _likely_unit(table, time)) is not None:
+        notes.append(f"Took {unit!r} as the column of units; --unit names another.")
+    if time is None and (time := _likely_time(table, unit)) is not None:
+        notes.append(f"Took {time!r} as the column of times; --time names another.")
+    if time is not None and not _as_times(table, time):
+        raise IfonlyError(
+            f"The time column {time!r} holds neither numbers nor dates. Name another, read the "
+            "file with ifonly.read_table, or convert it with pandas.to_datetime."
+        )
+    return unit, time, notes
+
+
+def parting_columns(table: pd.DataFrame, unit: Any, time: Any, kinds: str) -> list[Any]:
+    """Where many times repeat, the column or pair of these dtype kinds that tells rows apart."""
+    keys = [time] if unit is None else [unit, time]
+    if table.duplicated(keys).mean() <= 0.25:
+        return []
+    others = [name for name, dtype in table.dtypes.drop(keys).items() if dtype.kind in kinds][:8]
+    others = [name for name in others if table[name].nunique() <= len(table) / 3]
+    for more in [*combinations(others, 1), *combinations(others, 2)]:
+        if table.duplicated([*keys, *more]).mean() < 0.05:
+            return list(more)
+    return []
+
+
+def _stated(table: pd.DataFrame, what: str, named: object, *usual: object) -> Any:
+    if named is None:
+        named = next((name for name in usual if name is not None and name in table), None)
+    return column(table, named, what)
+
+
+def _as_times(table: pd.DataFrame, name: Any) -> bool:
+    if table[name].dtype.kind == "O":
+        with suppress(ValueError, TypeError):  # other text than ISO dates is ambiguous
+            text = table[name].astype(object).map(str, na_action="ignore")
+            table[name] = pd.to_datetime(text, format="ISO8601")
+    return table[name].dtype.kind in "Miuf"
+
+
+def _likely_unit(table: pd.DataFrame, time: Any) -> Any:
+    """A column that is named like unit ids and has several, each with several rows."""
+    for name in named_for("unit", table.columns):
+        whole = table[name].dtype.kind != "f" or (table[name].dropna() % 1 == 0).all()
+        if name != time and whole and 1 < table[name].nunique() <= len(table) / 3:
+            return name
+    return None
+
+
+def _likely_time(table: pd.DataFrame, unit: Any) -> Any:
+    """A column that is named like times, and holds dates or mostly runs one way in each unit."""
+    for name in named_for("time", table.columns):
+        if name == unit:
+            continue
+        if table[name].dtype.kind == "O" and _as_times(table, name):
+            return name
+        if table[name].dtype.kind in "iuf":
+            steps = (table[name] if unit is None else table.groupby(unit)[name]).diff().dropna()
+            unique = not table.duplicated([name] if unit is None else [unit, name]).any()
+            whole = (steps % 1 == 0).all()
+            if (steps >= 0).mean() > 0.9 or (steps <= 0).mean() > 0.9 or (unique and whole):
+                return name
+    return None

@@ -1,0 +1,35 @@
+"""What a file tells of its table beyond the cells."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass
+class TableInfo:
+    """Readers fill it in. It crosses to users and back as a DataFrame's `attrs`, only here."""
+
+    physical_units: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    source: str = ""  # the file's name, without its folder
+    unit: Any = None  # the columns that the format defines, or that the user named
+    time: Any = None
+    settings: list[str] = field(default_factory=list)
+    sample_rate: float | None = None
+    tags: tuple[str, str] | None = None  # the columns of names and values, in a long form
+    recording: bool = False  # a sampled signal, even if its rate is not stated
+    rate_in_doubt: str | None = None  # a file whose length hints at another rate than the rest
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "TableInfo":
+        """What `shown_on` left on a table, or on one that this was derived from."""
+        return cls(**{f.name: table.attrs[f.name] for f in fields(cls) if f.name in table.attrs})
+
+    def shown_on(self, table: pd.DataFrame) -> pd.DataFrame:
+        """`table`, with what is known in its `attrs`."""
+        known = {name: value for name, value in vars(self).items() if value not in (None, "", [])}
+        if not self.recording:
+            del known["recording"]
+        table.attrs = known | {"notes": self.notes}
+        return table

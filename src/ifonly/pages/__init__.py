@@ -1,1 +1,0 @@
-"""The look that all plots and pages share."""

@@ -1,0 +1,1 @@
+"""Atomic writes, versioned tensor files and JSON."""

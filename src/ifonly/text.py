@@ -1,0 +1,50 @@
+"""Numbers, counts and tables as people read them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def number(value: float, resolution: float | None = None) -> str:
+    """`value` to three digits, or finely enough to show two digits of a `resolution`.
+
+    A reading of 1419.63 that moved by 4.2 prints as 1419.6 with `resolution=4.2`.
+    """
+    if not math.isfinite(value):
+        return "–"
+    largest = max(abs(value), abs(resolution or 0))
+    if largest == 0:
+        return "0"
+    size = math.floor(math.log10(largest))
+    last = math.floor(math.log10(abs(resolution))) - 1 if resolution else size - 2
+    if not -5 <= size < 12:
+        return f"{round(value, -last):.{max(size - last, 0)}e}"
+    return f"{round(value, max(-last, 0)) + 0:.{max(-last, 0)}f}"
+
+
+def quantity(value: float, unit: str = "", resolution: float | None = None) -> str:
+    """A number with its physical unit, if it has one."""
+    return f"{number(value, resolution)} {unit}".rstrip()
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def text_table(
+    rows: Sequence[Sequence[str]], right: Iterable[int] = (), indent: str = "  "
+) -> list[str]:
+    """A line for each row, with the columns lined up. Those at the positions `right` end flush."""
+    widths, right = [max(map(len, column)) for column in zip(*rows, strict=True)], set(right)
+    forms = [f"{'>' if place in right else '<'}{width}" for place, width in enumerate(widths)]
+    return [(indent + "  ".join(map(format, row, forms))).rstrip() for row in rows]
+
+
+def class_name(label: Any) -> str:
+    return label if isinstance(label, str) and not label.isdecimal() else f"class {label}"
+
+
+def quoted_class(label: Any) -> str:
+    """A class within a sentence: 'healthy', or class 1."""
+    return repr(label) if class_name(label) == label else class_name(label)
