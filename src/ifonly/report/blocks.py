@@ -45,6 +45,7 @@ class Chart:
     """A figure, by the name of the function that draws it in its result's module of plots.
 
     The function is called with the result, or with `of` if that is given, and with `options`.
+    An `of` that has a `plots_module` of its own is drawn by that.
     Only a page draws it, so text and JSON never load matplotlib.
     """
 

@@ -115,8 +115,9 @@ class Result(ABC):
 
     def draw(self, chart: Chart, **options: Any) -> "Figure":
         """Draw one of the result's charts."""
-        plot = getattr(import_module(self.plots_module), chart.plot)
-        return plot(self if chart.of is None else chart.of, **chart.options, **options)
+        subject = self if chart.of is None else chart.of
+        plots = import_module(getattr(subject, "plots_module", self.plots_module))
+        return getattr(plots, chart.plot)(subject, **chart.options, **options)
 
 
 def _lines(section: Section) -> Iterator[str]:
