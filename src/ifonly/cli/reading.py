@@ -1,6 +1,5 @@
 """The options by which every command reads a table and cuts it into windows."""
 
-import csv
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -8,19 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from ifonly.cli.console import tell
+from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
+    from ifonly.data.panel import Panel
     from ifonly.data.windows import Windows
 
 Table = Any  # A pandas DataFrame; pandas is too slow to import for --help.
-
-
-def names_in(text: str) -> list[str]:
-    """Names separated by commas, one of which may be quoted; none for 'none'."""
-    if text.lower() == "none":
-        return []
-    return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
 
 
 @Parameter(name="*", group="Reading the file")
@@ -65,36 +59,29 @@ class Reading:
     separator: str | None = None
     encoding: str | None = None
 
+    def panel(self, path: Path, unit: str | None = None, time: str | None = None) -> "Panel":
+        """Read the table, and tell what was done to it."""
+        from ifonly.data.io.tables import read_panel
+
+        panel = read_panel(path, unit=unit, time=time, **asdict(self))
+        tell(panel.info.notes)
+        return panel
+
     def table(
         self, path: Path, unit: str | None = None, time: str | None = None, quiet: bool = False
     ) -> Table:
         """Read the table, and tell what was done to it."""
         from ifonly.data.io.tables import read_table
 
-        options = asdict(self) | {"sample_rate": self.rates()}
-        if self.missing is not None:
-            options["missing"] = [] if self.missing.lower() == "none" else self.missing.split(",")
-        table = read_table(path, unit=unit, time=time, wide=True, **options)
+        table = read_table(path, unit=unit, time=time, wide=True, **asdict(self))
         tell([] if quiet else table.attrs["notes"])
         return table
 
     def rates(self) -> Any:
-        """--sample-rate as `read_table` takes it."""
-        from ifonly.data.io.signals import hertz
+        """--sample-rate as numbers."""
+        from ifonly.data.io.signals import parse_rates
 
-        if self.sample_rate is None:
-            return None
-        parts = [part.rpartition("=") for part in names_in(self.sample_rate)]
-        try:
-            rates = {name or "*": hertz(rate) or float(rate) for name, _, rate in parts}
-        except ValueError:
-            rates = {}
-        if not rates or len(rates) < len(parts):
-            raise IfonlyError(
-                f"--sample-rate is {self.sample_rate!r}. Give hertz, as in 12000, or with other "
-                "rates for some files, as in 12000,Normal_0=48000."
-            )
-        return rates if "=" in self.sample_rate else rates["*"]
+        return parse_rates(self.sample_rate)
 
 
 @Parameter(name="*", group="Cutting windows")
@@ -105,7 +92,7 @@ class Windowing:
     Parameters
     ----------
     unit
-        The column of machine or series ids.
+        The column of machine or series ids, or 'none' for a single series.
     time
         The column of times or cycle numbers.
     length
@@ -129,31 +116,29 @@ class Windowing:
     label: str | None = None
     layout: Literal["channels_first", "channels_last"] | None = None
 
-    def windows(self, path: Path, reading: Reading) -> "Windows":
-        """Read the file's windows, and tell what was left out."""
-        from ifonly.data.io.archives import is_archive
+    def keywords(self) -> dict[str, Any]:
+        """The options as `read_windows` takes them."""
+        channels = None if self.channels is None else names_in(self.channels)
+        return asdict(self) | {"channels": channels}
 
-        if is_archive(path, self.length):
-            return self._archive(path, reading)
-        return self.cut(reading.table(path, self.unit, self.time))
+    def windows(self, path: Path, reading: Reading) -> "Windows":
+        """Read the file's windows, and tell what was done and left out."""
+        from ifonly.data.io.archives import read_windows
+
+        windows = read_windows(path, **self.keywords(), **asdict(reading))
+        tell(windows.left_out)
+        return windows
 
     def cut(self, table: Table) -> "Windows":
-        """Cut a table that is already read, and tell what was left out."""
+        """Cut a panel or table that is already read, and tell what was left out."""
+        from ifonly.data.io.archives import check_no_layout
         from ifonly.data.windows import Windows
 
         if self.length is None:
             raise IfonlyError("Say how many rows make a window, as in --length 30.")
-        if self.layout is not None:
-            raise IfonlyError("--layout is for arrays, and this file is a table. Leave it out.")
-        windows = Windows.from_table(
-            table,
-            unit=self.unit,
-            time=self.time,
-            length=self.length,
-            stride=self.stride_for(self.length),
-            channels=None if self.channels is None else names_in(self.channels),
-            label=self.label,
-        )
+        options = self.keywords() | {"stride": self.stride_for(self.length)}
+        check_no_layout(options.pop("layout"))
+        windows = Windows.from_table(table, **options)
         tell(windows.left_out)
         return windows
 
@@ -162,27 +147,3 @@ class Windowing:
         if self.stride is not None:
             return self.stride
         return 1 if length < 256 else length // 8
-
-    def _archive(self, path: Path, reading: Reading) -> "Windows":
-        from ifonly.data.io.archives import read_windows
-        from ifonly.data.windows import Windows
-
-        windows = read_windows(path, self.layout)
-        given = {name for name, value in (asdict(self) | asdict(reading)).items() if value}
-        given -= {"layout", "channels", "sample_rate"}
-        if self.length == windows.values.shape[2]:
-            given.remove("length")
-        if given:
-            options = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(given))
-            raise IfonlyError(f"{path} holds windows that are already cut. Leave out {options}.")
-        if isinstance(rate := reading.rates(), dict):
-            raise IfonlyError(f"The windows in {path} share one --sample-rate. Give one number.")
-        return Windows.from_array(
-            windows.values,
-            layout="channels_first",
-            channels=names_in(self.channels or "") or windows.channels,
-            physical_units=windows.physical_units,
-            sample_rate=windows.sample_rate if rate is None else rate,
-            unit_ids=windows.unit_ids,
-            labels=windows.labels,
-        )

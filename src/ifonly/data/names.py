@@ -1,5 +1,6 @@
 """What a column's name tells: its physical unit, and the part that it plays."""
 
+import csv
 import re
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -55,3 +56,10 @@ def plays(name: object, role: Role) -> bool:
 def named_for(role: Role, columns: Iterable[Any]) -> list[Any]:
     """The columns whose names are usual for a role."""
     return [name for name in columns if plays(name, role)]
+
+
+def names_in(text: str) -> list[str]:
+    """Names separated by commas, one of which may be quoted; none for 'none'."""
+    if text.lower() == "none":
+        return []
+    return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])

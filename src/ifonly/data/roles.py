@@ -24,6 +24,10 @@ def column(table: pd.DataFrame, name: object, what: str = "column") -> Any:
     return table.columns[match_name(name, table.columns, what)]
 
 
+def is_no_unit(table: pd.DataFrame, unit: object) -> bool:
+    return isinstance(unit, str) and unit.casefold() == NO_UNIT and unit not in table
+
+
 def flattened(table: Any) -> pd.DataFrame:
     """The user's table, with ids and times from its index as columns, and periods as dates."""
     if not isinstance(table, pd.DataFrame):
@@ -56,7 +60,7 @@ def unit_and_time(
 
     Either may be None. There is a note on each guess. ISO dates as text become dates in `table`.
     """
-    single = isinstance(unit, str) and unit.casefold() == NO_UNIT and unit not in table
+    single = is_no_unit(table, unit)
     unit = None if single else _stated(table, "unit column", unit, info.unit, "unique_id")
     time = _stated(table, "time column", time, info.time, "ds")
     dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]

@@ -13,7 +13,7 @@ class TableInfo:
     physical_units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     source: str = ""  # the file's name, without its folder
-    unit: Any = None  # the columns that the format defines, or that the user named
+    unit: Any = None  # the columns that the format defines
     time: Any = None
     settings: list[str] = field(default_factory=list)
     sample_rate: float | None = None
@@ -33,3 +33,7 @@ class TableInfo:
             del known["recording"]
         table.attrs = known | {"notes": self.notes}
         return table
+
+
+Contents = tuple[pd.DataFrame, TableInfo]
+"""What the reader of a format gives."""

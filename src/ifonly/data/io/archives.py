@@ -1,8 +1,9 @@
 """Files that hold windows already cut: the UCR and UEA archives' formats, and NumPy's."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ import pandas as pd
 from ifonly.data import limits
 from ifonly.data.io.columns import whole
 from ifonly.data.io.packing import DAMAGE, check_zip
+from ifonly.data.io.signals import Rates, parse_rates
+from ifonly.data.io.tables import read_panel
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError, listing
 from ifonly.storage.files import PathLike
@@ -43,31 +46,76 @@ def is_archive(path: PathLike, length: int | None = None) -> bool:
         return False
 
 
-def read_windows(path: PathLike, layout: Layout | None = None) -> Windows:
-    """Read windows and their labels from a .ts, .tsv, .npy or .npz file. No pickle is loaded.
+def read_windows(
+    path: PathLike,
+    layout: Layout | None = None,
+    *,
+    length: int | None = None,
+    stride: int | Literal["auto"] | None = None,
+    channels: Sequence[str] | None = None,
+    label: str | None = None,
+    sample_rate: Rates | str | None = None,
+    **options: Any,
+) -> Windows:
+    """Read windows as the commands do: from an archive, or cut from any other file's table.
 
-    An .npz holds one array, or "X" with any of "y", "unit_ids", "channels", "physical_units"
-    and "sample_rate". A 3-D NumPy array needs its `layout`, as in `Windows.from_array`.
+    Archives are .ts, .tsv, .npy and .npz files. An .npz holds one array, or "X" with any of "y",
+    "unit_ids", "channels", "physical_units" and "sample_rate". No pickle is loaded.
+
+    Parameters
+    ----------
+    layout
+        The axis order of a 3-D NumPy array, as in `Windows.from_array`.
+    length, stride, channels, label
+        As in `Windows.from_table`, with "auto" as the usual stride. For an archive, `channels`
+        gives them their names.
+    sample_rate, options
+        As in `read_table`. The notes on reading come first in the windows' `left_out`.
     """
     path = Path(path)
+    if not is_archive(path, length):
+        check_no_layout(layout)
+        panel = read_panel(path, sample_rate=sample_rate, **options)
+        stride = "auto" if stride is None else stride
+        cut = Windows.from_table(
+            panel, length=length, stride=stride, channels=channels, label=label
+        )
+        return cut.replace(left_out=(*panel.info.notes, *cut.left_out))
+    if isinstance(rate := parse_rates(sample_rate), Mapping):
+        raise IfonlyError(f"The windows in {path} share one --sample-rate. Give one number.")
+    named = {"channels": channels or None, "sample_rate": rate}
+    windows = _read_archive(path, layout, {k: v for k, v in named.items() if v is not None})
+    options |= {"length": length not in (None, windows.length), "stride": stride, "label": label}
+    if given := [f"--{name.replace('_', '-')}" for name in sorted(options) if options[name]]:
+        raise IfonlyError(
+            f"{path} holds windows that are already cut. Leave out {', '.join(given)}."
+        )
+    return windows.replace(source=path.name)
+
+
+def check_no_layout(layout: Layout | None) -> None:
+    if layout is not None:
+        raise IfonlyError("--layout is for arrays, and this file is a table. Leave it out.")
+
+
+def _read_archive(path: Path, layout: Layout | None, named: dict[str, Any]) -> Windows:
     limits.check_file(path)
     suffix = path.suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise IfonlyError(f"{path} is none of {listing(_SUFFIXES)}. Read a table with read_table.")
     if suffix in (".ts", ".tsv") and layout == "channels_last":
         raise IfonlyError(f"A {suffix} file fixes its own axis order. Leave out the layout.")
     try:
         if suffix in (".npy", ".npz"):
-            return Windows.from_array(layout=layout, **_numpy(path))
+            return Windows.from_array(layout=layout, **_numpy(path) | named)
         lines = path.read_text("utf-8-sig", errors="replace").splitlines()
         cases, labels = _ts(lines) if suffix == ".ts" else _tsv(lines)
-        return _from_cases(cases, labels)
+        return Windows.from_array(
+            _stacked(cases), layout="channels_first", labels=_typed(labels), **named
+        )
     except IfonlyError:
         raise
     except _DAMAGE as error:
-        cause = "it holds pickled objects" if "pickle" in str(error) else error
         raise IfonlyError(
-            f"Cannot read {path} as windows: {cause}. Save it again as plain numbers."
+            f"Cannot read {path} as windows: {str(error).rstrip('.')}. Save plain numbers."
         ) from error
 
 
@@ -108,14 +156,14 @@ def _ts(lines: list[str]) -> tuple[list[list[np.ndarray]], list[str]]:
     return cases, labels
 
 
-def _from_cases(cases: list[list[np.ndarray]], labels: list[str]) -> Windows:
+def _stacked(cases: list[list[np.ndarray]]) -> np.ndarray:
     shapes = {(len(case), len(channel)) for case in cases for channel in case}
     if len(shapes) > 1:
         raise IfonlyError(
             f"The series differ in (channels, length): {listing(sorted(shapes), 4)}. "
             "Cut or resample them to one shape."
         )
-    return Windows.from_array(np.array(cases), layout="channels_first", labels=_typed(labels))
+    return np.array(cases)
 
 
 def _typed(labels: list[str]) -> np.ndarray | None:

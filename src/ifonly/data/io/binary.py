@@ -18,6 +18,7 @@ from ifonly.data.io.cells import Decimal
 from ifonly.data.io.delimited import read_stream
 from ifonly.data.io.headers import name_columns
 from ifonly.data.io.packing import DAMAGE, check_zip
+from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing, match_name
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -25,7 +26,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MALFORMED = (ValueError, TypeError, IndexError, ArithmeticError, NameError, struct.error, *DAMAGE)
 
 
-def read_workbook(path: Path, sheet: str | None, decimal: Decimal | None) -> pd.DataFrame:
+def read_workbook(path: Path, sheet: str | None, decimal: Decimal | None) -> Contents:
     """One sheet, read as its CSV export would be, so that titles and footers are found alike."""
     from python_calamine import CalamineError
 
@@ -57,7 +58,7 @@ def _cell_text(cell: Any) -> str:
     return " ".join(str(cell).split())
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
+def read_parquet(path: Path) -> Contents:
     try:
         with pq.ParquetFile(path) as file:
             about = file.metadata
@@ -79,11 +80,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
     keep_index = any(table.index.names) or isinstance(table.index, pd.DatetimeIndex)
     table = table.reset_index(drop=not keep_index, allow_duplicates=True)
     table.columns, units = name_columns(list(map(str, table.columns)), [""] * table.shape[1])
-    table.attrs = {"physical_units": units, "notes": []}
-    return table
+    return table, TableInfo(units)
 
 
-def read_wav(path: Path) -> pd.DataFrame:
+def read_wav(path: Path) -> Contents:
     """Whole-number samples are scaled so that full scale is 1."""
     from scipy.io import wavfile
 
@@ -96,8 +96,7 @@ def read_wav(path: Path) -> pd.DataFrame:
     if samples.dtype.kind != "f":
         values = values / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
     table = pd.DataFrame(dict(signals("signal" if values.ndim == 1 else "channel", values)))
-    table.attrs = {"physical_units": {}, "notes": [], "sample_rate": float(rate)}
-    return table
+    return table, TableInfo(sample_rate=float(rate))
 
 
 def signals(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

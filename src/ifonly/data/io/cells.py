@@ -31,6 +31,11 @@ _RESPELLINGS = [
 _NUMBER_LIKE = re.compile(rf"[-+−({SIGNS} ]*[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?[-){SIGNS} ]*")
 
 
+def as_text(cells: pd.Series) -> pd.Series:
+    """Missing cells stay missing, which pandas 2 would spell out."""
+    return cells.astype(str).where(cells.notna())
+
+
 def looks_numeric(cell: str) -> bool:
     return bool(_NUMBER_LIKE.fullmatch(cell)) or cell.casefold() in ("inf", "-inf")
 

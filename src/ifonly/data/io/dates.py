@@ -10,15 +10,18 @@ import pandas as pd
 from ifonly.data.clock import show_time
 from ifonly.data.io.stamps import DateOrder, to_clock, to_stamps
 from ifonly.data.names import named_for, plays
+from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError
 from ifonly.text import counted
 
 _SPREADSHEET_DAYS = (29_221, 55_153)  # 1980 to 2050
 
 
-def read_dates(table: pd.DataFrame, order: DateOrder | None, unit: Any, time: Any) -> None:
+def read_dates(
+    table: pd.DataFrame, info: TableInfo, order: DateOrder | None, unit: Any, time: Any
+) -> None:
     """Turn columns of dates into datetimes, and join a time of day to its date."""
-    notes = table.attrs["notes"]
+    notes = info.notes
     days: list[Any] = []  # Columns of dates without times.
     clocks = {}
     for name in [name for name in table if name != unit]:
@@ -47,7 +50,7 @@ def read_dates(table: pd.DataFrame, order: DateOrder | None, unit: Any, time: An
         for name in [name for name in clocks if name == time or plays(name, "clock")]:
             seconds = clocks[name].dt.total_seconds()
             table[name] = seconds + 86_400 * (seconds.ffill().diff() < -43_200).cumsum()
-            table.attrs["physical_units"][name] = "s"
+            info.physical_units[name] = "s"
             notes.append(f"Read {name!r} as seconds since the first midnight.")
     for day, hour in zip(days[len(clocks) :], named_for("hour", table.columns), strict=False):
         if table[hour].isin(range(24)).all() and table[day].duplicated().any():
@@ -55,8 +58,8 @@ def read_dates(table: pd.DataFrame, order: DateOrder | None, unit: Any, time: An
             notes.append(f"Added the hour in {hour!r} to the date in {day!r}.")
 
 
-def set_zone(table: pd.DataFrame, zone: str, series: list[Any]) -> None:
-    """Put all dates in a time zone. `series` names the columns that tell units apart."""
+def set_zone(table: pd.DataFrame, info: TableInfo, zone: str, unit: Any) -> None:
+    """Put all dates in a time zone."""
     try:
         ZoneInfo(zone)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
@@ -64,6 +67,7 @@ def set_zone(table: pd.DataFrame, zone: str, series: list[Any]) -> None:
     dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
     if not dated:
         raise IfonlyError("The table has no dates for --timezone to apply to. Leave it out.")
+    series = [name for name in (unit, info.tags and info.tags[0]) if name]
     for name in dated:
         clock = table[name]
         if clock.dt.tz is not None:
@@ -85,7 +89,7 @@ def set_zone(table: pd.DataFrame, zone: str, series: list[Any]) -> None:
                 summer[hour.index] = hour.dt.tz_localize(zone, ambiguous="infer")
             except ValueError:
                 summer[hour.index] = pd.NaT
-                table.attrs["notes"].append(
+                info.notes.append(
                     f"{counted(len(hour), 'row')} from {show_time(hour.min())} got no time: "
                     "clocks passed that hour twice, and the file does not show which is meant."
                 )

@@ -13,12 +13,13 @@ import clevercsv
 import pandas as pd
 
 from ifonly.data import limits
-from ifonly.data.io import cells, trimming
+from ifonly.data.io import cells, trimming, turbofan
 from ifonly.data.io.cells import NO_READING, Decimal
 from ifonly.data.io.columns import typed, whole
 from ifonly.data.io.headers import Header, find_header
 from ifonly.data.io.stamps import looks_dated
 from ifonly.data.names import named_for
+from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
@@ -34,7 +35,7 @@ _BLANKS = sorted({spell(word) for word in NO_READING for spell in (str, str.uppe
 
 def read_text(
     path: Path, encoding: str | None, separator: str | None, decimal: Decimal | None
-) -> pd.DataFrame:
+) -> Contents:
     """Read a text file of any usual encoding and separator."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES + 1)
@@ -52,7 +53,7 @@ def read_text(
 
 def read_stream(
     stream: IO[str], separator: str | None, decimal: Decimal | None, from_workbook: bool = False
-) -> pd.DataFrame:
+) -> Contents:
     """Read a table from seekable text. A workbook's numbers say nothing of marks in its text."""
     lines = _opening_lines(stream)
     stated = separator is not None
@@ -96,8 +97,11 @@ def read_stream(
         if signs := [sign for sign in cells.SIGNS if sign in written]:
             units.setdefault(name, signs[0])
     table = pd.DataFrame(columns, copy=False)
-    table.attrs.update(physical_units=units, notes=notes, headless=header.row is None)
-    return table
+    if header.row is None:
+        if turbofan.is_turbofan(table):
+            return turbofan.named(table, notes)
+        notes.append("Found no row of names, so the columns are numbered.")
+    return table, TableInfo(units, notes)
 
 
 def _trim(chunks: list[pd.DataFrame], rows: list[list[str]], header: Header) -> list[str]:

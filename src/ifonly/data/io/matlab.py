@@ -10,13 +10,13 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ifonly.data import limits
 from ifonly.data.io.binary import MALFORMED, signals
+from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 
 Variables = Iterator[tuple[str, np.ndarray]]
@@ -41,7 +41,7 @@ _STRUCT, _NUMERIC, _COMPLEX = 2, range(6, 16), 0x800
 
 
 @np.errstate(invalid="ignore")  # a signalling NaN is just a missing reading
-def read_matlab(path: Path) -> pd.DataFrame:
+def read_matlab(path: Path) -> Contents:
     """The longest numeric variables become columns, and a scalar such as `fs` the sample rate."""
     try:
         arrays = dict(_variables(path))
@@ -63,19 +63,18 @@ def read_matlab(path: Path) -> pd.DataFrame:
     if longest < 2:
         raise IfonlyError(f"{path.name} holds no numeric vector or matrix. Save the signal as one.")
     columns: dict[str, np.ndarray] = {}
-    attrs: dict[str, Any] = {"physical_units": {}, "recording": True}
+    info = TableInfo(recording=True)
     others = []
     for name, array in variables.items():
         if name in flat and longest in array.shape:
             columns.update(signals(name, array if len(array) == longest else array.T))
         elif array.size == 1 and _RATE.fullmatch(name):
-            attrs["sample_rate"] = array.item()
+            info.sample_rate = array.item()
         else:
             others.append(name)
-    table = pd.DataFrame(columns)
-    notes = [f"Left out variables of another size: {listing(others)}."] if others else []
-    table.attrs = attrs | {"notes": notes}
-    return table
+    if others:
+        info.notes.append(f"Left out variables of another size: {listing(others)}.")
+    return pd.DataFrame(columns), info
 
 
 def _variables(path: Path) -> Variables:

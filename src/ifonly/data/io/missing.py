@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.names import names_in
+from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
 
 _NINES = re.compile(r"-?9{3,}(\.(0|9+|25))?|-99\.(0|9+)")
@@ -16,10 +18,13 @@ _REGISTER_ENDS = {32767, -32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1}
 
 
 def blank_codes(
-    table: pd.DataFrame, given: Sequence[float | str] | None, spared: list[Any]
+    table: pd.DataFrame,
+    info: TableInfo,
+    given: Sequence[float | str] | str | None,
+    spared: list[Any],
 ) -> None:
     """Replace codes with NaN: the `given` ones, or by default those that stand far apart."""
-    notes = table.attrs["notes"]
+    notes = info.notes
     numeric = [name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"]
     columns = [name for name in numeric if name not in spared]
     if given is None:
@@ -30,7 +35,9 @@ def blank_codes(
             )
         return
     try:
-        codes = np.array(given, float).ravel().tolist()
+        codes = (
+            np.array(names_in(given) if isinstance(given, str) else given, float).ravel().tolist()
+        )
     except (TypeError, ValueError) as error:
         raise IfonlyError(f"--missing takes numbers, as in -200,9999, not {given!r}.") from error
     if codes:

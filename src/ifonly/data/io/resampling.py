@@ -9,6 +9,7 @@ import pandas as pd
 from ifonly.data import limits
 from ifonly.data.io.signals import hertz, is_continuous
 from ifonly.data.roles import parting_columns
+from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
@@ -17,7 +18,12 @@ _FEWEST_FOR_A_RATE = 10
 
 
 def resample(
-    table: pd.DataFrame, unit: Any, time: Any, step: str | float, max_gap: str | float | None
+    table: pd.DataFrame,
+    info: TableInfo,
+    unit: Any,
+    time: Any,
+    step: str | float,
+    max_gap: str | float | None,
 ) -> pd.DataFrame:
     """Average the readings within each step, and hold the last one across a short gap.
 
@@ -31,13 +37,12 @@ def resample(
             f"Resampling would average the series that {listing(parting)} tells apart. Give "
             f"--unit {','.join(name for name in (unit, *parting) if name is not None)}."
         )
-    attrs = dict(table.attrs)
     placed = table.dropna(subset=[name for name in (unit, time) if name is not None])
     if placed.empty:
         raise IfonlyError(f"No row has a time in {time!r}. Name another column with --time.")
     placed = placed.sort_values(time, kind="stable")
     dated = placed[time].dtype.kind == "M"
-    in_seconds = dated or attrs["physical_units"].get(time) == "s"
+    in_seconds = dated or info.physical_units.get(time) == "s"
     size = _span(step, in_seconds, "--resample")
     longest = None if max_gap is None else _span(max_gap, in_seconds, "--max-gap") / size
     stamps, origin = placed[time], 0
@@ -77,12 +82,11 @@ def resample(
     result = pd.DataFrame(columns | keys)[table.columns]
     result = result.dropna(how="all", subset=list(columns)).reset_index(drop=True)
     empty = result.isna().sum().sum()
-    attrs["notes"].append(
+    info.notes.append(
         f"Resampled {counted(len(table), 'row')} to {len(result):,}, one every {step}: averaged "
         f"within steps, and held the last reading in {counted(held, 'cell')} of short gaps."
         + (f" Longer gaps stay, with {counted(empty, 'cell')} empty." if empty else "")
     )
-    result.attrs = attrs
     return result
 
 

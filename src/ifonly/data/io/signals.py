@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.names import names_in
+from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 
-SampleRate = float | Mapping[str, float]
+Rates = float | Mapping[str, float]
 """One rate in hertz, or a rate for each pattern of file names."""
 
 _PER_SECOND = {"s": 1, "sec": 1, "ms": 1e3, "us": 1e6, "µs": 1e6}
@@ -25,7 +27,38 @@ def hertz(text: object) -> float | None:
     return float(rate[1]) * (1000 if rate[2] else 1) if rate else None
 
 
-def rates_of(stated: dict[str, float | None], given: SampleRate | None) -> dict[str, float]:
+def parse_rates(given: Rates | str | None) -> Rates | None:
+    """Rates that may be text, such as "12kHz,Normal*=48000"."""
+    if not isinstance(given, str):
+        return given
+    parts = [part.rpartition("=") for part in names_in(given)]
+    try:
+        rates = {name or "*": hertz(rate) or float(rate) for name, _, rate in parts}
+    except ValueError:
+        rates = {}
+    if not rates or len(rates) < len(parts):
+        raise IfonlyError(
+            f"--sample-rate is {given!r}. Give hertz, as in 12000, or with other "
+            "rates for some files, as in 12000,Normal_0=48000."
+        )
+    return rates if "=" in given else rates["*"]
+
+
+def file_rates(
+    files: dict[str, Contents], given: Rates | None, info: TableInfo
+) -> dict[str, float]:
+    """Each file's rate, if any. Where several files state none, `info` takes the doubt."""
+    stated = {file: own.sample_rate for file, (_, own) in files.items()}
+    rates = rates_of(stated, given)
+    unstated = len(files) > 1 and not any(stated.values()) and not isinstance(given, Mapping)
+    if unstated and info.recording:
+        info.rate_in_doubt = _odd_one({file: len(table) for file, (table, _) in files.items()})
+    if unstated and (rates or info.recording):
+        info.notes.append(shared_rate_note(info.rate_in_doubt))
+    return rates
+
+
+def rates_of(stated: dict[str, float | None], given: Rates | None) -> dict[str, float]:
     """Each file's rate: that of the first pattern that fits its name, or else its own."""
     patterns = given if isinstance(given, Mapping) else {} if given is None else {"*": given}
     unused, rates = dict.fromkeys(patterns), {}
@@ -49,7 +82,7 @@ def rates_of(stated: dict[str, float | None], given: SampleRate | None) -> dict[
     return rates
 
 
-def odd_one(lengths: dict[str, int]) -> str | None:
+def _odd_one(lengths: dict[str, int]) -> str | None:
     """The record whose length hints at another rate, which would pass for another machine."""
     usual = np.median(list(lengths.values()))
     odd = max(lengths, key=lambda file: abs(np.log(lengths[file] / usual)))
@@ -66,13 +99,18 @@ def shared_rate_note(odd: str | None = None) -> str:
 
 
 def add_seconds(
-    table: pd.DataFrame, unit: Any, time: str | None, rates: dict[str, float], given: bool
+    table: pd.DataFrame,
+    info: TableInfo,
+    unit: Any,
+    time: str | None,
+    rates: dict[str, float],
+    given: bool,
 ) -> pd.Series | None:
     """Add the column "time" to a signal that has rates and no times. Gives each row's rate."""
-    table.attrs.pop("sample_rate", None)
+    info.sample_rate = None
     if not rates:
         return None
-    if "time" in table or "time" in table.attrs or (time or "time").strip().lower() != "time":
+    if "time" in table or info.time or (time or "time").strip().lower() != "time":
         if given:
             raise IfonlyError("The table has its own times. Leave out --sample-rate.")
         return None
@@ -81,24 +119,26 @@ def add_seconds(
     by_row = table["file"].map(rates) if mixed else pd.Series(slowest, table.index)
     count = np.arange(len(table)) if unit is None else table.groupby(unit).cumcount()
     table.insert(0, "time", count / by_row)
-    table.attrs["physical_units"]["time"] = "s"
-    table.attrs.update(time="time", sample_rate=slowest)
+    info.physical_units["time"] = "s"
+    info.time, info.sample_rate = "time", slowest
     return by_row
 
 
-def to_seconds(table: pd.DataFrame, time: Any) -> bool:
+def to_seconds(table: pd.DataFrame, info: TableInfo, time: Any) -> bool:
     """Whether the times are in seconds, once any fraction of a second is converted."""
-    stated = table.attrs["physical_units"].get(time)
+    stated = info.physical_units.get(time)
     if stated not in _PER_SECOND or table[time].dtype.kind not in "iuf":
         return False
     if _PER_SECOND[stated] != 1:
         table[time] = table[time] / _PER_SECOND[stated]
-        table.attrs["notes"].append(f"Converted {time!r} from {stated} to seconds.")
-    table.attrs["physical_units"][time] = "s"
+        info.notes.append(f"Converted {time!r} from {stated} to seconds.")
+    info.physical_units[time] = "s"
     return True
 
 
-def decimate(table: pd.DataFrame, unit: Any, rates: pd.Series, wanted: float) -> pd.DataFrame:
+def decimate(
+    table: pd.DataFrame, info: TableInfo, unit: Any, rates: pd.Series, wanted: float
+) -> pd.DataFrame:
     """Bring each record down to `wanted` hertz, filtering out what would otherwise alias."""
     from scipy.signal import resample_poly
 
@@ -119,15 +159,14 @@ def decimate(table: pd.DataFrame, unit: Any, rates: pd.Series, wanted: float) ->
             record = record.iloc[places * down // up].assign(time=places / wanted)
             record[readings] = values
         parts.append(record)
-    result = pd.concat(parts, ignore_index=True)
-    result.attrs = table.attrs | {"sample_rate": wanted}
+    info.sample_rate = wanted
     faster = table[rates > wanted]
     which = listing(faster["file"].unique()) if "file" in table else "the signal"
-    result.attrs["notes"].append(
+    info.notes.append(
         f"Brought {which} down to {wanted:g} Hz, after filtering out what lay above "
         f"{wanted / 2:g} Hz."
     )
-    return result
+    return pd.concat(parts, ignore_index=True)
 
 
 def is_continuous(cells: pd.Series) -> bool:

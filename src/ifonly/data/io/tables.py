@@ -1,24 +1,24 @@
 """Reading a table from whatever a historian, logger or spreadsheet wrote."""
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 
-from ifonly.data import limits
-from ifonly.data.io import binary, matlab, packing, resampling, signals, tags, turbofan
-from ifonly.data.io.cells import Decimal
+from ifonly.data import limits, roles
+from ifonly.data.io import binary, matlab, packing, resampling, signals, tags
+from ifonly.data.io.cells import Decimal, as_text
 from ifonly.data.io.dates import read_dates, set_zone
 from ifonly.data.io.delimited import read_text
 from ifonly.data.io.missing import blank_codes
 from ifonly.data.io.stamps import DateOrder
 from ifonly.data.io.suffixes import NOT_DATA
 from ifonly.data.names import named_for
-from ifonly.data.roles import column
-from ifonly.data.sampling import Sampling, unit_and_time_or_likely
+from ifonly.data.panel import Panel
+from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.storage.files import PathLike
 
@@ -32,12 +32,12 @@ def read_table(
     time: str | None = None,
     dates: DateOrder | None = None,
     decimal: Decimal | None = None,
-    missing: Sequence[float | str] | None = None,
+    missing: Sequence[float | str] | str | None = None,
     wide: bool = False,
     resample: str | float | None = None,
     max_gap: str | float | None = None,
     timezone: str | None = None,
-    sample_rate: signals.SampleRate | None = None,
+    sample_rate: signals.Rates | str | None = None,
     sheet: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
@@ -72,7 +72,7 @@ def read_table(
     sample_rate
         In hertz, for a signal without times. It adds a column "time", in seconds. Files
         with different rates take a mapping from names, such as {"*": 12000, "Normal*": 48000},
-        and are brought down to the lowest.
+        or the text "12kHz,Normal*=48000", and are brought down to the lowest.
     sheet
         The sheet of a workbook, or the file in a zip archive.
     separator
@@ -84,7 +84,7 @@ def read_table(
     -------
     pandas.DataFrame
         Its `attrs` hold "physical_units" by column and "notes" on all that was done, and where
-        they are known "unit", "time", "settings" and "sample_rate".
+        they are known "unit", "time", "settings", "sample_rate" and "source".
     """
     for name, value, choices in (("dates", dates, DateOrder), ("decimal", decimal, Decimal)):
         if value not in (None, *get_args(choices)):
@@ -94,45 +94,53 @@ def read_table(
     separator = {"tab": "\t", "space": " "}.get(separator or "", separator)
     if separator is not None and not re.fullmatch(r"[\t !#-/:-@^|~]", separator):
         raise IfonlyError(f"Cannot part cells by {separator!r}. Give one sign, tab or space.")
-    read = partial(_read_file, sheet=sheet, encoding=encoding, separator=separator, decimal=decimal)
-    path = Path(path)
-    files = {file.stem: read(file) for file in (_files_in(path) if path.is_dir() else [path])}
-    stated = {name: each.attrs.get("sample_rate") for name, each in files.items()}
-    rates = signals.rates_of(stated, sample_rate)
-    table = _stack(path, files) if path.is_dir() else files[path.stem]
-    unstated = len(files) > 1 and not any(stated.values()) and not isinstance(sample_rate, Mapping)
-    if unstated and (rates or table.attrs.get("recording")):
-        lengths = {name: len(each) for name, each in files.items()}
-        odd = signals.odd_one(lengths) if table.attrs.get("recording") else None
-        table.attrs["notes"].append(signals.shared_rate_note(odd))
-        table.attrs |= {"rate_in_doubt": odd} if odd else {}
+    path, sample_rate = Path(path), signals.parse_rates(sample_rate)
+    files = {
+        file.stem: _read_file(file, sheet, encoding, separator, decimal)
+        for file in (_files_in(path) if path.is_dir() else [path])
+    }
+    table, info = _stack(path, files) if path.is_dir() else files[path.stem]
+    info.source = path.resolve().name if path.is_dir() else path.name
+    rates = signals.file_rates(files, sample_rate, info)
     del files
-    unit = _unit_column(table, unit)
-    row_rates = signals.add_seconds(table, unit, time, rates, given=sample_rate is not None)
-    read_dates(table, dates, unit, column(table, time, "time column"))
-    unit, time, _ = unit_and_time_or_likely(table, unit, time)
-    in_seconds = signals.to_seconds(table, time)
-    long_form = tags.find_tags(table, unit)
+
+    single = roles.is_no_unit(table, unit)
+    unit = None if single else _unit_column(table, info, unit)
+    row_rates = signals.add_seconds(table, info, unit, time, rates, given=sample_rate is not None)
+    read_dates(table, info, dates, unit, roles.column(table, time, "time column"))
+    unit, time, _ = roles.unit_and_time(table, roles.NO_UNIT if single else unit, time, info)
+    in_seconds = signals.to_seconds(table, info, time)
+    info.tags = tags.find_tags(table, unit)
     if timezone is not None:
-        set_zone(table, timezone, [name for name in (unit, long_form and long_form[0]) if name])
-    if long_form:
-        table.attrs["tags"] = long_form
-        if wide or resample is not None:
-            table = tags.widen(table, unit, time)
-    blank_codes(table, missing, spared=[unit, time, *named_for("unit", table.columns)])
+        set_zone(table, info, timezone, unit)
+    if wide or resample is not None:
+        table = tags.widen(table, info, unit, time)
+    blank_codes(table, info, missing, spared=[unit, time, *named_for("unit", table.columns)])
     if row_rates is not None and len(row_rates) == len(table):
         wanted = signals.hertz(resample) if max_gap is None else None
         wanted, resample = (wanted, None) if wanted else (row_rates.min(), resample)
         if (row_rates != wanted).any():
-            table = signals.decimate(table, unit, row_rates, float(wanted))
+            table = signals.decimate(table, info, unit, row_rates, float(wanted))
     if resample is not None:
-        table = resampling.resample(table, unit, time, resample, max_gap)
-    if in_seconds and (resample is not None or "sample_rate" not in table.attrs):
-        table.attrs.update(time=time, sample_rate=Sampling.of(table, unit, time).rate())
-    units = table.attrs["physical_units"]
+        table = resampling.resample(table, info, unit, time, resample, max_gap)
+    if in_seconds and (resample is not None or info.sample_rate is None):
+        panel = Panel.from_table(table, unit=unit or roles.NO_UNIT, time=time)
+        info.time, info.sample_rate = time, panel.measured_rate()
     numeric = [name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"]
-    table.attrs["physical_units"] = {name: units[name] for name in numeric if name in units}
-    return table
+    units = info.physical_units
+    info.physical_units = {name: units[name] for name in numeric if name in units}
+    return info.shown_on(table)
+
+
+def read_panel(
+    path: PathLike, *, unit: str | None = None, time: str | None = None, **options: Any
+) -> Panel:
+    """Read an export as the commands do, and find its units and clock.
+
+    It takes the options of `read_table`. Each tag of a tag/time/value table gets a column.
+    """
+    table = read_table(path, unit=unit, time=time, **{"wide": True} | options)
+    return Panel.from_table(table, unit=unit, time=time)
 
 
 def _read_file(
@@ -141,16 +149,15 @@ def _read_file(
     encoding: str | None,
     separator: str | None,
     decimal: Decimal | None,
-) -> pd.DataFrame:
+) -> Contents:
     limits.check_file(path)
     suffix = path.suffix.lower()
     if suffix in packing.PACKED:
         with packing.unpacked(path, sheet) as inner:
             if inner.suffix.lower() in packing.PACKED:
                 raise IfonlyError(f"{path} holds another compressed file. Unpack it first.")
-            return _read_file(
-                inner, None if suffix == ".zip" else sheet, encoding, separator, decimal
-            )
+            sheet = None if suffix == ".zip" else sheet
+            return _read_file(inner, sheet, encoding, separator, decimal)
     if suffix in (".ts", ".npy", ".npz"):
         raise IfonlyError(f"{path.name} holds windows, not a table. Read it with read_windows.")
     is_workbook = suffix in binary.WORKBOOKS
@@ -164,19 +171,14 @@ def _read_file(
         if value is not None and not applies:
             raise IfonlyError(f"--{option} does not apply to {path.name}. Leave it out.")
     if suffix in _READERS:
-        table = _READERS[suffix](path)
+        table, info = _READERS[suffix](path)
     elif is_workbook:
-        table = binary.read_workbook(path, sheet, decimal)
+        table, info = binary.read_workbook(path, sheet, decimal)
     else:
-        table = read_text(path, encoding, separator, decimal)
+        table, info = read_text(path, encoding, separator, decimal)
     if table.empty:
         raise IfonlyError(f"{path.name} has no rows. Export it again.")
-    if table.attrs.pop("headless", False):
-        if turbofan.is_turbofan(table):
-            turbofan.name_turbofan(table)
-        else:
-            table.attrs["notes"].append("Found no row of names, so the columns are numbered.")
-    return table
+    return table, info
 
 
 def _files_in(path: Path) -> list[Path]:
@@ -191,39 +193,36 @@ def _files_in(path: Path) -> list[Path]:
     return files
 
 
-def _stack(path: Path, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    first, *others = tables.values()
-    shared = [name for name in first if all(name in other for other in others)]
-    units = {name: first.attrs["physical_units"].get(name) for name in shared}
-    for file, other in tables.items():
-        own = {name: other.attrs["physical_units"].get(name) for name in shared}
-        if not shared or "file" in shared or own != units:
+def _stack(path: Path, files: dict[str, Contents]) -> Contents:
+    tables = {file: table for file, (table, _) in files.items()}
+    first, usual = next(iter(files.values()))
+    shared = [name for name in first if all(name in other for other in tables.values())]
+    noted: dict[str, list[str]] = {}
+    for file, (_, info) in files.items():
+        alike = all(info.physical_units.get(n) == usual.physical_units.get(n) for n in shared)
+        if not shared or "file" in shared or not alike:
             raise IfonlyError(
                 f"Cannot stack {file!r} with the other files in {path}: they need columns in "
                 "common (none called 'file') and the same physical units."
             )
-    table = pd.concat({file: each[shared] for file, each in tables.items()}, names=["file"])
-    table = table.reset_index(level="file").reset_index(drop=True)
-    noted: dict[str, list[str]] = {}
-    for file, each in tables.items():
-        for note in each.attrs["notes"]:
+        for note in info.notes:
             noted.setdefault(note, []).append(file)
     notes = [
-        note if len(files) == len(tables) else f"{listing(files, 3)}: {note}"
-        for note, files in noted.items()
+        note if len(where) == len(files) else f"{listing(where, 3)}: {note}"
+        for note, where in noted.items()
     ]
     if dropped := sorted({name for each in tables.values() for name in each} - {*shared}):
         notes.append(f"Left out columns that not every file has: {listing(dropped)}.")
-    table.attrs = {"unit": "file"} | first.attrs | {"notes": notes}
-    return table
+    table = pd.concat(tables, join="inner", names=["file"]).reset_index(level="file")
+    return table.reset_index(drop=True), replace(usual, unit=usual.unit or "file", notes=notes)
 
 
-def _unit_column(table: pd.DataFrame, unit: str | None) -> Any:
+def _unit_column(table: pd.DataFrame, info: TableInfo, unit: str | None) -> Any:
     if not isinstance(unit, str) or "," not in unit or unit in table:
-        return column(table, table.attrs.get("unit") if unit is None else unit, "unit column")
-    parts = [column(table, part, "unit column") for part in unit.split(",")]
+        return roles.column(table, info.unit if unit is None else unit, "unit column")
+    parts = [roles.column(table, part, "unit column") for part in unit.split(",")]
     for name in parts:
-        table[name] = table[name].convert_dtypes().astype(str)
+        table[name] = as_text(table[name].convert_dtypes())
     table[unit] = table[parts[0]].str.cat(table[parts[1:]], sep="/")
-    table.attrs["unit"] = unit
+    info.unit = unit
     return unit

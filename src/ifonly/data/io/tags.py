@@ -5,34 +5,37 @@ from typing import Any
 import pandas as pd
 
 from ifonly.data import limits
+from ifonly.data.io.cells import as_text
 from ifonly.data.names import named_for
+from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
 
-def find_tags(table: pd.DataFrame, unit: Any) -> list[Any] | None:
+def find_tags(table: pd.DataFrame, unit: Any) -> tuple[Any, Any] | None:
     """The columns of tags and of values, if the table is in long form."""
     tags = [name for name in named_for("tag", table.columns) if name != unit]
     values = [name for name in named_for("value", table.columns) if table[name].dtype.kind in "iuf"]
     if len(values) == 1 and tags and 2 * table[tags[0]].nunique() <= len(table):
-        return [tags[0], values[0]]
+        return tags[0], values[0]
     return None
 
 
-def widen(table: pd.DataFrame, unit: Any, time: Any) -> pd.DataFrame:
+def widen(table: pd.DataFrame, info: TableInfo, unit: Any, time: Any) -> pd.DataFrame:
     """A column for each tag. Readings of bad quality become missing."""
-    attrs = dict(table.attrs)
-    tag, value = attrs.pop("tags")
+    if info.tags is None:
+        return table
+    (tag, value), info.tags = info.tags, None
     if time is None:
         raise IfonlyError(f"To give each {tag!r} a column, name the column of times with --time.")
     keys = [name for name in (unit, time) if name is not None]
-    names = table[tag].astype(str)
+    names = as_text(table[tag])
     readings = table[value].astype(float)
     for quality in named_for("quality", table.columns):
         bad = table[quality].astype(str).str.lower().str.startswith("bad", na=False)
         if bad.any():
             readings = readings.mask(bad)
-            attrs["notes"].append(f"Read {counted(bad.sum(), 'value')} of bad quality as missing.")
+            info.notes.append(f"Read {counted(bad.sum(), 'value')} of bad quality as missing.")
     long = pd.DataFrame({key: table[key] for key in keys} | {tag: names, value: readings})
     # WinCC logs its own starts and stops as tags such as $RT_OFF$.
     long = long[~names.str.startswith("$RT_", na=False)].dropna(subset=[*keys, tag])
@@ -47,11 +50,10 @@ def widen(table: pd.DataFrame, unit: Any, time: Any) -> pd.DataFrame:
     for name in [name for name in table if str(name).lower() in ("unit", "units", "uom")]:
         if name != unit:
             stated = table[name].dropna().astype(str).groupby(names).first()
-            attrs["physical_units"] = attrs["physical_units"] | stated.to_dict()
+            info.physical_units |= stated.to_dict()
     dropped = [name for name in table if name not in long]
-    attrs["notes"].append(
+    info.notes.append(
         f"Gave each of {counted(count, 'tag')} in {tag!r} a column"
         + (f", and left out {listing(dropped)}." if dropped else ".")
     )
-    wide.attrs = attrs
     return wide

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from ifonly.data.table_info import Contents, TableInfo
+
 # Saxena, Goebel, Simon and Eklund (2008), table 2.
 _SENSORS = {
     "T2": "°R",
@@ -38,8 +40,8 @@ def is_turbofan(table: pd.DataFrame) -> bool:
     return bool((counts % 1 == 0).all(axis=None) and inlet.between(380, 600).all())
 
 
-def name_turbofan(table: pd.DataFrame) -> None:
+def named(table: pd.DataFrame, notes: list[str]) -> Contents:
     """Give the columns NASA's names and units."""
     table.columns = _COLUMNS
     units = {name: unit for name, unit in _SENSORS.items() if unit}
-    table.attrs.update(unit="engine", time="cycle", settings=list(_SETTINGS), physical_units=units)
+    return table, TableInfo(units, notes, unit="engine", time="cycle", settings=list(_SETTINGS))
