@@ -1,0 +1,1 @@
+"""Forecasts from the past, set beside what followed and beside naive rivals."""
