@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from ifonly.models.card import Label
-from ifonly.numerics.features import Feature
+from ifonly.numerics.features import WindowFeature
 from ifonly.report.html import render
 from ifonly.text import quoted_class
 
@@ -18,7 +18,7 @@ FAITHFUL = 0.85  # the balanced fidelity below which a tree is not offered as a 
 class Condition:
     """A feature above a threshold, or at most at it. `value` is the explained window's."""
 
-    feature: Feature
+    feature: WindowFeature
     above: bool
     threshold: float
     value: float
@@ -92,7 +92,7 @@ class Importance:
     Features that move together all score high, so shares do not add up to 1.
     """
 
-    feature: Feature
+    feature: WindowFeature
     share: float
 
 

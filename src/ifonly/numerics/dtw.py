@@ -81,7 +81,7 @@ def check_channels(first: int, second: int) -> None:
 
 def squared_distances(a: Series, b: Series, radius: int | None, n_jobs: int) -> np.ndarray:
     """Squared DTW distances between checked series, as (len(a), len(b))."""
-    from ifonly.numerics.kernels import LANES, cross_costs
+    from ifonly.numerics.dtw_kernels import LANES, cross_costs
 
     if len(a) > len(b):  # the larger set fills the lanes
         return squared_distances(b, a, radius, n_jobs).T
@@ -139,7 +139,7 @@ def averaged(
 
 
 def _align(series: Series, other: np.ndarray, radius: int | None) -> tuple[np.ndarray, ...]:
-    from ifonly.numerics.kernels import align
+    from ifonly.numerics.dtw_kernels import align
 
     shortest, n, m = int(series.lengths[0]), int(series.lengths[-1]), len(other)
     radius = _reach(radius, max(n, m))

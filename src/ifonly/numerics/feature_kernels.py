@@ -1,0 +1,90 @@
+"""The compiled loops of `WindowFeatures`. Each fills its columns of `table`, a row a series."""
+
+import numpy as np
+from numba import njit
+
+# Sums may be reordered, so that they run in vectors.
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+Array = np.ndarray
+
+_MEAN, _DEVIATION, _MINIMUM, _MAXIMUM, _SLOPE, _FIRST, _LAST = range(7)
+_HALF_MEANS, _HALF_DEVIATIONS = 7, 9  # two columns each
+_AMPLITUDE, _KURTOSIS, _DOMINANT, _LOW_DOMINANT, _PITCH, _BANDS = range(11, 17)
+_VOICED = 0.4  # the autocorrelation below which a window has no pitch
+
+
+@compiled
+def _moments(values: Array, start: int, count: int) -> tuple[float, float]:
+    total = squares = 0.0
+    for i in range(count):
+        total += values[np.uintp(start + i)]
+    mean = total / count
+    for i in range(count):
+        squares += (values[np.uintp(start + i)] - mean) ** 2
+    return mean, np.sqrt(squares / count)
+
+
+@compiled
+def in_time(series: Array, edge: int, step: float, table: Array, shapes: Array) -> None:
+    """Levels, spreads and the slope. `shapes` get zero mean and, unless constant, unit variance."""
+    length = series.shape[1]
+    half, moved, time = max(length // 2, 1), np.empty(length), np.arange(length) - (length - 1) / 2
+    per_step = max((time * time).sum(), 0.5) * step
+    for row in range(len(series)):
+        origin = lowest = highest = series[row, 0]
+        # Measured from its first sample, a large offset costs no digits and a constant is zero.
+        for i in range(length):
+            moved[i] = series[row, i] - origin
+            lowest, highest = min(lowest, series[row, i]), max(highest, series[row, i])
+        mean, deviation = _moments(moved, 0, length)
+        table[row, _MEAN], table[row, _DEVIATION] = origin + mean, deviation
+        table[row, _MINIMUM], table[row, _MAXIMUM] = lowest, highest
+        table[row, _AMPLITUDE] = (highest - lowest) / 2
+        table[row, _FIRST] = origin + _moments(moved, 0, edge)[0]
+        table[row, _LAST] = origin + _moments(moved, length - edge, edge)[0]
+        for side in range(2):
+            level, spread = _moments(moved, side * (length - half), half)
+            table[row, _HALF_MEANS + side] = origin + level
+            table[row, _HALF_DEVIATIONS + side] = spread
+        rise = fourths = 0.0
+        for i in range(length):
+            shape = (moved[i] - mean) / (deviation or 1.0)
+            shapes[row, i] = shape
+            rise += moved[i] * time[i]
+            fourths += shape**4
+        table[row, _SLOPE], table[row, _KURTOSIS] = rise / per_step, fourths / length
+
+
+@compiled
+def in_frequency(spectra: Array, bands: Array, low: int, step: float, table: Array) -> None:
+    """The dominant frequencies and the bands' RMS. Padded `spectra` are turned into their power."""
+    length = spectra.shape[1] - 1
+    for row in range(len(spectra)):
+        for i in range(length + 1):
+            value = spectra[row, i]
+            spectra[row, i] = value.real * value.real + value.imag * value.imag
+        strongest, dominant, low_dominant = 0.0, 0, 0
+        for band in range(len(bands) - 1):
+            total = 0.0
+            for i in range(bands[band], bands[band + 1]):
+                power = spectra[row, np.uintp(2 * i)].real * (2.0 if 2 * i < length else 1.0)
+                total += power
+                dominant, strongest = i if power > strongest else dominant, max(power, strongest)
+                low_dominant = dominant if i <= low else low_dominant
+            table[row, _BANDS + band] = np.sqrt(total) / length * table[row, _DEVIATION]
+        table[row, _DOMINANT] = dominant * (1 / (length * step))
+        table[row, _LOW_DOMINANT] = low_dominant * (1 / (length * step))
+
+
+@compiled
+def pitch(correlations: Array, step: float, table: Array) -> None:
+    """How often each row repeats itself, by its highest autocorrelation past the first dip."""
+    length = correlations.shape[1] // 2
+    for row in range(len(correlations)):
+        dipped, highest, best = False, np.float32(_VOICED), 0
+        for lag in range(length // 2 + 1):
+            correlation = correlations[row, lag] / np.float32(length)
+            dipped |= correlation < 0
+            if dipped & (correlation > highest):
+                highest, best = correlation, lag
+        table[row, _PITCH] = 1 / best / step if best else 0.0
