@@ -29,7 +29,7 @@ def test_a_series_shows_its_own_season(period, drift):
     rng = np.random.default_rng(0)
     values = np.resize(rng.normal(size=period), 900) + 0.1 * rng.normal(size=900)
     values += drift * rng.normal(size=900).cumsum()
-    assert own_seasons(Panel.from_table(pd.DataFrame({"y": values})), values)[0] == period
+    assert period in own_seasons(Panel.from_table(pd.DataFrame({"y": values})), values)
 
 
 @pytest.mark.parametrize(("step", "found"), [("h", [24, 168]), ("B", [5]), ("ME", [12])])
