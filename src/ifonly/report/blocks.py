@@ -26,6 +26,13 @@ class Text(NamedTuple):
     advice: str = ""
 
 
+class Bar(float):
+    """A table's cell: a share, which a page also draws as a bar."""
+
+    def __str__(self) -> str:
+        return f"{self:.0%}"
+
+
 class Table(NamedTuple):
     """Cells that are already worded. The last `numeric` columns align right."""
 
