@@ -1,12 +1,28 @@
-"""Finds which windows of a bare array were cut from the same stretch of signal."""
+"""Finds which windows were cut from the same stretch of signal, by their times or readings."""
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
-_FEWEST_GROUPS = 5
+FEWEST_GROUPS = 5  # with fewer, a held-out score says more about them than about the model
 _BLOCKS = 10
 _CHUNK_SAMPLES = 2**21
+
+
+def time_blocks(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """A block for each of one unit's windows, or -1 for those that straddle two."""
+    first, last = np.minimum(first, last), np.maximum(first, last)  # clocks go back in autumn
+    starts = np.sort(first)
+    # Count windows that could lie side by side, to keep each block several windows long.
+    overlapping = np.searchsorted(starts, last, "right") - np.searchsorted(starts, first)
+    count = int(np.clip((1 / overlapping).sum() // 3, 2, _BLOCKS))
+    if overlapping.max() == 1:
+        count = min(len(first), _BLOCKS)
+    shift = overlapping.max() - 1  # Each edge costs the windows that start just before it.
+    places = np.arange(1, count) * (len(first) + shift) // count
+    edges = starts[np.minimum(places, len(first) - 1)]
+    block = np.searchsorted(edges, first, "right")
+    return np.where(block == np.searchsorted(edges, last, "right"), block, -1)
 
 
 def overlap_groups(values: np.ndarray) -> np.ndarray:
@@ -18,12 +34,19 @@ def overlap_groups(values: np.ndarray) -> np.ndarray:
     earlier, later = _overlaps(values)
     links = coo_array((np.ones(len(earlier), bool), (earlier, later)), (len(values),) * 2).tocsr()
     count, groups = connected_components(links, directed=False)
-    if count >= min(_FEWEST_GROUPS, len(values)):
+    if count >= min(FEWEST_GROUPS, len(values)):
         return groups
     groups[reverse_cuthill_mckee(links)] = np.arange(len(values)) * _BLOCKS // len(values)
     apart = groups[earlier] != groups[later]
     groups[np.where(groups[earlier] > groups[later], earlier, later)[apart]] = -1
     return groups
+
+
+def touching(values: np.ndarray, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of `some` windows begin or end within `others`, too briefly for `overlap_groups`."""
+    weights = np.random.default_rng(0).uniform(1, 2, values.shape[1])
+    steps = sum(weight * values[:, channel] for channel, weight in enumerate(weights))
+    return np.isin(steps[some][:, [0, -1]], steps[others]).any(axis=1)
 
 
 def _overlaps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,17 +7,15 @@ scikit-learn takes the splitters as `cv=`. Pass each row's time (or, to `UnitSpl
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from ifonly.errors import IfonlyError, check_count
 
 Fold = tuple[np.ndarray, np.ndarray]
-FEWEST_UNITS = 5  # with fewer, a score on held-out units says more about them than about the model
 
 
 @dataclass
@@ -160,74 +158,3 @@ class UnitSplit(_Splitter):
         folds = np.random.default_rng(self.random_state).permutation(len(units)) % self.n_splits
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds[codes] != fold), np.flatnonzero(folds[codes] == fold)
-
-
-class Holdout(NamedTuple):
-    """Positions of the training and test windows, and whether they part by "unit" or "time"."""
-
-    train: np.ndarray
-    test: np.ndarray
-    by: str
-
-
-def holdout(
-    units: ArrayLike,
-    starts: ArrayLike,
-    ends: ArrayLike,
-    classes: ArrayLike | None = None,
-    *,
-    share: float = 0.25,
-    random_state: int | None = 0,
-) -> Holdout:
-    """Hold out about `share` of some windows, so that no raw step is on both sides.
-
-    Whole units are held out if there are at least five and each class can be on both sides.
-    Otherwise the latest windows of each class in each unit are, and those that overlap them go
-    unused. `starts` and `ends` are the first and last time that each window reads.
-    """
-    if not 0 < share < 1:
-        raise IfonlyError(f"The held-out share is {share}: give a number between 0 and 1.")
-    unit = pd.factorize(pd.Index(units), sort=True, use_na_sentinel=False)[0]
-    kind = np.zeros_like(unit) if classes is None else pd.factorize(pd.Index(classes))[0]
-    kinds = len(np.unique(kind))
-
-    def covers(*sides: np.ndarray) -> bool:
-        return all(len(np.unique(kind[side])) == kinds for side in sides)
-
-    by_unit = _hold_units(unit, kind, share, np.random.default_rng(random_state))
-    if unit.max() + 1 >= FEWEST_UNITS and covers(by_unit.train, by_unit.test):
-        return by_unit
-    by_time = _hold_latest(unit, kind, pd.Index(starts), pd.Index(ends), share)
-    for split in (by_time, by_unit):
-        if covers(split.train) and len(split.test):
-            return split
-    raise IfonlyError(
-        "Too little data to hold any out: every training window of some class would overlap a "
-        "test window. Use shorter windows, or more data."
-    )
-
-
-def _hold_units(
-    unit: np.ndarray, kind: np.ndarray, share: float, rng: np.random.Generator
-) -> Holdout:
-    """Units are grouped by the rarest class that they show, and each group gives its share."""
-    rarity = np.argsort(np.argsort(np.bincount(kind), kind="stable"))
-    rarest = pd.Series(rarity[kind]).groupby(unit).min().to_numpy()
-    held = np.zeros(len(rarest), dtype=bool)
-    for group in np.unique(rarest):
-        members = rng.permutation(np.flatnonzero(rarest == group))
-        held[members[: min(max(round(share * len(members)), 1), len(members) - 1)]] = True
-    return Holdout(np.flatnonzero(~held[unit]), np.flatnonzero(held[unit]), "unit")
-
-
-def _hold_latest(
-    unit: np.ndarray, kind: np.ndarray, starts: pd.Index, ends: pd.Index, share: float
-) -> Holdout:
-    # Each unit gets its own stretch of one clock, so that one search finds every overlap.
-    clock = pd.factorize(starts.append(ends), sort=True)[0]
-    first, last = clock.reshape(2, -1) + unit * (clock.max() + 1)
-    peers = pd.Series(last).groupby([unit, kind])
-    held = ((peers.rank(pct=True) > 1 - share) & (peers.rank() > 1)).to_numpy()
-    begun = np.searchsorted(np.sort(first[held]), last, side="right")
-    over = np.searchsorted(np.sort(last[held]), first, side="left")
-    return Holdout(np.flatnonzero(begun == over), np.flatnonzero(held), "time")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ifonly.data import cutting, limits, views
 from ifonly.data.clock import show_time
-from ifonly.data.overlap import overlap_groups
+from ifonly.data.overlap import FEWEST_GROUPS, overlap_groups, time_blocks
 from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.text import counted
@@ -19,8 +19,6 @@ from ifonly.text import counted
 Layout = Literal["channels_first", "channels_last"]
 PhysicalUnits = Mapping[str, str] | Sequence[str]
 
-_ENOUGH_UNITS = 5
-_MOST_BLOCKS = 10
 BATCH_SAMPLES = 2**21
 _ONE_EACH = ("values", "unit_ids", "times", "labels", "rows", "last_times")
 
@@ -287,12 +285,12 @@ class Windows:
         units = np.zeros(len(self), int)
         if self.unit_ids is not None:
             units = pd.factorize(self.unit_ids)[0]
-        if starts is None or ends is None or units.max(initial=0) + 1 >= _ENOUGH_UNITS:
+        if starts is None or ends is None or units.max(initial=0) + 1 >= FEWEST_GROUPS:
             return units
         groups = np.full(len(self), -1)
         for unit in np.unique(units):
             own = units == unit
-            blocks = _time_blocks(starts[own], ends[own])
+            blocks = time_blocks(starts[own], ends[own])
             groups[own] = np.where(blocks < 0, -1, blocks + groups.max() + 1)
         return groups
 
@@ -320,21 +318,6 @@ class Windows:
             form = "year first, as in 2024-03-01T14:30" if dated else "as a number"
             raise IfonlyError(f"Cannot read {at!r} as a {self.time_name}. Write it {form}.")
         return moment
-
-
-def _time_blocks(first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    first, last = np.minimum(first, last), np.maximum(first, last)  # clocks go back in autumn
-    starts = np.sort(first)
-    # Count windows that could lie side by side, to keep each block several windows long.
-    overlapping = np.searchsorted(starts, last, "right") - np.searchsorted(starts, first)
-    count = int(np.clip((1 / overlapping).sum() // 3, 2, _MOST_BLOCKS))
-    if overlapping.max() == 1:
-        count = min(len(first), _MOST_BLOCKS)
-    shift = overlapping.max() - 1  # Each edge costs the windows that start just before it.
-    places = np.arange(1, count) * (len(first) + shift) // count
-    edges = starts[np.minimum(places, len(first) - 1)]
-    block = np.searchsorted(edges, first, "right")
-    return np.where(block == np.searchsorted(edges, last, "right"), block, -1)
 
 
 def _channels_first(values: ArrayLike, layout: Layout | None) -> np.ndarray:

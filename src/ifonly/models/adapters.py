@@ -2,13 +2,15 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ifonly.errors import IfonlyError, require
+from ifonly.errors import IfonlyError, cause, require
 
 _ONNX_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 
@@ -31,6 +33,9 @@ class Function:
     def __call__(self, batch: np.ndarray) -> Reply:
         outputs = self.model(batch)
         return Reply(outputs.detach().cpu().numpy() if hasattr(outputs, "detach") else outputs)
+
+    def settle(self, sample: np.ndarray) -> None:
+        """Learn from real windows whatever the model's interface does not tell."""
 
     def declared_layout(self, channels: int, length: int) -> str | None:
         """The axis order of such windows, if the model itself leaves only one possible."""
@@ -55,6 +60,10 @@ class Estimator(Function):
 
     def settle(self, sample: np.ndarray) -> None:
         """Learn the input's form, and whether `predict` is more than the largest output."""
+        with blaming_the_model(sample):
+            self._settle(sample)
+
+    def _settle(self, sample: np.ndarray) -> None:
         self.flat = getattr(self.model, "n_features_in_", None) == sample[0].size
         try:
             outputs = np.asarray(self(sample).outputs)
@@ -204,3 +213,16 @@ def adapt(model: Any) -> Function:
         f"A {type(model).__name__} is not a model. Give a function, a scikit-learn estimator, "
         "a torch module or the path of an ONNX file."
     )
+
+
+@contextmanager
+def blaming_the_model(batch: np.ndarray) -> Iterator[None]:
+    try:
+        yield
+    except IfonlyError:
+        raise
+    except Exception as error:
+        raise IfonlyError(
+            f"The model failed on a batch of shape {batch.shape} ({cause(error)})"
+            ". Check that it takes batches, and their layout, channels and window length."
+        ) from error

@@ -1,7 +1,7 @@
 """What a trained model knows about itself: its input, its answers and how well it did."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated
 
 import msgspec
@@ -9,6 +9,7 @@ import numpy as np
 
 from ifonly.data.limits import LONGEST_WINDOW
 from ifonly.errors import listing
+from ifonly.models.signature import Signature
 from ifonly.storage.files import PathLike, delivered
 from ifonly.text import counted, text_table
 
@@ -47,6 +48,11 @@ class ModelCard:
     test_windows: int
     scores: dict[str, Score] = field(default_factory=dict)
     recall: tuple[float | None, ...] = ()  # per class; None if no held-out window has it
+
+    @property
+    def signature(self) -> Signature:
+        """The part of the card that says what the model takes."""
+        return Signature(**{part.name: getattr(self, part.name) for part in fields(Signature)})
 
     def __str__(self) -> str:
         if self.life_cap is not None:

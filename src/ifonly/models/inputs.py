@@ -9,8 +9,22 @@ import pandas as pd
 
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, match_name
-from ifonly.models.black_box import LAYOUTS, from_layout, to_layout
-from ifonly.models.trained import TrainedModel, is_unnamed
+from ifonly.models.signature import is_unnamed
+from ifonly.models.trained import TrainedModel
+
+LAYOUTS = ("channels_first", "channels_last", "time_only")
+
+
+def to_layout(windows: np.ndarray, layout: str) -> np.ndarray:
+    """A view of (..., channels, time) in another layout."""
+    if layout == "time_only":
+        return windows[..., 0, :]
+    return windows.swapaxes(-1, -2) if layout == "channels_last" else windows
+
+
+def from_layout(windows: np.ndarray, layout: str) -> np.ndarray:
+    """A view as (..., channels, time) of what is in `layout`."""
+    return windows[..., None, :] if layout == "time_only" else to_layout(windows, layout)
 
 
 @dataclass(frozen=True)
@@ -36,7 +50,7 @@ def as_reference(
     if isinstance(reference, Windows):
         if not len(reference):
             raise IfonlyError("The reference is empty. Give real windows to compare with.")
-        windows = reference if channels is None else _with_channels(reference, channels)
+        windows = reference if channels is None else reference.with_channels(channels)
     else:
         stated: Any = None if layout == "time_only" else layout
         windows = Windows.from_array(reference, layout=stated, channels=channels)
@@ -52,7 +66,7 @@ def as_reference(
 
 def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
     """One window with the names and units of `like`, and the array that the user holds."""
-    wanted = to_layout(like.values[0], layout).shape
+    wanted = to_layout(np.empty(like.shape[1:]), layout).shape
     if isinstance(x, Windows):
         if len(x) != 1:
             raise IfonlyError(
@@ -60,12 +74,13 @@ def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
                 "ifonly.explain_fleet explains many."
             )
         named = not (is_unnamed(x.channels) or is_unnamed(like.channels))
-        case = _with_channels(x, like.channels) if named else x
+        case = x.with_channels(like.channels) if named else x
         held = to_layout(case.values[0], layout)
     elif isinstance(x, pd.DataFrame):
         raise IfonlyError("The window is a table. Cut it first with ifonly.Windows.from_table.")
     else:
-        case, held = replace(like, times=None, unit_ids=None, labels=None, rows=None), np.asarray(x)
+        case = like[0].replace(times=None, unit_ids=None, labels=None, rows=None, last_times=None)
+        held = np.asarray(x)
     if held.shape not in (wanted, (1, *wanted)):
         raise IfonlyError(
             f"The window has shape {held.shape}, but those of the reference have {wanted}. "
@@ -81,7 +96,8 @@ def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
     held = held.copy()
     values = from_layout(held.reshape(wanted), layout)[None]
     units = like.physical_units if any(like.physical_units) else case.physical_units
-    return replace(case, values=values, channels=like.channels, physical_units=units), held
+    names = {"channels": like.channels, "physical_units": units, "settings": like.settings}
+    return case.replace(values=values, **names), held
 
 
 def matched(windows: Windows, like: Windows, model: Any = None) -> Windows:
@@ -90,15 +106,3 @@ def matched(windows: Windows, like: Windows, model: Any = None) -> Windows:
     unnamed = is_unnamed(windows.channels) or is_unnamed(like.channels)
     windows = as_reference(windows, None, None if unnamed else like.channels, model).windows
     return replace(windows, channels=like.channels)
-
-
-def _with_channels(windows: Windows, names: Sequence[str]) -> Windows:
-    order = [match_name(name, windows.channels, "channel") for name in names]
-    if order == list(range(len(windows.channels))):
-        return windows
-    return replace(
-        windows,
-        values=windows.values[:, order],
-        channels=tuple(windows.channels[i] for i in order),
-        physical_units=tuple(windows.physical_units[i] for i in order),
-    )

@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.models.adapters import Reply
 
-KINDS = ("probabilities", "logits", "labels", "values")
+OUTPUTS = ("probabilities", "logits", "labels", "values")
 _MOST_LABELS = 50  # more distinct whole numbers than this are a quantity, not classes
 _ROUNDING = 1e-4
 _LARGE_LOGIT = 50
@@ -24,11 +24,18 @@ class Answers:
     probabilities: np.ndarray | None  # (n, classes), unless it gives bare labels or quantities
     verdicts: np.ndarray | None  # (n,) positions in `classes`, unless it gives quantities
 
+    def __getitem__(self, which: Any) -> "Answers":
+        return Answers(*(None if part is None else part[which] for part in vars(self).values()))
+
+    def followed_by(self, other: "Answers") -> "Answers":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Answers(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))
+
 
 class Meaning:
     """Turns replies into answers.
 
-    `kind` is one of KINDS, or "scores" for a decision function, which ranks classes as logits do
+    `kind` is one of OUTPUTS, or "scores" for a decision function, which ranks classes as logits do
     but promises no probability.
     """
 
@@ -144,3 +151,38 @@ def _unlike_logits(outputs: np.ndarray) -> bool:
 
 def _in_unit_range(values: np.ndarray) -> bool:
     return bool(values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING)
+
+
+def checked(outputs: np.ndarray, rows: int) -> np.ndarray:
+    """A batch's outputs as (rows, outputs). Any other shape, and NaN, are refused."""
+    if outputs.shape == () and rows == 1:  # a squeezed batch of one
+        outputs = outputs[None]
+    if rows == 1 and outputs.ndim == 1:
+        outputs = outputs[None]
+    wide_axes = sum(size > 1 for size in outputs.shape[1:])
+    if outputs.shape[:1] != (rows,) or wide_axes > 1 or outputs.size == 0:
+        raise IfonlyError(
+            f"The model returned shape {outputs.shape} for {rows} windows. "
+            f"Have it return ({rows},) or ({rows}, outputs)."
+        )
+    if outputs.dtype == object:
+        outputs = np.array(outputs.tolist())
+    if outputs.dtype == object or (outputs.dtype.kind == "f" and np.isnan(outputs).any()):
+        raise IfonlyError("The model returned NaN or None. Have it answer for every window.")
+    if outputs.dtype.kind == "f" and np.isposinf(outputs).any():
+        raise IfonlyError("The model returned infinity. Have it return finite numbers.")
+    return outputs.reshape(rows, -1)
+
+
+def check_repeatable(first: np.ndarray, rows: np.ndarray, second: np.ndarray) -> None:
+    same = first.shape[1] == second.shape[1]
+    if same and first.dtype.kind == second.dtype.kind == "f":
+        tolerance = 1e-2 * float(np.std(first[np.isfinite(first)], dtype=float))
+        same = np.allclose(first[rows], second, rtol=1e-4, atol=tolerance)
+    elif same:
+        same = np.array_equal(first[rows], second)
+    if not same:
+        raise IfonlyError(
+            "The model gave different answers for the same windows. Turn off its randomness "
+            "(dropout, sampling), and see that a window's answer does not depend on its batch."
+        )

@@ -10,7 +10,7 @@ import pandas as pd
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.card import Label
-from ifonly.models.trained import as_numbers
+from ifonly.models.signature import as_numbers
 
 MOST_CLASSES = 100
 _MOST_FRACTIONS = 10  # more distinct labels such as 0.37 are a quantity

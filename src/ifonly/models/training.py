@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.data.overlap import overlap_groups
+from ifonly.data.holdout import Holdout, holdout
 from ifonly.data.regimes import Regimes
-from ifonly.data.splits import Holdout, holdout
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.card import ModelCard, score_classes, score_values
+from ifonly.models.signature import step_of
 from ifonly.models.targets import Targets, giveaways, plain
-from ifonly.models.trained import LEARNERS, TrainedModel, learner_inputs, sensors_of, step_of
+from ifonly.models.trained import LEARNERS, TrainedModel, learner_inputs, sensors_of
 from ifonly.progress import Progress, silent
 
 
@@ -113,16 +113,7 @@ def train(
 
 
 def split_windows(windows: Windows, targets: Targets, random_state: int | None) -> Holdout:
-    """By unit or time; windows that have neither are grouped by the samples that they share."""
-    units, times, usable = windows.unit_ids, windows.times, np.arange(len(windows))
-    cases = units is None and times is None
-    if units is None:
-        units = overlap_groups(windows.values) if cases else np.zeros(len(windows), int)
-        usable = np.flatnonzero(units >= 0)
-    starts, ends = np.zeros((2, len(usable))) if times is None else times[:, [0, -1]].T
-    classes = targets.values[usable] if targets.classes else None
-    train, test, by = holdout(units[usable], starts, ends, classes, random_state=random_state)
-    return Holdout(usable[train], usable[test], "case" if cases else by)
+    return holdout(windows, targets.values if targets.classes else None, random_state=random_state)
 
 
 def _extra_answers(

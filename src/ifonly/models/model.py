@@ -1,0 +1,291 @@
+"""Any model as one thing: what it is, what it takes, and its answers, with every row counted."""
+
+import copy
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ifonly.data import roles
+from ifonly.data.panel import Panel
+from ifonly.data.windows import BATCH_SAMPLES, Windows
+from ifonly.errors import IfonlyError, match_name
+from ifonly.models import sampling
+from ifonly.models.adapters import Reply, adapt, blaming_the_model
+from ifonly.models.card import ModelCard
+from ifonly.models.inputs import LAYOUTS, as_window, to_layout
+from ifonly.models.loading import load_model
+from ifonly.models.outputs import OUTPUTS, Answers, Meaning, check_repeatable, checked
+from ifonly.models.signature import Signature, is_unnamed, values_of
+from ifonly.models.targets import healthy_among
+from ifonly.progress import Progress, silent
+from ifonly.storage.files import PathLike
+
+ModelKind = Literal["classes", "number", "forecast", "score"]
+
+_ROWS_PER_CALL = 4096
+_ROWS_TO_SETTLE, _ROWS_ASKED_TWICE = 512, 48
+
+
+class Model:
+    """A model with all that must be known to ask it. Every explainer takes one.
+
+    What its outputs mean is read off the first windows that it is asked about.
+
+    Parameters
+    ----------
+    model
+        A function of a batch of windows, a scikit-learn estimator or pipeline (on 3-D or
+        flattened windows), a torch module, the path of an ONNX file, or a model from `train`.
+    layout
+        The axis order of its input and of your arrays: "channels_first", "channels_last", or
+        "time_only" for one channel as (n, time). By default the one that it declares, or the first.
+    classes
+        Names for its classes, in the order of its outputs.
+    output
+        "probabilities", "logits", "labels" or "values". By default read off its answers.
+    healthy
+        The class that is no alarm. By default the one that it learnt, or one named like "ok".
+    settings
+        The channels that set the operating regime. By default its own, else those of the windows.
+    name
+        What results call it.
+
+    Attributes
+    ----------
+    signature
+        The channels, length and step that it takes, as far as it says.
+    card
+        How it was trained and how well it did, for a model from `train`; else None.
+    rows, calls
+        How many windows it has been asked about, and in how many batches.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        layout: str | None = None,
+        classes: Sequence[Any] | None = None,
+        output: str | None = None,
+        healthy: Any = None,
+        settings: Sequence[str] | None = None,
+        name: str | None = None,
+    ) -> None:
+        known = model if isinstance(model, Model) else None
+        self.wrapped: Any = known.wrapped if known else model
+        self._adapter: Any = copy.copy(known._adapter) if known else adapt(model)
+        given = {
+            "layout": layout and LAYOUTS[match_name(layout, LAYOUTS, "layout")],
+            "classes": None if classes is None else np.asarray(classes, object).tolist(),
+            "output": output and OUTPUTS[match_name(output, OUTPUTS, "output")],
+            "healthy": healthy,
+            "settings": [settings] if isinstance(settings, str) else settings,
+            "name": name,
+        }
+        self._given: dict[str, Any] = dict(known._given if known else given)
+        self._given |= {option: value for option, value in given.items() if value is not None}
+        card = getattr(self.wrapped, "card", None)
+        self.card = card if isinstance(card, ModelCard) else None
+        self.signature = self.card.signature if self.card else Signature()
+        self.dtype = np.dtype(float)
+        self.rows = self.calls = 0
+        self._meaning: Meaning | None = None
+
+    @classmethod
+    def of(cls, model: Any, **options: Any) -> "Model":
+        """A new Model, even of a Model: it keeps that one's options, and shares no state."""
+        return cls(model, **options)
+
+    @classmethod
+    def load(cls, spec: PathLike, trust: bool = False, **options: Any) -> "Model":
+        """Open a model as `load_model` does, under the name of its file."""
+        return cls(load_model(spec, trust), **{"name": Path(spec).name} | options)
+
+    def __repr__(self) -> str:
+        return f"Model({self.name})"
+
+    @property
+    def name(self) -> str:
+        """What results call it. A file is named without its folder."""
+        model = self.wrapped
+        if isinstance(model, str | os.PathLike):
+            return self._given["name"] or Path(model).name
+        own = self.card.kind if self.card else getattr(model, "__name__", type(model).__name__)
+        return self._given["name"] or own
+
+    @property
+    def layout(self) -> str:
+        """The axis order of its input."""
+        return self._given["layout"] or LAYOUTS[0]
+
+    @property
+    def meaning(self) -> Meaning:
+        if self._meaning is None:
+            raise IfonlyError("The model has answered nothing yet. Ask it about windows first.")
+        return self._meaning
+
+    @property
+    def kind(self) -> ModelKind:
+        """What it answers with: "classes", a "number", or a "forecast" of several numbers."""
+        if self.meaning.kind != "values":
+            return "classes"
+        return "number" if self.meaning.width == 1 else "forecast"
+
+    @property
+    def output(self) -> str | None:
+        """The `output` with which another Model of it would read its answers the same way."""
+        return self.meaning.kind if self.meaning.kind in OUTPUTS else None
+
+    @property
+    def classes(self) -> list[Any]:
+        """Its labels, as far as they are known. A model that gives bare labels may add to them."""
+        if self._meaning:
+            return self._meaning.classes
+        return list(self._given["classes"] or self._adapter.classes or ())
+
+    @property
+    def healthy(self) -> Any:
+        """The one of `classes` that is no alarm, or None if nothing tells."""
+        classes, card = self.classes, self.card
+        if (named := self._given["healthy"]) is not None:
+            return classes[self.position(named, "healthy class")] if classes else named
+        if card and card.healthy is not None:
+            return dict(zip(card.classes, classes, strict=False)).get(card.healthy)
+        return "healthy" if "healthy" in classes else healthy_among(classes)
+
+    def position(self, label: Any, what: str = "target class") -> int:
+        """Where a class stands in `classes`, given as the user has or types it."""
+        label = label.item() if isinstance(label, np.generic) else label
+        if isinstance(label, str) and label not in self.classes:
+            for position, known in enumerate(self.classes):
+                if isinstance(known, float) and label == f"{known:g}":
+                    return position
+        return match_name(label, self.classes, what)
+
+    def cut(
+        self,
+        table: pd.DataFrame | Panel,
+        *,
+        unit: str | None = None,
+        time: str | None = None,
+        length: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        channels: Sequence[str] | None = None,
+        label: str | None = None,
+    ) -> Windows:
+        """As `Windows.from_table`, but whatever is left out is as the model takes it."""
+        own = self.signature
+        if own.length and length not in (None, own.length):
+            raise IfonlyError(f"The model takes windows of {own.length}. Leave out --length.")
+        if (length := own.length or length) is None:
+            raise IfonlyError("Say how many rows make a window, as in --length 30.")
+        # One machine's export may well lack the column of units.
+        columns = table.table if isinstance(table, Panel) else roles.flattened(table)
+        unit = unit or (own.unit if own.unit in columns else None)
+        time = time or (own.time if own.time in columns else None)
+        panel = Panel.from_table(table, unit=unit, time=time)
+        if own.step and panel.info.recording and "time" not in columns:
+            raise IfonlyError(
+                f"The model learnt from signals at {1 / own.step:g} Hz, and this file does not "
+                "state its rate. Give it with --sample-rate."
+            )
+        channels = channels or (own.channels if own.names_channels else None)
+        return self.reference(
+            Windows.from_table(panel, length=length, stride=stride, channels=channels, label=label)
+        )
+
+    def reference(self, reference: Any, channels: Sequence[str] | None = None) -> Windows:
+        """Windows or an array, as Windows with the model's channels, order and settings.
+
+        `channels` names those of an array, or picks some of Windows.
+        """
+        if isinstance(reference, pd.DataFrame | Panel):
+            raise IfonlyError(
+                "The reference is a table. Cut it first with ifonly.Windows.from_table."
+            )
+        layout = self._given["layout"]
+        if not isinstance(reference, Windows):
+            stated = None if layout == "time_only" else layout
+            windows = Windows.from_array(reference, layout=stated, channels=channels)
+            layout = "time_only" if np.ndim(reference[0]) == 1 else layout
+        elif not len(reference):
+            raise IfonlyError("The reference is empty. Give real windows to compare with.")
+        else:
+            windows = reference if channels is None else reference.with_channels(channels)
+        windows = self.signature.arrange(windows)
+        if layout == "time_only" and len(windows.channels) > 1:
+            raise IfonlyError(
+                "The layout 'time_only' is for one channel. Pick one, or another layout."
+            )
+        self._given["layout"] = layout or self._adapter.declared_layout(*windows.shape[1:])
+        if (names := self._given["settings"]) is None:
+            return windows
+        places = [match_name(name, windows.channels, "channel in settings") for name in names]
+        return windows.replace(settings=tuple(windows.channels[place] for place in places))
+
+    def require_layout(self, windows: Windows) -> None:
+        """Refuse to assume the axis order: a wrong one can give wrong answers and no error."""
+        _, channels, length = windows.shape
+        if channels > 1 and not (self.card or self._given["layout"]):
+            raise IfonlyError(
+                f"{self.name} does not declare its axis order. Give --model-layout channels_first "
+                f"for (n, {channels}, {length}), or channels_last for (n, {length}, {channels}); "
+                "for flattened windows, the order before flattening."
+            )
+
+    def window(self, x: Any, like: Windows) -> tuple[Windows, np.ndarray]:
+        """One window with the names and units of `like`, and the array that the user holds."""
+        return as_window(x, like, self.layout)
+
+    def matched(self, windows: Windows, like: Windows) -> Windows:
+        """Windows with the channels of `like`, in its order. Other lengths or units are refused."""
+        as_window(windows[0], like, "channels_first")
+        if not (is_unnamed(windows.channels) or is_unnamed(like.channels)):
+            windows = windows.with_channels(like.channels)
+        windows = self.signature.arrange(windows)
+        return windows.replace(channels=like.channels, settings=like.settings)
+
+    def survey(self, windows: Windows, progress: Progress = silent) -> sampling.Survey:
+        """`windows` with the model's answers; of very many, a sample that keeps rare verdicts."""
+        return sampling.survey(windows, lambda some: self(some, progress))
+
+    def __call__(self, windows: Windows | np.ndarray, progress: Progress = silent) -> Answers:
+        """Answers for Windows from `reference`, or an array of (n, channels, time)."""
+        if self._meaning:
+            return self._meaning.read(self._ask(windows, progress))
+        spread = np.unique(np.linspace(0, len(windows) - 1, _ROWS_TO_SETTLE).astype(int))
+        self.dtype = values_of(windows[:1]).dtype
+        if not self.card:
+            self._adapter.settle(self.as_given(values_of(windows[spread])))
+        reply = self._ask(windows, progress)
+        output = self._given["output"] or self._adapter.output
+        meaning = Meaning(reply, output, self._adapter.classes, self._given["classes"])
+        answers = meaning.read(reply)
+        again = spread[:: -(-len(spread) // _ROWS_ASKED_TWICE)][::-1][:-1]
+        if len(again):
+            check_repeatable(reply.outputs, again, self._ask(windows[again], silent).outputs)
+        self._meaning = meaning
+        return answers
+
+    def as_given(self, windows: np.ndarray) -> np.ndarray:
+        """A copy of (..., channels, time) in the axis order and dtype that the model takes."""
+        return np.array(to_layout(windows, self.layout), self.dtype, order="C")
+
+    def _ask(self, windows: Windows | np.ndarray, progress: Progress) -> Reply:
+        count, channels, length = windows.shape
+        size = min(max(BATCH_SAMPLES // (channels * length), 1), _ROWS_PER_CALL)
+        replies = []
+        for start in range(0, count, size):
+            batch = self.as_given(values_of(windows[start : start + size]))
+            self.rows, self.calls = self.rows + len(batch), self.calls + 1
+            with blaming_the_model(batch):
+                outputs, labels = self._adapter(batch)
+                outputs = np.array(outputs)
+            replies.append(Reply(checked(outputs, len(batch)), labels))
+            progress("Asking the model", start + len(batch), count)
+        labels = None if replies[0].labels is None else np.concatenate([r.labels for r in replies])
+        return Reply(np.concatenate([reply.outputs for reply in replies]), labels)

@@ -1,0 +1,106 @@
+"""The windows that a model says it takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifonly.data.windows import Windows
+from ifonly.errors import IfonlyError, listing
+
+_STEP_RATIOS = 0.8, 1.25  # between which two sampling steps count as the same
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a model takes. Whatever it does not say is empty.
+
+    Attributes
+    ----------
+    channels, physical_units
+        In the order of the model's input.
+    length
+        The samples in a window.
+    step
+        The time between samples, in seconds if the times were dates.
+    settings
+        The channels that set the operating regime.
+    unit, time
+        The columns of ids and of times in the table that it learnt from.
+    """
+
+    channels: tuple[str, ...] = ()
+    physical_units: tuple[str, ...] = ()
+    length: int | None = None
+    step: float | None = None
+    settings: tuple[str, ...] = ()
+    unit: str | None = None
+    time: str | None = None
+
+    @property
+    def names_channels(self) -> bool:
+        return bool(self.channels) and not is_unnamed(self.channels)
+
+    def arrange(self, windows: Windows) -> Windows:
+        """`windows` with these channels in this order, and these settings. Others are refused."""
+        if not self.channels:
+            return windows
+        if len(windows.channels) == len(self.channels) and is_unnamed(windows.channels):
+            windows = windows.replace(channels=self.channels, physical_units=self.physical_units)
+        elif self.names_channels:
+            windows = windows.with_channels(self.channels, "channel of the model")
+        self.check_shape(windows.shape)
+        units = zip(windows.channels, windows.physical_units, self.physical_units, strict=True)
+        for name, given, learnt in units:
+            if given and learnt and given != learnt:
+                raise IfonlyError(
+                    f"{name!r} is in {given}, but the model learnt it in {learnt}. Convert it."
+                )
+        self._check_step(windows)
+        settings = tuple(windows.channels[self.channels.index(name)] for name in self.settings)
+        return windows if settings == windows.settings else windows.replace(settings=settings)
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        if shape[1:] != (len(self.channels), self.length):
+            raise IfonlyError(
+                f"The model takes windows as (n, {len(self.channels)}, {self.length}), with "
+                f"channels {listing(self.channels, 4)}, not {shape}. Cut them that way."
+            )
+
+    def _check_step(self, windows: Windows) -> None:
+        step = step_of(windows)
+        if not step or not self.step or _STEP_RATIOS[0] < step / self.step < _STEP_RATIOS[1]:
+            return
+        if rate := windows.sample_rate:
+            raise IfonlyError(
+                f"This signal is at {rate:g} Hz, but the model learnt at {1 / self.step:g} Hz. "
+                "Check --sample-rate, use --resample with the model's rate, or train again."
+            )
+        raise IfonlyError(
+            f"These samples lie {step:.3g} apart, but the model learnt from ones "
+            f"{self.step:.3g} apart (seconds, for dates). Use --resample, or train again."
+        )
+
+
+def step_of(windows: Windows) -> float | None:
+    """The mean time between samples, in seconds for dates; None where rows have no time."""
+    if windows.sample_rate:
+        return 1 / windows.sample_rate
+    starts, ends = windows.starts, windows.ends
+    if starts is None or ends is None or windows.time_name == "row" or not len(windows):
+        return None
+    return float(as_numbers(ends - starts).mean() / (windows.length - 1))
+
+
+def as_numbers(spans: np.ndarray) -> np.ndarray:
+    """Differences of times as floats, in seconds for dates."""
+    return spans / np.timedelta64(1, "s") if spans.dtype.kind == "m" else spans.astype(float)
+
+
+def is_unnamed(channels: tuple[str, ...]) -> bool:
+    """Whether these are the names that an array's channels get when nobody names them."""
+    blank = Windows.from_array(np.zeros((1, len(channels), 2)), layout="channels_first")
+    return channels == blank.channels
+
+
+def values_of(windows: Windows | np.ndarray) -> np.ndarray:
+    return windows.values if isinstance(windows, Windows) else windows
