@@ -6,7 +6,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_validate
 
 from ifonly import IfonlyError
-from ifonly.data.splits import BlockSplit, ForwardSplit, UnitSplit, holdout
+from ifonly.data.holdout import holdout
+from ifonly.data.splits import BlockSplit, ForwardSplit, UnitSplit
+from ifonly.data.windows import Windows
 
 
 def raw_steps(ends, length, horizon=0):
@@ -84,11 +86,16 @@ def test_impossible_splits_are_refused(make, groups, message):
         list(make().split(np.zeros(6), groups=groups))
 
 
+def windows_ending(units, ends, length=10):
+    times = ends[:, None] - np.arange(length)[::-1]
+    return Windows(times[:, None] * 1.0, ("x",), ("",), unit_ids=units, times=times)
+
+
 def test_holdout_keeps_units_whole_and_rare_classes_on_both_sides():
     units, ends = np.repeat(np.arange(12), 50), np.tile(np.arange(9, 59), 12)
     failing = (units < 2) & (ends > 50)
     for seed in range(5):
-        train, test, by = holdout(units, ends - 9, ends, failing, random_state=seed)
+        train, test, by = holdout(windows_ending(units, ends), failing, random_state=seed)
         assert by == "unit"
         assert not set(units[train]) & set(units[test])
         assert failing[train].any() and failing[test].any()
@@ -97,9 +104,9 @@ def test_holdout_keeps_units_whole_and_rare_classes_on_both_sides():
 def test_holdout_of_few_units_purges_the_overlap():
     units, ends = np.repeat(["a", "b"], 200), np.tile(np.arange(9, 209), 2)
     failing = ends > 150
-    train, test, by = holdout(units, ends - 9, ends, failing)
+    train, test, by = holdout(windows_ending(units, ends), failing)
     assert (by, len(test), len(train)) == ("time", 102, 400 - 102 - 2 * 3 * 9)
     assert not raw_steps(ends[train], 10) & raw_steps(ends[test], 10)
     assert failing[train].any() and failing[test].any()
     with pytest.raises(IfonlyError, match="shorter windows"):
-        holdout(np.zeros(8), np.arange(8), np.arange(8) + 30)
+        holdout(windows_ending(np.zeros(8), np.arange(8) + 30, 31))

@@ -9,9 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ifonly.data import roles
 from ifonly.data.panel import Panel
-from ifonly.data.windows import BATCH_SAMPLES, Windows
+from ifonly.data.windows import BATCH_SAMPLES, Layout, Windows
 from ifonly.errors import IfonlyError, match_name
 from ifonly.models import sampling
 from ifonly.models.adapters import Reply, adapt, blaming_the_model
@@ -20,6 +19,7 @@ from ifonly.models.inputs import LAYOUTS, as_window, to_layout
 from ifonly.models.loading import load_model
 from ifonly.models.outputs import OUTPUTS, Answers, Meaning, check_repeatable, checked
 from ifonly.models.signature import Signature, is_unnamed, values_of
+from ifonly.models.tables import cut_for, read_for
 from ifonly.models.targets import healthy_among
 from ifonly.progress import Progress, silent
 from ifonly.storage.files import PathLike
@@ -166,37 +166,13 @@ class Model:
                     return position
         return match_name(label, self.classes, what)
 
-    def cut(
-        self,
-        table: pd.DataFrame | Panel,
-        *,
-        unit: str | None = None,
-        time: str | None = None,
-        length: int | None = None,
-        stride: int | Literal["auto"] = "auto",
-        channels: Sequence[str] | None = None,
-        label: str | None = None,
-    ) -> Windows:
-        """As `Windows.from_table`, but whatever is left out is as the model takes it."""
-        own = self.signature
-        if own.length and length not in (None, own.length):
-            raise IfonlyError(f"The model takes windows of {own.length}. Leave out --length.")
-        if (length := own.length or length) is None:
-            raise IfonlyError("Say how many rows make a window, as in --length 30.")
-        # One machine's export may well lack the column of units.
-        columns = table.table if isinstance(table, Panel) else roles.flattened(table)
-        unit = unit or (own.unit if own.unit in columns else None)
-        time = time or (own.time if own.time in columns else None)
-        panel = Panel.from_table(table, unit=unit, time=time)
-        if own.step and panel.info.recording and "time" not in columns:
-            raise IfonlyError(
-                f"The model learnt from signals at {1 / own.step:g} Hz, and this file does not "
-                "state its rate. Give it with --sample-rate."
-            )
-        channels = channels or (own.channels if own.names_channels else None)
-        return self.reference(
-            Windows.from_table(panel, length=length, stride=stride, channels=channels, label=label)
-        )
+    def cut(self, table: pd.DataFrame | Panel, **options: Any) -> Windows:
+        """As `Windows.from_table`, but the options that you leave out are the model's."""
+        return self.reference(cut_for(self.signature, table, **options))
+
+    def read(self, path: PathLike, layout: Layout | None = None, **options: Any) -> Windows:
+        """As `read_windows`, but the options that you leave out are the model's."""
+        return self.reference(read_for(self.signature, path, layout, **options))
 
     def reference(self, reference: Any, channels: Sequence[str] | None = None) -> Windows:
         """Windows or an array, as Windows with the model's channels, order and settings.

@@ -26,7 +26,8 @@ class Survey(NamedTuple):
 
 def is_small(windows: Windows) -> bool:
     """Whether all of `windows` can be held and learnt from at once."""
-    return np.prod(windows.shape, dtype=float) <= WHOLE_SAMPLES
+    few = len(windows) <= 2 * _FEWEST_SURVEYED  # so that no survey is thinned again
+    return few or np.prod(windows.shape, dtype=float) <= WHOLE_SAMPLES
 
 
 def stratified(strata: np.ndarray, size: int) -> np.ndarray:
