@@ -70,23 +70,15 @@ class WindowFeatures:
 
         A constant channel has no spread, frequency or shape: they are all exactly zero.
         """
-        from scipy import fft
+        from ifonly.numerics.feature_kernels import in_frequency, in_time
 
-        from ifonly.numerics import feature_kernels as kernels
-
-        series, length = values.reshape(-1, self.length), self.length
+        length, step, series = self.length, float(self.step), values.reshape(-1, self.length)
         table = np.empty((len(series), len(self._names())))
-        bands, low = np.array(_BANDS) * length, int(_LOW_BAND * length)
-        rows = max(_BLOCK // length, 1)
-        # Padding to twice the length keeps the autocorrelation from wrapping round.
-        shapes = np.zeros((min(rows, len(series)), 2 * length), np.float32)
+        bands, rows = [int(edge * length) + 1 for edge in _BANDS], max(_BLOCK // length, 1)
         for start in range(0, len(series), rows):
             block = np.require(series[start : start + rows], np.float64, ["C", "W"])
-            found = table[start : start + rows]
-            kernels.in_time(block, self._edge, float(self.step), found, shapes)
-            spectra = fft.rfft(shapes[: len(block)])
-            kernels.in_frequency(spectra, bands.astype(int) + 1, low, float(self.step), found)
-            kernels.pitch(fft.irfft(spectra), float(self.step), found)
+            shapes = in_time(block, self._edge, step, table[start : start + rows])
+            in_frequency(shapes, bands, int(_LOW_BAND * length), step, table[start : start + rows])
         return table.reshape(len(values), values.shape[1] * table.shape[1])
 
     def span(self, steps: int) -> str:
