@@ -258,7 +258,7 @@ def _audit_table(
 def _audit_deepar(
     table: Table, target: str, seed: int, options: Backtest, on: Windowing
 ) -> "Report":
-    from ifonly.forecasting.estimator import CausalDeepAR
+    from ifonly import CausalDeepAR
     from ifonly.validation.forecasters import audit_forecaster
     from ifonly.validation.series import with_clock
 
