@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.io import wavfile
 
 from ifonly import IfonlyError, Windows, read_table, read_windows
-from ifonly.data.description import describe_table
+from ifonly.description.summary import describe
 
 SCALE = int(os.environ.get("IFONLY_FUZZ", 1))
 
@@ -117,7 +117,7 @@ def test_damaged_files_are_read_or_refused(folder, name, edits, resample):
             windows = read_windows(folder / name)
         else:
             table = read_table(folder / name, wide=True, resample=resample)
-            assert str(describe_table(table, None, None, [name]))
+            assert str(describe(folder / name, resample=resample))
             windows = Windows.from_table(table, length=2)
         assert np.isfinite(windows.values).all()
 

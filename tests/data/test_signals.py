@@ -3,7 +3,6 @@ import pytest
 from scipy.io import savemat, wavfile
 
 from ifonly import IfonlyError, Windows, load_model, read_table
-from ifonly.data.io.matlab import read_matlab
 
 TONE = 0.5 * np.sin(2 * np.pi * 50 * np.arange(800) / 8000)
 
@@ -136,10 +135,21 @@ def test_a_damaged_matlab_file_is_read_or_refused(tmp_path, options):
     savemat(path, {"x": x, **others}, **options)
     assert (read_table(path)[["x_1", "x_2"]] == x).all(axis=None)
     whole, refused = path.read_bytes(), 0
-    for place in range(len(whole)):
+    for place in range(0, len(whole), 1 if len(whole) < 100 else 4):  # Tags start every 4 bytes.
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x5A]) + whole[place + 1 :])
         try:
-            read_matlab(path)
+            read_table(path)
         except IfonlyError:
             refused += 1
     assert refused > 10
+
+
+def test_bytes_that_crash_scipy_are_refused_in_one_line(tmp_path, capfd):
+    savemat(tmp_path / "good.mat", {"x": TONE})
+    content = bytearray((tmp_path / "good.mat").read_bytes())
+    content[176] ^= 0x5A  # the type of the numbers
+    (tmp_path / "bad.mat").write_bytes(content)
+    with pytest.raises(IfonlyError, match=r"bad\.mat: it is damaged"):
+        read_table(tmp_path / "bad.mat")
+    assert capfd.readouterr().err == ""
+    assert (read_table(tmp_path / "good.mat").x == TONE).all()

@@ -15,7 +15,7 @@ HEAD, *BODY = PLAIN.splitlines(keepends=True)
 SEMICOLONS = PLAIN.replace(",", ";")
 EXPECTED = pd.DataFrame(
     {
-        "time": pd.to_datetime(["2024-03-13", "2024-03-14", "2024-03-15"]),
+        "time": pd.to_datetime(["2024-03-13", "2024-03-14", "2024-03-15"]).as_unit("us"),
         "Temp": [20.5, -1.25, 22],
         "flow": [1200, 900, 1100],
     }

@@ -4,8 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
+from ifonly.cli.console import tell
 from ifonly.cli.options import Json
-from ifonly.cli.reading import Reading, Windowing
+from ifonly.cli.reading import Reading
 
 
 def describe(
@@ -39,16 +40,8 @@ def describe(
     layout
         The axis order of a 3-D array in an .npy or .npz file.
     """
-    from ifonly.data.description import describe_table, describe_windows
-    from ifonly.data.io.archives import is_archive
+    from ifonly.description import summary
 
-    source = [str(data)]
-    for name, value in (asdict(reading) | {"layout": layout}).items():
-        if value is not None:
-            source += [f"--{name.replace('_', '-')}", value]
-    if layout is not None or is_archive(data):
-        windows = Windowing(unit=unit, time=time, layout=layout).windows(data, reading)
-        description = describe_windows(windows, source)
-    else:
-        description = describe_table(reading.table(data, unit, time), unit, time, source)
+    description = summary.describe(data, unit=unit, time=time, layout=layout, **asdict(reading))
+    tell(description.facts.get("notes", ()))
     print(description.to_json() if json else description)

@@ -23,7 +23,7 @@ from ifonly.errors import IfonlyError, listing, match_name
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # SciPy does not check a damaged file, and fails on it in all these ways.
-MALFORMED = (ValueError, TypeError, IndexError, ArithmeticError, NameError, struct.error, *DAMAGE)
+_MALFORMED = (ValueError, TypeError, IndexError, ArithmeticError, NameError, struct.error, *DAMAGE)
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: Decimal | None) -> Contents:
@@ -90,7 +90,7 @@ def read_wav(path: Path) -> Contents:
     try:
         with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):
             rate, samples = wavfile.read(path)
-    except MALFORMED as error:
+    except _MALFORMED as error:
         raise IfonlyError(f"Cannot read {path.name}: {error}. Save it as PCM WAV.") from error
     values = samples.astype(float)
     if samples.dtype.kind != "f":

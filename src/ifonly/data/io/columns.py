@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ifonly.data.io.cells import NO_READING, Decimal, looks_numeric, to_numbers
+from ifonly.data.io.cells import NO_READING, Decimal, as_text, looks_numeric, to_numbers
 from ifonly.data.names import plays
 from ifonly.errors import listing
 from ifonly.text import counted
@@ -32,7 +32,7 @@ def typed(pieces: list[pd.Series], name: str, mark: Decimal | None, notes: list[
                     f"{listing(odd.unique(), 3)}."
                 )
             return column
-    as_written = [piece.convert_dtypes().astype(str) for piece in parsed]
+    as_written = [as_text(piece.convert_dtypes()) for piece in parsed]
     return pd.concat([*as_written, text]).sort_index()
 
 
@@ -44,7 +44,7 @@ def whole(column: pd.Series) -> pd.Series:
 
 def _tidy(piece: pd.Series) -> pd.Series:
     """Ids that look the same must be the same, whatever their padding, spaces and accents."""
-    text = piece.astype(str)
+    text = as_text(piece)
     if text.str.contains("[^ -~]", na=False).any():
         text = text.str.normalize("NFC").str.replace("\0", "").str.replace("\u00a0", " ")
     text = text.str.strip()

@@ -21,7 +21,6 @@ def read_dates(
     table: pd.DataFrame, info: TableInfo, order: DateOrder | None, unit: Any, time: Any
 ) -> None:
     """Turn columns of dates into datetimes, and join a time of day to its date."""
-    notes = info.notes
     days: list[Any] = []  # Columns of dates without times.
     clocks = {}
     for name in [name for name in table if name != unit]:
@@ -29,12 +28,12 @@ def read_dates(
         if cells.dtype.kind == "M":
             stamps = cells
         elif cells.dtype.kind in "if" and (name == time or plays(name, "time")):
-            stamps = _from_numbers(cells, notes)
-        elif isinstance(cells.dtype, pd.StringDtype):
+            stamps = _from_numbers(cells, info.notes)
+        elif pd.api.types.infer_dtype(cells) == "string":
             clock = to_clock(cells)
             # 10.03.04 is a date, unless the table has one already or calls this its time.
             if clock is None or not (days or plays(name, "clock")):
-                stamps = to_stamps(cells, order, notes)
+                stamps = to_stamps(cells, order, info.notes)
             if stamps is None and clock is not None:
                 clocks[name] = clock
         if stamps is not None:
@@ -45,17 +44,19 @@ def read_dates(
         kept, gone = (name, day) if name == time else (day, name)
         table[kept] = table[day] + clock
         del table[gone]
-        notes.append(f"Joined the date in {day!r} and the time of day in {name!r} as {kept!r}.")
+        info.notes.append(
+            f"Joined the date in {day!r} and the time of day in {name!r} as {kept!r}."
+        )
     if not any(dtype.kind == "M" for dtype in table.dtypes):
         for name in [name for name in clocks if name == time or plays(name, "clock")]:
             seconds = clocks[name].dt.total_seconds()
             table[name] = seconds + 86_400 * (seconds.ffill().diff() < -43_200).cumsum()
             info.physical_units[name] = "s"
-            notes.append(f"Read {name!r} as seconds since the first midnight.")
+            info.notes.append(f"Read {name!r} as seconds since the first midnight.")
     for day, hour in zip(days[len(clocks) :], named_for("hour", table.columns), strict=False):
         if table[hour].isin(range(24)).all() and table[day].duplicated().any():
-            table[day] += pd.to_timedelta(table[hour], unit="h")
-            notes.append(f"Added the hour in {hour!r} to the date in {day!r}.")
+            table[day] += pd.to_timedelta(table[hour], unit="h").dt.as_unit("us")
+            info.notes.append(f"Added the hour in {hour!r} to the date in {day!r}.")
 
 
 def set_zone(table: pd.DataFrame, info: TableInfo, zone: str, unit: Any) -> None:
@@ -105,11 +106,11 @@ def _from_numbers(cells: pd.Series, notes: list[str]) -> pd.Series | None:
             stamps = pd.to_datetime(cells.astype("Int64").astype(str), format=form, errors="coerce")
             if stamps.count() == cells.count() and not re.search(r"(?i)week", cells.name):
                 notes.append(f"Read {cells.name!r} as dates, with the year first.")
-                return stamps
+                return stamps.dt.as_unit("us")
     for unit, scale in (("s", 1), ("ms", 1e3)):
         if 1e9 * scale <= low <= high <= 2.5e9 * scale:
             notes.append(f"Read {cells.name!r} as Unix time, in UTC.")
-            return pd.to_datetime(cells, unit=unit, utc=True).dt.round("us")
+            return pd.to_datetime(cells, unit=unit, utc=True).dt.round("us").dt.as_unit("us")
     first, last = _SPREADSHEET_DAYS
     if not first <= low <= high <= last:
         return None

@@ -75,7 +75,7 @@ def resample(
 
     offsets = (grid % spacing + first) * size
     if dated:
-        offsets = origin + pd.to_timedelta(np.round(offsets * 1e6), unit="us")
+        offsets = origin + pd.to_timedelta(np.round(offsets * 1e6), unit="us").as_unit("us")
     keys = {time: offsets.astype(int) if not dated and size % 1 == 0 else offsets}
     if unit is not None:
         keys[unit] = ids[grid // spacing]

@@ -14,24 +14,27 @@ from ifonly.text import counted
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
-_DAY = (
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>\d{{1,4}}|{_MONTH})[-/. ]+"
-    rf"(?P<b>\d\d?|{_MONTH})[-/., ]+(?P<c>\d{{1,4}})"
-)
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY = rf"{_WEEKDAY}(\d{{1,4}}|{_MONTH})[-/. ]+(\d\d?|{_MONTH})[-/., ]+\d"
 _CLOCK = (
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<part>\d{1,9}))?)?"
     "[ \u202f]?(?:(?P<half>[ap])\\.?m\\.?)?"
 )
 _AFTER_DAY = rf"[T_, -]+{_CLOCK} ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
-_SHORT_DAYS = {
-    r"^([12]\d{3})[-/](\d\d?)$": r"\1-\2-01",
-    r"^(\d\d?)/([12]\d{3})$": r"\2-\1-01",
-    rf"(?i)^({_MONTH})[- ]([12]\d{{3}})$": r"\2-\1-01",
-    r"^([12]\d{3})(\d\d)(\d\d)$": r"\1-\2-\3",
+# pandas' guess_datetime_format knows no two-digit year, and would settle an ambiguous order.
+_SHORT_FORMS = ["%Y %m", "%m %Y", "%b %Y"]
+_FORMS: dict[DateOrder, list[str]] = {
+    "day-first": ["%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y", *_SHORT_FORMS],
+    "month-first": ["%m %d %Y", "%m %d %y", "%b %d %Y", "%b %d %y", *_SHORT_FORMS],
+    "year-first": ["%Y %m %d", "%y %m %d", "%Y %b %d", "%y %b %d", *_SHORT_FORMS],
 }
-_PLACES: dict[DateOrder, str] = {"day-first": "cba", "month-first": "cab", "year-first": "abc"}
+_RESPELLINGS = [
+    (f"^{_WEEKDAY}", ""),
+    ("([a-z]{3})[a-z]+", r"\1"),
+    (r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3"),
+    ("[-/., ]+", " "),
+]
 _LOOKS_DATED = re.compile(rf"(?i)\d+[-/:]\d+|\d{{8}}[ T]\d|{_MONTH}[-. ]+\d|{_DAY}")
 
 
@@ -46,7 +49,7 @@ def to_stamps(cells: pd.Series, order: DateOrder | None, notes: list[str]) -> pd
     if 2 * sum(map(looks_dated, sample)) <= len(sample):
         return None
     try:
-        iso = pa.array(cells).cast(pa.timestamp("us"))
+        iso = pa.array(cells, pa.large_string()).cast(pa.timestamp("us"))
         return pd.Series(iso.to_numpy(zero_copy_only=False), cells.index)
     except pa.ArrowInvalid:
         day_texts, clock_texts = _halves(cells)
@@ -83,7 +86,7 @@ def to_clock(cells: pd.Series) -> pd.Series | None:
 
 def _halves(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each text's date, and what follows it."""
-    array = pa.array(cells).cast(pa.large_binary())
+    array = pa.array(cells, pa.large_string()).cast(pa.large_binary())
     cuts = pc.find_substring_regex(array, r"\d[T_, -]+\d\d?[:.]\d\d").fill_null(-1).to_numpy()
     day, rest = array, pc.binary_slice(array, 0, 0)
     for cut in np.unique(cuts[(cuts >= 0) & (cuts < 40)]) + 1:
@@ -99,22 +102,15 @@ def _parts(texts: pd.Series, pattern: str) -> pd.DataFrame:
     return pd.DataFrame({field.name: part.to_pandas() for field, part in groups}).dropna()
 
 
-def _number(texts: pd.Series) -> pd.Series:
-    """Digits or a month's name as a number."""
-    values = {
-        text: int(text) if text.isdecimal() else _MONTHS.index(text[:3].casefold()) + 1
-        for text in texts.unique()
-        if text
-    }
-    return texts.map(values).astype(float)
-
-
 def _parse_days(texts: pd.Series, order: DateOrder | None) -> pd.Series | None:
-    spelt = texts
-    for form, full in _SHORT_DAYS.items():
-        spelt = spelt.str.replace(form, full, regex=True)
-    parts = _parts(spelt, _DAY)
-    readings = {each: _days(parts, places) for each, places in _PLACES.items()}
+    """Dates in the one order that fits them all, or None if most texts fit no order."""
+    spelt = texts.str.lower()
+    for form, plain in _RESPELLINGS:
+        spelt = spelt.str.replace(form, plain, regex=True)
+    parts = _parts(spelt, rf"(?P<a>\d+|{_MONTH}) (?P<b>\d+|{_MONTH})(?: (?P<c>\d+))?")
+    # Two parts make a date only with a year, so that a stray "1-2" is a missing one.
+    parts = parts[(parts["c"] != "") | spelt[parts.index].str.contains(r"\d{4}")]
+    readings = {each: _days(spelt[parts.index], forms) for each, forms in _FORMS.items()}
     short = (parts["a"].str.len() <= 2).all() and (parts["c"].str.len() <= 2).all()
     if short and order != "year-first" and parts["a"].nunique() >= parts["c"].nunique():
         del readings["year-first"]  # A year changes less often than a day.
@@ -122,10 +118,9 @@ def _parse_days(texts: pd.Series, order: DateOrder | None) -> pd.Series | None:
     if readings[best].count() <= len(parts) / 2:
         return None
     fitting = [each for each, days in readings.items() if not days.hasnans]
-    own_order = (parts["a"].str.len() == 4).all() or not (
-        parts["a"] + parts["b"]
-    ).str.isdecimal().any()
-    if order is not None and (order in fitting or (order in readings and not own_order)):
+    numbered = (parts["a"] + parts["b"]).str.isdecimal().any()
+    open_order = numbered and not (parts["a"].str.len() == 4).all()
+    if order is not None and (order in fitting or (order in readings and open_order)):
         fitting = [order]
     days = readings[fitting[0] if fitting else best]
     if days.hasnans:
@@ -143,25 +138,22 @@ def _parse_days(texts: pd.Series, order: DateOrder | None) -> pd.Series | None:
     return days
 
 
-def _days(parts: pd.DataFrame, places: str) -> pd.Series:
-    """The dates, with year, month and day taken from these groups; NaT where that cannot be."""
-    year, month, day = (parts[place] for place in places)
-    fits = year.str.fullmatch(r"\d\d|[12]\d\d\d") & day.str.fullmatch(r"\d\d?")
-    years, months, days = _number(year), _number(month), _number(day)
-    years += np.select([years < 69, years < 100], [2000, 1900])
-    first = ((years - 1970) * 12 + months - 1).to_numpy(int).astype("datetime64[M]")
-    dates = first + (days - 1).to_numpy(int).astype("timedelta64[D]")
-    fits &= months.between(1, 12) & (dates.astype("datetime64[M]") == first)
-    return pd.Series(dates.astype("datetime64[us]"), parts.index).where(fits)
+def _days(texts: pd.Series, forms: list[str]) -> pd.Series:
+    """Each text in the first of these forms that fits it, or NaT."""
+    days = pd.Series(pd.NaT, texts.index, "M8[us]")
+    for form in forms:
+        days = days.fillna(pd.to_datetime(texts, format=form, errors="coerce").dt.as_unit("us"))
+    return days.where(days.dt.year.between(1000, 2999))
 
 
 def _since_midnight(parts: pd.DataFrame) -> pd.Series:
-    hour, minute, second = (_number(parts[p]).fillna(0) for p in ("hour", "minute", "second"))
+    """Loggers write 24:00 and leap seconds, which are no times of day to pandas."""
+    hour, minute, second = (("0" + parts[p]).astype(int) for p in ("hour", "minute", "second"))
     half = parts["half"].str.lower()
     fits = (hour <= np.where(half == "", 24, 12)) & (minute < 60) & (second <= 60)
     hour = hour.where(half == "", hour % 12 + 12 * (half == "p"))
     micros = parts["part"].str.pad(6, "right", "0").str[:6].astype(int)
-    micros += ((hour * 60 + minute) * 60 + second).astype(int) * 10**6
+    micros += ((hour * 60 + minute) * 60 + second) * 10**6
     return micros.astype("timedelta64[us]").where(fits)
 
 
@@ -176,7 +168,7 @@ def _zoned(local: pd.Series, minutes: np.ndarray, notes: list[str]) -> pd.Series
     offsets = np.unique(minutes[local.notna()])
     if np.isnan(offsets).any():
         raise IfonlyError(f"Only some times in {local.name!r} have a UTC offset. Give each one.")
-    instants = (local - pd.to_timedelta(minutes, unit="min")).dt.tz_localize("UTC")
+    instants = (local - pd.to_timedelta(minutes, unit="min").as_unit("us")).dt.tz_localize("UTC")
     if len(offsets) == 1:
         return instants.dt.tz_convert(timezone(timedelta(minutes=int(offsets[0]))))
     notes.append(f"{local.name!r} has several UTC offsets, so it is in UTC; see --timezone.")

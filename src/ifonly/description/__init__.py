@@ -1,0 +1,1 @@
+"""What was understood of a file, and the commands that suit it."""
