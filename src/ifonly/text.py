@@ -32,6 +32,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def joined(words: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *others, last = list(words) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def text_table(
     rows: Sequence[Sequence[str]], right: Iterable[int] = (), indent: str = "  "
 ) -> list[str]:

@@ -19,11 +19,17 @@ class Tile(NamedTuple):
 
 
 class Text(NamedTuple):
-    """A paragraph. A tone other than "muted" frames it, and `advice` follows in bold."""
+    """A paragraph. A tone other than "muted" frames it, and `advice` follows in bold.
+
+    As a table's cell, it is marked in its tone.
+    """
 
     text: str
     tone: Tone = ""
     advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.advice}".rstrip()
 
 
 class Bar(float):

@@ -44,7 +44,7 @@ class Provenance:
         options = ", ".join(f"{key}={value}" for key, value in self.options.items())
         parts = {"Data": self.data, "Model": self.model, "Options": options}
         named = [f"{label}: {text}." for label, text in parts.items() if text]
-        return " ".join([*named, f"Made by ifonly {self.version}."])
+        return " ".join([*named, f"Made by ifonly {self.version}".rstrip() + "."])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -123,7 +123,7 @@ class Result(ABC):
 def _lines(section: Section) -> Iterator[str]:
     for block in section.blocks:
         if isinstance(block, Text):
-            yield f"{block.text} {block.advice}".rstrip()
+            yield str(block)
         elif isinstance(block, Table):
             cells = [list(map(str, row)) for row in (block.header, *block.rows)]
             width = len(block.header)
