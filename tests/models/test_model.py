@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ifonly
-from ifonly.models import sampling
+from ifonly.models import sampling, training
 from ifonly.models.model import Model
 
 SPELLS = [(9_000, 9_100), (31_000, 31_080)]
@@ -78,3 +78,18 @@ def test_a_trained_model_reads_a_file_as_it_learnt(table, tmp_path):
     assert Model.of(model, classes=["bad", "fine"]).healthy == "fine"
     with pytest.raises(ifonly.IfonlyError, match="120 apart"):
         model.cut(table[::2])
+
+
+def test_training_on_very_many_windows_keeps_the_rare_class_and_corrections(huge, monkeypatch):
+    monkeypatch.setattr(training, "_LEARNT_SAMPLES", 2**16)
+    model = ifonly.train(huge, relabel={123: "hot"})
+    assert model.card.training_windows < len(huge) / 20 < model.card.test_windows / 4
+    assert min(model.card.recall) > 0.85
+    assert model.predict(huge[123])[0] == "hot"
+
+
+def test_train_takes_the_settings_that_the_windows_bring(table):
+    windows = ifonly.Windows.from_table(table[8_800:9_300], length=12, label="state")
+    windows = windows.replace(settings=("load",))
+    assert ifonly.train(windows).card.settings == ("load",)
+    assert ifonly.train(windows, settings=[]).card.settings == ()

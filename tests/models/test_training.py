@@ -9,7 +9,7 @@ import ifonly
 from ifonly import IfonlyError, Windows
 from ifonly.data.simulated_machines import pump_fleet, vibration_records
 from ifonly.models import forest, lstm
-from ifonly.models.black_box import BlackBox
+from ifonly.models.model import Model
 from ifonly.models.targets import steps_to_failure
 from ifonly.progress import silent
 
@@ -94,7 +94,9 @@ def test_remaining_life_is_a_capped_regressor(windows):
     assert model.predict(windows).max() == pytest.approx(80, abs=0.5)
     assert model.predict(windows.pick(1))[0] < 8
     assert not hasattr(model, "predict_proba") and not hasattr(model, "classes_")
-    assert BlackBox(model, windows.values[:50]).meaning.kind == "values"
+    asked = Model(model)
+    asked(windows[:50])
+    assert asked.kind == "number"
 
 
 def test_a_label_column_of_quantities_is_learnt_as_a_number(table):

@@ -7,11 +7,8 @@ from typing import Any, Literal
 from ifonly.cli.console import progress_bar
 from ifonly.cli.options import Json, Seed
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import Reading, Table, Windowing, names_in
-from ifonly.cli.subject import settings_among
+from ifonly.cli.reading import Reading, Windowing, names_in
 from ifonly.errors import IfonlyError
-
-_LENGTH, _SIGNAL_LENGTH, _LONGEST_RECORD = 30, 1024, 4096
 
 
 def train(
@@ -63,27 +60,19 @@ def train(
     feedback
         A study whose reviewed verdicts correct the labels. The scores are shown before and after.
     """
-    from ifonly.data.io.archives import is_archive
     from ifonly.models import training
 
     if windowing.label is not None and (fails_within is not None or remaining_life):
         raise IfonlyError("A model learns either --label or the time to failure. Give one.")
     check_outputs([data, feedback], out)
-    if is_archive(data, windowing.length):
-        windows, usual = windowing.windows(data, reading), []
-    else:
-        table = reading.table(data, windowing.unit, windowing.time)
-        if windowing.length is None:
-            windowing = replace(windowing, length=_usual_length(table, windowing))
-        windows = windowing.cut(table)
-        usual = settings_among(table, windows)
+    windows = windowing.windows(data, reading)
     with progress_bar() as progress:
         options: dict[str, Any] = {
             "kind": kind,
             "fails_within": fails_within,
             "remaining_life": remaining_life,
             "life_cap": life_cap,
-            "settings": usual if settings is None else names_in(settings),
+            "settings": None if settings is None else names_in(settings),
             "healthy": healthy,
             "random_state": seed,
             "progress": progress,
@@ -99,22 +88,3 @@ def train(
             report = replace(report, model=model)
     model.save(out)
     deliver(report, json, None, out)
-
-
-def _usual_length(table: Table, windowing: Windowing) -> int:
-    """A whole record where each has one label, or else well under a typical unbroken stretch."""
-    import numpy as np
-
-    from ifonly.data.roles import column
-    from ifonly.data.sampling import Sampling, unit_and_time
-
-    unit, time = unit_and_time(table, windowing.unit, windowing.time)
-    label = column(table, windowing.label, "label column")
-    sampling = Sampling.of(table, unit, time)
-    stretch = np.cumsum(np.isnan(sampling.steps) | sampling.gaps)
-    rows = np.bincount(stretch)[stretch] if len(stretch) else np.array([0])
-    alike = None not in (unit, label) and 2 <= rows.min() == rows.max() <= _LONGEST_RECORD
-    if alike and table.groupby(unit)[label].nunique().max() == 1:
-        return int(rows.max())
-    longest = _SIGNAL_LENGTH if table.attrs.get("sample_rate") else _LENGTH
-    return int(np.clip(np.median(rows) // 3, 2, longest))

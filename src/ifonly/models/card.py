@@ -1,6 +1,5 @@
 """What a trained model knows about itself: its input, its answers and how well it did."""
 
-import json
 from dataclasses import dataclass, field, fields
 from typing import Annotated
 
@@ -10,14 +9,15 @@ import numpy as np
 from ifonly.data.limits import LONGEST_WINDOW
 from ifonly.errors import listing
 from ifonly.models.signature import Signature
-from ifonly.storage.files import PathLike, delivered
+from ifonly.storage import records
+from ifonly.storage.files import PathLike
 from ifonly.text import counted, text_table
 
 Label = str | int | float | bool
 
 
 @dataclass(frozen=True)
-class Score:
+class HeldOutScore:
     """A figure on held-out windows, beside that of always giving the same answer."""
 
     model: float
@@ -46,7 +46,7 @@ class ModelCard:
     held_out: tuple[Label, ...]  # ids of the units that training never saw
     training_windows: int
     test_windows: int
-    scores: dict[str, Score] = field(default_factory=dict)
+    scores: dict[str, HeldOutScore] = field(default_factory=dict)
     recall: tuple[float | None, ...] = ()  # per class; None if no held-out window has it
 
     @property
@@ -99,19 +99,21 @@ class ModelCard:
 
     def to_json(self, path: PathLike | None = None) -> str:
         """The card as JSON, also written to `path` if one is given."""
-        return delivered(json.dumps(msgspec.json.decode(msgspec.json.encode(self)), indent=2), path)
+        return records.to_json(self, path, indent=2)
 
 
 def score_classes(
     actual: np.ndarray, predicted: np.ndarray, training: np.ndarray, classes: int
-) -> tuple[dict[str, Score], tuple[float | None, ...]]:
+) -> tuple[dict[str, HeldOutScore], tuple[float | None, ...]]:
     """Scores beside always answering the commonest training class, and each class's recall."""
     seen = np.bincount(actual, minlength=classes)
     recall = np.bincount(actual[actual == predicted], minlength=classes) / np.maximum(seen, 1)
     commonest, tested = np.bincount(training).argmax(), seen > 0
     scores = {
-        "accuracy": Score(float(np.mean(actual == predicted)), float(np.mean(actual == commonest))),
-        "balanced_accuracy": Score(
+        "accuracy": HeldOutScore(
+            float(np.mean(actual == predicted)), float(np.mean(actual == commonest))
+        ),
+        "balanced_accuracy": HeldOutScore(
             float(recall[tested].mean()), float(tested[commonest] / tested.sum())
         ),
     }
@@ -120,16 +122,11 @@ def score_classes(
 
 def score_values(
     actual: np.ndarray, predicted: np.ndarray, training: np.ndarray
-) -> dict[str, Score]:
+) -> dict[str, HeldOutScore]:
     """Errors beside those of the training median and mean, the best fixed answers for each."""
+    absolute = [np.abs(actual - guess).mean() for guess in (predicted, np.median(training))]
+    squared = [np.square(actual - guess).mean() for guess in (predicted, training.mean())]
     return {
-        "mean_absolute_error": Score(
-            *(float(np.abs(actual - guess).mean()) for guess in (predicted, np.median(training)))
-        ),
-        "root_mean_squared_error": Score(
-            *(
-                float(np.square(actual - guess).mean() ** 0.5)
-                for guess in (predicted, training.mean())
-            )
-        ),
+        "mean_absolute_error": HeldOutScore(*map(float, absolute)),
+        "root_mean_squared_error": HeldOutScore(*map(float, np.sqrt(squared))),
     }

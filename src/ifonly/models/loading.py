@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from ifonly.errors import IfonlyError, cause, require
-from ifonly.models.model_file import read_model
+from ifonly.models.trained import read_model
 from ifonly.storage.files import PathLike
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")

@@ -18,7 +18,7 @@ from ifonly.models.card import ModelCard
 from ifonly.models.inputs import LAYOUTS, as_window, to_layout
 from ifonly.models.loading import load_model
 from ifonly.models.outputs import OUTPUTS, Answers, Meaning, check_repeatable, checked
-from ifonly.models.signature import Signature, is_unnamed, values_of
+from ifonly.models.signature import Signature, is_unnamed, settings_among, values_of
 from ifonly.models.tables import cut_for, read_for
 from ifonly.models.targets import healthy_among
 from ifonly.progress import Progress, silent
@@ -83,7 +83,7 @@ class Model:
             "classes": None if classes is None else np.asarray(classes, object).tolist(),
             "output": output and OUTPUTS[match_name(output, OUTPUTS, "output")],
             "healthy": healthy,
-            "settings": [settings] if isinstance(settings, str) else settings,
+            "settings": settings,
             "name": name,
         }
         self._given: dict[str, Any] = dict(known._given if known else given)
@@ -198,10 +198,10 @@ class Model:
                 "The layout 'time_only' is for one channel. Pick one, or another layout."
             )
         self._given["layout"] = layout or self._adapter.declared_layout(*windows.shape[1:])
-        if (names := self._given["settings"]) is None:
-            return windows
-        places = [match_name(name, windows.channels, "channel in settings") for name in names]
-        return windows.replace(settings=tuple(windows.channels[place] for place in places))
+        names = self._given["settings"]
+        return (
+            windows if names is None else windows.replace(settings=settings_among(windows, names))
+        )
 
     def require_layout(self, windows: Windows) -> None:
         """Refuse to assume the axis order: a wrong one can give wrong answers and no error."""

@@ -11,7 +11,7 @@ from ifonly.models.outputs import Answers
 
 WHOLE_SAMPLES = 2**26  # windows × channels × steps, up to which nothing is left out
 _SURVEY_SAMPLES = 2**23
-_FEWEST_SURVEYED = 256  # windows, however large each is
+_FEWEST_KEPT = 256  # windows, however large each is
 _RARE_SHARE = 0.4  # of a sample, divided among the strata as the least that each one keeps
 _TAIL = 0.02  # of a model's numbers at either end, which count as rare
 
@@ -26,8 +26,13 @@ class Survey(NamedTuple):
 
 def is_small(windows: Windows) -> bool:
     """Whether all of `windows` can be held and learnt from at once."""
-    few = len(windows) <= 2 * _FEWEST_SURVEYED  # so that no survey is thinned again
+    few = len(windows) <= 2 * _FEWEST_KEPT  # so that no survey is thinned again
     return few or np.prod(windows.shape, dtype=float) <= WHOLE_SAMPLES
+
+
+def room_for(windows: Windows, samples: int) -> int:
+    """How many such windows to keep, for about so many samples."""
+    return max(samples // (windows.shape[1] * windows.length), _FEWEST_KEPT)
 
 
 def stratified(strata: np.ndarray, size: int) -> np.ndarray:
@@ -47,8 +52,7 @@ def survey(windows: Windows, ask: Callable[[Windows], Answers]) -> Survey:
     gap = _windows_per_length(windows)
     scanned = np.union1d(np.arange(len(windows) - 1, -1, -gap), _last_of_each_unit(windows))
     answers = ask(windows[scanned])
-    size = max(_SURVEY_SAMPLES // (windows.shape[1] * windows.length), _FEWEST_SURVEYED)
-    size, strata = min(size, len(scanned)), _strata(answers)
+    size, strata = min(room_for(windows, _SURVEY_SAMPLES), len(scanned)), _strata(answers)
     kept = stratified(strata, size)
     positions, answers = scanned[kept], answers[kept]
     if len(more := _around_the_rare(scanned, strata, size, gap)):

@@ -1,11 +1,12 @@
 """The windows that a model says it takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError, listing
+from ifonly.errors import IfonlyError, listing, match_name
 
 _STEP_RATIOS = 0.8, 1.25  # between which two sampling steps count as the same
 
@@ -104,3 +105,9 @@ def is_unnamed(channels: tuple[str, ...]) -> bool:
 
 def values_of(windows: Windows | np.ndarray) -> np.ndarray:
     return windows.values if isinstance(windows, Windows) else windows
+
+
+def settings_among(windows: Windows, names: Sequence[str]) -> tuple[str, ...]:
+    """The settings that a user named, spelt as the channels are."""
+    names = [names] if isinstance(names, str) else names
+    return tuple(windows.channels[match_name(n, windows.channels, "setting")] for n in names)

@@ -108,36 +108,35 @@ def plain(labels: np.ndarray) -> np.ndarray:
 
 def steps_to_failure(windows: Windows) -> np.ndarray:
     """From each window's last sample to its unit's last, at which the unit is taken to fail."""
-    times, failures, units = windows.times, windows.last_times, windows.unit_ids
-    if times is None or failures is None or units is None or len(pd.unique(units)) < 2:
+    ends, failures, units = windows.ends, windows.last_times, windows.unit_ids
+    if ends is None or failures is None or units is None or len(pd.unique(units)) < 2:
         raise IfonlyError(
             "Time to failure needs a table of several units that each run until they fail. "
             "Name the column of their ids with --unit, or use --label."
         )
-    step = as_numbers(times[:, -1] - times[:, 0]).mean() / (times.shape[1] - 1)
-    return np.round(as_numbers(failures - times[:, -1]) / step)
+    step = as_numbers(ends - windows.starts).mean() / (windows.length - 1)
+    return np.round(as_numbers(failures - ends) / step)
 
 
 def _usual_cap(windows: Windows, life: np.ndarray) -> int:
     """Early life shows no wear. This share of a typical life gives C-MAPSS its customary 125."""
-    typical = pd.Series(life).groupby(windows.unit_ids).max().median() + windows.values.shape[2]
+    typical = pd.Series(life).groupby(windows.unit_ids).max().median() + windows.length
     return 5 * max(round(typical / 8), 1)
 
 
 def giveaways(windows: Windows, targets: Targets) -> dict[str, str]:
     """Channels that tell the time or the label and measure nothing, each with the reason."""
-    values = windows.values
-    steps = np.diff(values[:: len(values) // 200 + 1].astype(float), axis=2)
+    steps = np.diff(windows[:: len(windows) // 200 + 1].values.astype(float), axis=2)
     ticks = (steps * steps[:1, :, :1] > 0).all(axis=(0, 2))
     ticks &= np.abs(steps).max(axis=(0, 2), initial=0) < 1.5 * np.abs(steps[0, :, 0])
-    last = pd.DataFrame(values[:, :, -1])
+    last = pd.DataFrame(windows.last_values, copy=False)
     by_answer = last.groupby(targets.source)
     repeats = (by_answer.max() == by_answer.min()).all() & (last.max() > last.min())
     found = {}
     for position, name in enumerate(windows.channels):
-        if repeats[position] and len(values) >= 2 * by_answer.ngroups:
+        if repeats[position] and len(windows) >= 2 * by_answer.ngroups:
             found[name] = "repeats the answer"
-        elif ticks[position] or (windows.times is not None and name == windows.time_name):
+        elif ticks[position] or (windows.ends is not None and name == windows.time_name):
             found[name] = "counts time"
         elif windows.unit_ids is not None and name == windows.unit_name:
             found[name] = "names the unit"

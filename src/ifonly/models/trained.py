@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ifonly.data.regimes import Regimes
+from ifonly.data.regimes import MOST_REGIMES, Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.models.card import ModelCard
@@ -14,11 +15,20 @@ from ifonly.models.forest import Forest
 from ifonly.models.lstm import Lstm
 from ifonly.models.signature import is_unnamed as is_unnamed
 from ifonly.models.signature import values_of
+from ifonly.progress import Progress, silent
 from ifonly.storage.files import PathLike
+from ifonly.storage.tensor_file import TensorFile
 
 LEARNERS: dict[str, type[Forest | Lstm]] = {"forest": Forest, "lstm": Lstm}
 _BLOCK = 1 << 18  # samples handled at once
 _FARTHEST = 1e6  # standard deviations; float32 arithmetic stays finite within them
+_FILE = TensorFile(
+    "ifonly-model",
+    1,
+    holds="a model from 'ifonly train'",
+    fix="Train it again, or give an .onnx file, module:function, or with --trust a .pkl, .joblib, "
+    ".pt or .pt2 file.",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,9 +55,9 @@ class TrainedModel:
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `load_model` opens without running any code."""
-        from ifonly.models.model_file import write_model
-
-        write_model(self, path)
+        arrays = {f"regimes.{name}": array for name, array in self.regimes.state().items()}
+        arrays |= {f"learner.{name}": array for name, array in vars(self.learner).items()}
+        _FILE.write(path, arrays, card=self.card.to_json())
 
     def trimmed(self) -> "TrainedModel":
         """The same model, for windows that lack the channels that it ignores."""
@@ -64,7 +74,7 @@ class TrainedModel:
     def _read(self) -> list[int]:
         return [i for i, name in enumerate(self.card.channels) if name not in self.card.ignored]
 
-    def outputs(self, windows: Windows | ArrayLike) -> np.ndarray:
+    def outputs(self, windows: Windows | ArrayLike, progress: Progress = silent) -> np.ndarray:
         """Probabilities as (n, classes), or a regressor's numbers as (n, 1)."""
         given = self.arrange(windows) if isinstance(windows, Windows) else np.asarray(windows)
         self.card.signature.check_shape(given.shape)
@@ -75,6 +85,7 @@ class TrainedModel:
             if block.dtype.kind not in "fiub" or not np.isfinite(block).all():
                 raise IfonlyError("The windows hold NaN, infinity or text. Give finite numbers.")
             outputs[start : start + rows] = self.learner(learner_inputs(block, self.regimes))
+            progress("Asking the model", start + len(block), len(given))
         return outputs
 
 
@@ -111,3 +122,42 @@ def learner_inputs(values: np.ndarray, regimes: Regimes) -> np.ndarray:
     with np.errstate(over="ignore"):
         inputs = regimes.standardise(values, np.float32).take(sensors_of(regimes), axis=1)
     return inputs.clip(-_FARTHEST, _FARTHEST, out=inputs)
+
+
+def read_model(path: PathLike) -> TrainedModel:
+    """Open a file from `TrainedModel.save`, having checked that its parts fit each other."""
+    with _FILE.opened(path) as (arrays, header):
+        card = msgspec.json.decode(header["card"], type=ModelCard)
+        parts: dict[str, dict[str, np.ndarray]] = {"regimes": {}, "learner": {}}
+        for key, array in arrays.items():
+            part, name = key.split(".")
+            parts[part][name] = array
+        regimes, learner = Regimes(**parts["regimes"]), LEARNERS[card.kind](**parts["learner"])
+        model = TrainedModel.of(card, regimes, learner)
+        if not _is_sound(model):
+            raise ValueError("its parts do not fit each other")
+    return model
+
+
+def _is_sound(model: TrainedModel) -> bool:
+    card, regimes = model.card, model.regimes
+    read = [name for name in card.channels if name not in card.ignored]
+    count, settings, channels = card.regimes, len(card.settings), len(read)
+    numbers = [regimes.seen, regimes.centres, regimes.slopes, regimes.scales]
+    return bool(
+        len(set(card.channels)) == len(card.channels) == len(card.physical_units)
+        and len(set(card.classes)) == len(card.classes) == len(card.recall) != 1
+        and card.healthy in (None, *card.classes)
+        and 1 <= count <= MOST_REGIMES
+        and (regimes.settings.dtype, regimes.constant.dtype) == (np.int64, bool)
+        and regimes.settings.tolist() == [read.index(name) for name in card.settings]
+        and regimes.constant.shape == (channels,)
+        and regimes.boxes.shape == regimes.seen.shape == (count, 2, settings)
+        and regimes.centres.shape == regimes.scales.shape == (count, channels)
+        and regimes.slopes.shape == (count, settings, channels)
+        and all(array.dtype == np.float64 for array in numbers)
+        and all(np.isfinite(array).all() for array in [*numbers, *vars(model.learner).values()])
+        and (regimes.scales > 0).all()
+        and len(sensors := sensors_of(regimes))
+        and model.learner.is_sound(len(sensors), card.length, len(card.classes) or 1)
+    )

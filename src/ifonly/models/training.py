@@ -10,11 +10,14 @@ from ifonly.data.holdout import Holdout, holdout
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
+from ifonly.models import sampling
 from ifonly.models.card import ModelCard, score_classes, score_values
-from ifonly.models.signature import step_of
+from ifonly.models.signature import settings_among, step_of
 from ifonly.models.targets import Targets, giveaways, plain
 from ifonly.models.trained import LEARNERS, TrainedModel, learner_inputs, sensors_of
 from ifonly.progress import Progress, silent
+
+_LEARNT_SAMPLES = 2**25
 
 
 def train(
@@ -24,7 +27,7 @@ def train(
     fails_within: int | None = None,
     remaining_life: bool = False,
     life_cap: int | None = None,
-    settings: Sequence[str] = (),
+    settings: Sequence[str] | None = None,
     healthy: Any = None,
     relabel: Mapping[int, Any] | None = None,
     extra: Windows | None = None,
@@ -36,6 +39,7 @@ def train(
     It learns `windows.labels` unless `fails_within` or `remaining_life` is given. Both of those
     take each unit to fail on its last row. Channels that count time or repeat the label are
     ignored. The model takes raw windows as (n, channels, time); print it to see its scores.
+    Of very many windows it learns from a sample that keeps rare classes.
 
     Parameters
     ----------
@@ -49,7 +53,7 @@ def train(
         The longest remaining life to tell apart. By default five eighths of a typical life.
     settings
         Channels that set the operating regime. The sensors are normalised within regimes, and the
-        settings serve for nothing else.
+        settings serve for nothing else. By default `windows.settings`.
     healthy
         The class of a sound machine. By default the one with a name such as "ok" or "normal".
     relabel
@@ -67,26 +71,25 @@ def train(
     kind = list(LEARNERS)[match_name(kind, LEARNERS, "kind of model")]
     targets = Targets.of(windows, fails_within, remaining_life, life_cap)
     healthy, answers = targets.healthy(healthy), targets.corrected(relabel or {})
-    split = split_windows(windows, targets, random_state)
+    split = holdout(windows, targets.values if targets.classes else None, random_state=random_state)
     held_out = []
     if split.by == "unit" and windows.unit_ids is not None:
         held_out = np.unique(plain(windows.unit_ids[split.test])).tolist()
     if lost := [name for i, name in enumerate(targets.classes) if i not in answers[split.train]]:
         raise IfonlyError(f"No training window is labelled {listing(lost)}. Add some that are.")
 
-    names = [settings] if isinstance(settings, str) else settings
-    chosen = {windows.channels[match_name(n, windows.channels, "setting")] for n in names}
+    chosen = windows.settings if settings is None else settings_among(windows, settings)
     ignored = {name: why for name, why in giveaways(windows, targets).items() if name not in chosen}
     read = [name for name in windows.channels if name not in ignored]
-    columns = np.flatnonzero([name in read for name in windows.channels])
-    values = windows.values[split.train[:, None], columns]
+    lessons = _lessons(windows, split.train, targets, answers)
+    values, taught = windows[lessons].with_channels(read).values, answers[lessons]
     regimes = _regimes(values, [read.index(name) for name in chosen])
-    seed = int(np.random.default_rng(random_state).integers(2**31))
-    taught = answers[split.train]
     if extra is not None:
         taught = np.r_[taught, _extra_answers(extra, windows, targets, held_out)]
-        values = np.concatenate([values, extra.values[:, columns]])
+        values = np.concatenate([values, extra.with_channels(read).values])
     inputs = learner_inputs(values, regimes)
+    del values  # twice the size of the inputs
+    seed = int(np.random.default_rng(random_state).integers(2**31))
     learner = LEARNERS[kind].fit(inputs, taught, len(targets.classes), seed, progress)
 
     card = ModelCard(
@@ -96,10 +99,10 @@ def train(
         ignored=ignored,
         settings=tuple(name for name in read if name in chosen),
         regimes=len(regimes),
-        length=values.shape[2],
+        length=windows.length,
         step=step_of(windows),
         unit=None if windows.unit_ids is None else windows.unit_name,
-        time=None if windows.times is None or windows.time_name == "row" else windows.time_name,
+        time=None if windows.ends is None or windows.time_name == "row" else windows.time_name,
         classes=targets.classes,
         healthy=healthy,
         fails_within=None if fails_within is None else int(fails_within),
@@ -109,7 +112,18 @@ def train(
         training_windows=len(taught),
         test_windows=len(split.test),
     )
-    return _scored(TrainedModel.of(card, regimes, learner), windows, answers, split)
+    return _scored(TrainedModel.of(card, regimes, learner), windows, answers, split, progress)
+
+
+def _lessons(
+    windows: Windows, allowed: np.ndarray, targets: Targets, answers: np.ndarray
+) -> np.ndarray:
+    """All the `allowed` windows or, of very many, a sample and every one that was corrected."""
+    if sampling.is_small(windows):
+        return allowed
+    strata = answers[allowed] if targets.classes else np.zeros(len(allowed))
+    kept = allowed[sampling.stratified(strata, sampling.room_for(windows, _LEARNT_SAMPLES))]
+    return np.union1d(kept, allowed[(answers != targets.values)[allowed]])
 
 
 def split_windows(windows: Windows, targets: Targets, random_state: int | None) -> Holdout:
@@ -119,7 +133,7 @@ def split_windows(windows: Windows, targets: Targets, random_state: int | None) 
 def _extra_answers(
     extra: Windows, windows: Windows, targets: Targets, held_out: list[Any]
 ) -> np.ndarray:
-    alike = (extra.channels, extra.values.shape[2]) == (windows.channels, windows.values.shape[2])
+    alike = (extra.channels, extra.length) == (windows.channels, windows.length)
     if not alike or extra.labels is None:
         raise IfonlyError("Give the extra windows labels, and the others' channels and length.")
     if extra.unit_ids is not None and (seen := set(held_out) & set(plain(extra.unit_ids).tolist())):
@@ -141,10 +155,10 @@ def _regimes(values: np.ndarray, settings: list[int]) -> Regimes:
 
 
 def _scored(
-    model: TrainedModel, windows: Windows, answers: np.ndarray, split: Holdout
+    model: TrainedModel, windows: Windows, answers: np.ndarray, split: Holdout, progress: Progress
 ) -> TrainedModel:
     card, actual, training = model.card, answers[split.test], answers[split.train]
-    outputs = model.outputs(windows.values[split.test])
+    outputs = model.outputs(windows[split.test], progress)
     if card.classes:
         scores, recall = score_classes(actual, outputs.argmax(1), training, len(card.classes))
     else:
