@@ -57,16 +57,17 @@ def peer(model, rows, folds, tested):
 
 def race(python, model, rows, folds):
     import ifonly
-    from ifonly.validation.backtesting import backtest, plan_folds
-    from ifonly.validation.design import Design
-    from ifonly.validation.series import read_series
+    from ifonly.validation.checks import indexed
+    from ifonly.validation.estimators.design import Design
+    from ifonly.validation.estimators.folds import fit_folds, plan_folds
+    from ifonly.validation.estimators.series import assign_roles
 
     table = series(rows).reset_index()
 
     def backtest_alone():
-        roles = {"target": "y", "time": "ds", "unit": None, "inputs": None, "known": ()}
-        design = Design(read_series(table, [], **roles, ignore_gaps=False), [*range(1, 11)], 1)
-        return list(backtest(ESTIMATORS[model], design, plan_folds(design, folds, None)))
+        audited = assign_roles(*indexed(table, None, "ds"), "y", None, ())
+        design = Design(audited, [*range(1, 11)], 1)
+        return list(fit_folds(ESTIMATORS[model], design, plan_folds(design, folds, None)))
 
     alone, _ = best_of_three(backtest_alone)
     seconds, report = best_of_three(

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from ifonly.numerics.dtw import dtw_path as dtw_path
     from ifonly.numerics.kmeans import DTWKMeans as DTWKMeans
     from ifonly.review.serving import serve_review as serve_review
-    from ifonly.validation.auditing import audit as audit
     from ifonly.validation.classifiers import audit_classifier as audit_classifier
+    from ifonly.validation.estimators.audit import audit as audit
     from ifonly.validation.forecasters import audit_forecaster as audit_forecaster
 
 _HOMES = {
@@ -55,7 +55,7 @@ _HOMES = {
     "Study": "fleet.study",
     "serve_review": "review.serving",
     "CausalDeepAR": "forecasting.estimator",
-    "audit": "validation.auditing",
+    "audit": "validation.estimators.audit",
     "audit_classifier": "validation.classifiers",
     "audit_forecaster": "validation.forecasters",
     "ForwardSplit": "data.splits",

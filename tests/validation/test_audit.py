@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from ifonly import IfonlyError, audit
+from ifonly.data.panel import Panel
 from ifonly.validation.preparation import FillGaps, ReplaceOutliers, Rolling, Smooth
 
 
@@ -404,3 +405,21 @@ def test_a_classifier_may_meet_its_first_event_after_the_first_fold():
     predictions = quick(daily(events), LogisticRegression()).predictions
     assert (predictions.query("fold == 1")["predicted"] == 0).all()
     assert predictions.query("fold == 5")["predicted"].between(0.01, 0.5).all()
+
+
+def test_units_and_times_are_found_as_for_windows():
+    closes = pd.bdate_range("2021-01-04 16:00", periods=120, normalize=False, tz="Europe/Berlin")
+    table = pd.DataFrame({"store": np.tile([7, 9], 120), "at": closes.repeat(2), "y": noise(240)})
+    given = table, table.set_index(["store", "at"]), Panel.from_table(table)
+    first, *others = (quick(form) for form in given)
+    assert set(first.predictions["unit"]) == {7, 9} and "gap in" not in str(first)
+    assert "the seasonal naive rule (5 steps)" in first.rivals
+    assert all(other.predictions.equals(first.predictions) for other in others)
+
+
+def test_a_report_says_where_it_came_from():
+    report = quick(daily(noise(100), x=noise(100, 1)), Ridge(3), horizon=2)
+    source = json.loads(report.to_json())["provenance"]
+    assert source["data"] == "a table of 100 rows" and "Ridge(alpha=3" in source["model"]
+    assert source["options"].items() >= {"time": "ds", "inputs": ["x"], "horizon": 2}.items()
+    assert "horizon=2" in report.to_html()

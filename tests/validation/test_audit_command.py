@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ifonly import audit, read_table
 from ifonly.data.splits import BlockSplit, UnitSplit
 from ifonly.demo import audit as demo
 from ifonly.progress import silent
 from ifonly.validation.plots import plot_folds
+from ifonly.validation.preparation import FillGaps
 
 
 @pytest.fixture
@@ -39,7 +41,9 @@ def test_every_option_changes_the_result(run, plant, tmp_path):
     results = [
         run(*plant, "--json", "--folds", 2, *text.split()).out for text in options.split("|")
     ]
-    assert all(results) and len(set(results)) == len(results)
+    # The provenance repeats the options, so it would differ even if they were ignored.
+    figures = {str(json.loads(result) | {"provenance": None}) for result in results}
+    assert len(figures) == len(results)
 
 
 @pytest.mark.parametrize(
@@ -82,3 +86,9 @@ def test_the_worked_example_gives_the_lessons_coefficients(public_data, days, le
     prices = pd.read_csv(public_data / "stocks" / "prices_nyse.csv")
     *_, model = example["lesson_model"](prices, days)
     assert list(model.coef_[:3]) == pytest.approx(leading, abs=0.005)
+
+
+def test_command_and_library_give_the_same_report(run, plant):
+    done = run(*plant, "--model", "linear", "--lags", 2, "--fill", 1, "--json")
+    report = audit("linear", read_table("plant.csv"), target="power", lags=2, prepare=[FillGaps(1)])
+    assert json.loads(done.out) == json.loads(report.to_json())

@@ -130,6 +130,15 @@ def test_a_forecaster_needs_room_and_the_protocol():
         audit_forecaster(object(), shops())
 
 
+def test_a_series_that_got_no_forecast_is_not_given_anothers():
+    class Forgetful(Oracle):
+        def forecast(self, history, future):
+            return super().forecast(history, future[future["unique_id"] != "c"])
+
+    with pytest.raises(IfonlyError, match="no forecast for unique_id 'c'"):
+        audit_forecaster(Forgetful(1), shops())
+
+
 def test_causal_deepar_from_the_command_line(run, tmp_path):
     pytest.importorskip("torch")
     table = shops(80)

@@ -6,23 +6,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+import ifonly
 from ifonly.cli.console import progress_bar, tell
 from ifonly.cli.options import Json, Seed, Trust
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import Reading, Table, Windowing, names_in
+from ifonly.cli.reading import Reading, Windowing, names_in
 from ifonly.cli.subject import SubjectOptions
 from ifonly.errors import IfonlyError, listing
 
 if TYPE_CHECKING:
-    from ifonly.validation.report import Report
+    from ifonly.data.panel import Panel
+    from ifonly.validation.report import AuditResult
 
-_ESTIMATORS = ("ridge", "linear", "forest", "boosting")
-_MODELS = (*_ESTIMATORS, "deepar")
+_MODELS = ("ridge", "linear", "forest", "boosting", "deepar")
 
 
 @Parameter(name="*", group="Predicting a column")
 @dataclass(frozen=True, kw_only=True)
-class Backtest:
+class BacktestOptions:
     """What an estimator sees, and how it is tested.
 
     Parameters
@@ -75,10 +76,32 @@ class Backtest:
     compare: str | None = None
     control: str | None = None
 
+    def keywords(self) -> dict[str, Any]:
+        """Those that were given, as `ifonly.audit` takes them."""
+        from ifonly.validation.preparation import FillGaps, ReplaceOutliers, Rolling, Smooth
+
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        steps = {
+            "fill": FillGaps,
+            "outliers": ReplaceOutliers,
+            "smooth": Smooth,
+            "rolling": Rolling,
+        }
+        given["prepare"] = [step(given.pop(name)) for name, step in steps.items() if name in given]
+        given |= {name: names_in(given[name]) for name in ("inputs", "known") if name in given}
+        if self.lags is not None:
+            lags = _whole_numbers(self.lags, "--lags")
+            given["lags"] = lags if "," in self.lags else lags[0]
+        if self.compare in ("yes", "no"):
+            given["compare"] = self.compare == "yes"
+        elif self.compare is not None:
+            given["compare"] = _whole_numbers(self.compare, "--compare")
+        return given
+
 
 @Parameter(name="*", group="Auditing a window classifier")
 @dataclass(frozen=True, kw_only=True)
-class Classifier:
+class ClassifierOptions:
     """A fitted classifier's answers.
 
     Parameters
@@ -117,8 +140,8 @@ def audit(
     json: Json = False,
     seed: Seed = 0,
     trust: Trust = False,
-    backtest: Backtest = Backtest(),
-    classifier: Classifier = Classifier(),
+    backtest: BacktestOptions = BacktestOptions(),
+    classifier: ClassifierOptions = ClassifierOptions(),
     windowing: Windowing = Windowing(),
     reading: Reading = Reading(),
 ) -> int:
@@ -152,15 +175,17 @@ def audit(
         raise IfonlyError(f"There is no model {model!r}. Give a file, or {listing(_MODELS)}.")
     if fail_under is not None and not fail_under <= 1:
         raise IfonlyError(f"--fail-under is {fail_under}, but skill is at most 1. Give less.")
-    report: Report
     if target is None and model not in _MODELS:
         _refuse(backtest, "need --target")
         report = _audit_classifier(data, model, trust, classifier, windowing, reading)
     else:
         _refuse(classifier, "are for a window classifier")
         _refuse(windowing, "are for a window classifier", allowed=("unit", "time"))
-        table = reading.table(data, windowing.unit, windowing.time)
-        report = _audit_table(table, target or "y", model, trust, seed, backtest, windowing)
+        panel = reading.panel(data, windowing.unit, windowing.time)
+        if model == "deepar":
+            report = _audit_deepar(panel, target or "y", seed, backtest)
+        else:
+            report = _audit_estimator(panel, target or "y", model, trust, seed, backtest)
     tell(report.notes)
     if predictions:
         from ifonly.data.io.export import write_table
@@ -184,10 +209,13 @@ def _refuse(options: Any, why: str, allowed: tuple[str, ...] = ()) -> None:
 
 
 def _audit_classifier(
-    data: Path, model: str, trust: bool, options: Classifier, windowing: Windowing, reading: Reading
-) -> "Report":
-    from ifonly.validation.classifiers import audit_classifier
-
+    data: Path,
+    model: str,
+    trust: bool,
+    options: ClassifierOptions,
+    windowing: Windowing,
+    reading: Reading,
+) -> "AuditResult":
     subject = SubjectOptions(
         model=model,
         trust=trust,
@@ -196,89 +224,48 @@ def _audit_classifier(
         model_output=options.model_output,
         windowing=windowing,
         reading=reading,
-    ).open(data)
+    )
+    classifier = subject.load()
+    windows = subject.windows(classifier, data)
+    given = {name: getattr(options, name) for name in ("fails_within", "healthy", "new_data")}
     with progress_bar() as progress:
-        return audit_classifier(
-            subject.model,
-            subject.windows,
-            fails_within=options.fails_within,
-            healthy=options.healthy,
-            new_data=options.new_data,
-            progress=progress,
-            **{name: subject.keywords.get(name) for name in ("layout", "classes", "output")},
-        )
+        return ifonly.audit_classifier(classifier, windows, progress=progress, **given)
 
 
-def _audit_table(
-    table: Table, target: str, model: str, trust: bool, seed: int, options: Backtest, on: Windowing
-) -> "Report":
-    from ifonly.validation import auditing
-    from ifonly.validation.preparation import FillGaps, ReplaceOutliers, Rolling, Smooth
-
-    if model == "deepar":
-        return _audit_deepar(table, target, seed, options, on)
+def _audit_estimator(
+    panel: "Panel", target: str, model: str, trust: bool, seed: int, options: BacktestOptions
+) -> "AuditResult":
     if options.control is not None:
         raise IfonlyError("--control is for --model deepar. Name the column with --known instead.")
-    steps = {
-        FillGaps: options.fill,
-        ReplaceOutliers: options.outliers,
-        Smooth: options.smooth,
-        Rolling: options.rolling,
-    }
-    keywords = {
-        name: getattr(options, name)
-        for name in ("horizon", "season", "change", "ignore_gaps", "folds", "window")
-    }
-    if options.lags is not None:
-        lags = _whole_numbers(options.lags, "--lags")
-        keywords["lags"] = lags if "," in options.lags else lags[0]
-    if options.compare is not None:
-        answers = {"yes": True, "no": False}
-        keywords["compare"] = (
-            answers[options.compare]
-            if options.compare in answers
-            else _whole_numbers(options.compare, "--compare")
-        )
+    estimator = model if model in _MODELS else ifonly.load_model(model, trust)
     with progress_bar() as progress:
-        return auditing.audit(
-            _estimator(model, trust),
-            table,
+        return ifonly.audit(
+            estimator,
+            panel,
             target=target,
-            time=on.time,
-            unit=on.unit,
-            inputs=None if options.inputs is None else names_in(options.inputs),
-            known=names_in(options.known or "none"),
-            prepare=[step(value) for step, value in steps.items() if value is not None],
             random_state=seed,
             progress=progress,
-            **{name: value for name, value in keywords.items() if value is not None},
+            **options.keywords(),
         )
 
 
 def _audit_deepar(
-    table: Table, target: str, seed: int, options: Backtest, on: Windowing
-) -> "Report":
-    from ifonly import CausalDeepAR
-    from ifonly.validation.forecasters import audit_forecaster
-    from ifonly.validation.series import with_clock
-
-    _refuse(
-        options, "are not for deepar", allowed=("control", "known", "horizon", "season", "folds")
-    )
-    table, unit, time = with_clock(table, on.unit, on.time)
-    model = CausalDeepAR(
+    panel: "Panel", target: str, seed: int, options: BacktestOptions
+) -> "AuditResult":
+    _refuse(options, "are not for deepar", ("control", "known", "horizon", "season", "folds"))
+    model = ifonly.CausalDeepAR(
         horizon=14 if options.horizon is None else options.horizon,
         target=target,
         control=names_in(options.control or "control"),
-        time=time or "ds",
-        unit=unit,
+        time=panel.time or "ds",
+        unit=panel.unit,
         covariates=names_in(options.known or "none"),
         season=options.season,
         random_state=seed,
     )
     origins = 12 if options.folds is None else options.folds
     with progress_bar() as progress:
-        return audit_forecaster(model, table, origins=origins, progress=progress)
+        return ifonly.audit_forecaster(model, panel, origins=origins, progress=progress)
 
 
 def _whole_numbers(text: str, option: str) -> list[int]:
@@ -286,24 +273,3 @@ def _whole_numbers(text: str, option: str) -> list[int]:
         return [int(part) for part in text.removesuffix(",").split(",")]
     except ValueError:
         raise IfonlyError(f"{option} is {text!r}. Give whole numbers, as in 1,2,24.") from None
-
-
-def _estimator(name: str, trust: bool) -> Any:
-    from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-    from sklearn.linear_model import LinearRegression, Ridge
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    from ifonly.models.loading import load_model
-
-    if name not in _ESTIMATORS:
-        return load_model(name, trust)
-    estimator = {
-        "ridge": Ridge(),
-        "linear": LinearRegression(),
-        "forest": RandomForestRegressor(
-            50, min_samples_leaf=5, max_features=1 / 3, max_samples=0.5
-        ),
-        "boosting": HistGradientBoostingRegressor(),
-    }[name]
-    return make_pipeline(StandardScaler(), estimator)

@@ -12,10 +12,12 @@ LATEST_VALUES = 3000
 def seasons(panel: Panel, values: np.ndarray) -> list[int]:
     """Every period, in whole steps, that is worth trying for `values`, which has one for each row.
 
-    The year counts only where the steps are too long for a day or a week.
+    The year counts only where the steps are too long for a day or a week, and no period counts
+    that the times do not span twice.
     """
     cycles = panel.clock.cycles()
-    return sorted({*map(round, cycles[:-1] or cycles), *own_seasons(panel, values)})
+    periods = {*map(round, cycles[:-1] or cycles), *own_seasons(panel, values)}
+    return sorted(period for period in periods if 2 * period < panel.times.nunique() - 1)
 
 
 def own_seasons(panel: Panel, values: np.ndarray) -> list[int]:

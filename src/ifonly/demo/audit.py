@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 
 from ifonly.progress import Progress
-from ifonly.validation.auditing import audit
+from ifonly.validation.estimators.audit import audit
 
 DAYS, REFIT, BAD_READING = 1100, 880, 410
 

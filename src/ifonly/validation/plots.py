@@ -1,6 +1,6 @@
-"""The figures of an audit. This module loads matplotlib, so it is imported only to draw."""
+"""The plot of a splitter's folds, and what the figures of all audits share."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.data.splits import UnitSplit
-from ifonly.report.theme import AMBER, BLUE, INK, MUTED, RED, SKY, panels
-
-if TYPE_CHECKING:
-    from ifonly.validation.backtest_report import AuditReport
-
-MOST_POINTS = 1500
-MOST_BARS = 14
+from ifonly.report.theme import AMBER, BLUE, INK, SKY, panels
 
 
 def draw_skill(ax: Axes, over_time: pd.DataFrame, baseline: str) -> None:
@@ -34,95 +28,10 @@ def side_legend(ax: Axes) -> None:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=6, borderaxespad=0, borderpad=0.2)
 
 
-def _extremes(values: pd.Series) -> pd.Series:
-    """Few enough points to draw, with every peak kept."""
-    if len(values) <= MOST_POINTS:
-        return values
-    runs = values.reset_index(drop=True).groupby(
-        np.arange(len(values)) * MOST_POINTS // 2 // len(values)
-    )
-    return values.iloc[np.union1d(runs.idxmin(), runs.idxmax())]
-
-
-def backtest(report: "AuditReport", ax: Any) -> Figure:
-    """Predictions, errors and skill on one time axis. Several series show as their mean."""
-    table = report.predictions
-    means = table.groupby("time")[["actual", "predicted"]].mean()
-    several = ", mean of the series" if len(means) < len(table) else ""
-    grid: dict[str, Any] = {"sharex": True, "height_ratios": [3, 2, 3]}
-    with panels(3, ax=ax, height=5.6, **grid) as (figure, (top, middle, bottom)):
-        top.plot(_extremes(means["actual"]), color=INK, lw=0.9, label="actual")
-        top.plot(_extremes(means["predicted"]), color=SKY, lw=0.9, label="predicted")
-        top.set_title(f"{report.subject}{several}".removeprefix("the "))
-        side_legend(top)
-        middle.plot(_extremes(means["predicted"] - means["actual"]), color=MUTED, lw=0.6)
-        middle.set_title("Predicted minus actual")
-        draw_skill(bottom, report.over_time, report.baseline)
-        for panel in (top, middle, bottom):
-            for found in report.breaks:
-                panel.axvline(found.time, color=RED, ls="--", lw=1)
-    return figure
-
-
-def draw_intervals(ax: Axes, table: pd.DataFrame) -> None:
-    """A dot with an interval for each row; grey where the interval holds zero."""
-    places = np.arange(len(table))
-    colours = np.where((table["low"] > 0) | (table["high"] < 0), BLUE, MUTED)
-    bounded = table.replace([np.inf, -np.inf], np.nan)
-    ax.hlines(places, bounded["low"], bounded["high"], list(colours), lw=2, alpha=0.5)
-    ax.scatter(table["estimate"], places, 22, colours, zorder=3)
-    ax.axvline(0, color=INK, lw=0.8)
-    ax.set_yticks(places, [str(name)[:40] for name in table.index])
-    ax.set_ylim(len(table) - 0.5, -0.5)
-
-
-def reliance(report: "AuditReport") -> Figure:
-    """Coefficients and their path across folds, or else permutation importance."""
-    linear = not report.coefficients.empty
-    table = report.coefficients if linear else report.importance
-    certainty = (table["estimate"].abs() / (table["high"] - table["low"])).fillna(0)
-    ranked = (certainty if linear else table["estimate"]).sort_values(ascending=False).index
-    shown = table[table.index.isin(ranked[:MOST_BARS])]
-    some = f", the {len(shown)} clearest of {len(table)}" if len(shown) < len(table) else ""
-    with panels(1, 1 + linear, height=max(0.22 * len(shown) + 0.8, 2.2)) as (figure, axes):
-        if len(shown):
-            draw_intervals(axes[0], shown)
-        axes[0].set_title(f"{'Coefficients' if linear else 'Growth of the error'}{some}")
-        if not linear:
-            axes[0].xaxis.set_major_formatter(PercentFormatter(1))
-            return figure
-        path = report.coefficient_path[ranked[:5]]
-        lines = axes[1].plot(path, marker="o" if len(path) <= 20 else "", ms=3)
-        axes[1].legend(
-            lines, [name[:30] for name in path], loc="center left", bbox_to_anchor=(1, 0.5)
-        )
-        axes[1].xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes[1].set(title="From fold to fold", xlabel="fold")
-    return figure
-
-
-def memory(report: "AuditReport") -> Figure:
-    """Lag plots, and the autocorrelation of the target and of the errors."""
-    pairs, table = report.lag_pairs, report.autocorrelation
-    with panels(1, 3, height=2.6, width_ratios=[1, 1, 2]) as (figure, (*scatters, bars)):
-        for panel, lag in zip(scatters, pairs.columns[1:], strict=True):
-            panel.plot(pairs[lag], pairs[0], ".", color=BLUE, ms=3, alpha=0.45, mew=0)
-            panel.set(title=f"Lag {lag}", xlabel="then", ylabel="now")
-        bars.bar(table.index - 0.2, table["target"], 0.4, color=BLUE, label="target")
-        bars.bar(table.index + 0.2, table["errors"], 0.4, color=AMBER, label="errors")
-        bars.set(title="Autocorrelation", xlabel="lag")
-        side_legend(bars)
-    return figure
-
-
-def fold_spans(folds: pd.DataFrame) -> Figure:
-    """Where each fold of a backtest trained and tested."""
-    with panels(height=min(0.2 * len(folds) + 0.8, 4)) as (figure, (ax,)):
-        for side, colour in (("train", SKY), ("test", AMBER)):
-            spans = folds[f"{side}_start"], folds[f"{side}_end"]
-            ax.hlines(folds.index, *spans, colour, lw=min(9, 150 / len(folds)), label=side)
-        _label_folds(ax, len(folds))
-    return figure
+def as_shares(ax: Axes, title: str) -> None:
+    """An axis from 0 to 100%."""
+    ax.set(title=title, ylim=(-0.03, 1.03))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def plot_folds(splitter: Any, groups: Any, ax: Any = None) -> Figure:
@@ -132,22 +41,30 @@ def plot_folds(splitter: Any, groups: Any, ax: Any = None) -> Figure:
     """
     codes, labels = pd.factorize(pd.Index(groups), sort=True)
     places = np.arange(len(labels)) if isinstance(splitter, UnitSplit) else labels
-    folds = list(splitter.split(codes, groups=groups))
+
+    def spans(rows: np.ndarray) -> tuple[Any, Any]:
+        inside = np.isin(np.arange(len(labels)), codes[rows])
+        first, after = np.flatnonzero(np.diff(inside, prepend=0, append=0)).reshape(-1, 2).T
+        return places[first], places[after - 1]
+
+    return draw_folds([[*map(spans, fold)] for fold in splitter.split(codes, groups=groups)], ax)
+
+
+def draw_folds(folds: list[Any], ax: Any = None) -> Figure:
+    """Each fold holds the starts and ends of its training spans, then those of its test spans."""
     with panels(ax=ax, height=min(0.2 * len(folds) + 0.8, 4)) as (figure, (panel,)):
         for number, fold in enumerate(folds, 1):
-            for rows, side, colour in zip(fold, ("train", "test"), (SKY, AMBER), strict=True):
-                inside = np.isin(np.arange(len(labels)), codes[rows])
-                first, after = np.flatnonzero(np.diff(inside, prepend=0, append=0)).reshape(-1, 2).T
+            for (starts, ends), side in zip(fold, ("train", "test"), strict=True):
                 panel.hlines(
-                    np.full(len(first), number), places[first], places[after - 1], colour,
-                    lw=min(9, 150 / len(folds)), label=side if number == 1 else "",
-                    capstyle="projecting" if (after - first == 1).any() else "butt",
-                )  # fmt: skip
-        _label_folds(panel, len(folds))
+                    np.full(np.size(starts), number),
+                    starts,
+                    ends,
+                    SKY if side == "train" else AMBER,
+                    lw=min(9, 150 / len(folds)),
+                    label=side if number == 1 else "",
+                    capstyle="projecting" if np.any(starts == ends) else "butt",
+                )
+        panel.set(ylim=(len(folds) + 0.6, 0.4), ylabel="fold", title="Folds")
+        panel.yaxis.set_major_locator(MaxNLocator(integer=True))
+        side_legend(panel)
     return figure
-
-
-def _label_folds(ax: Axes, count: int) -> None:
-    ax.set(ylim=(count + 0.6, 0.4), ylabel="fold", title="Folds")
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    side_legend(ax)

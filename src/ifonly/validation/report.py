@@ -1,76 +1,27 @@
-"""What every audit's result shares: findings, and one summary shown as text, JSON or a page."""
+"""What the results of all audits share: a skill, findings and notes."""
 
-import textwrap
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from ifonly.storage.files import PathLike
-from ifonly.storage.records import as_json
-from ifonly.text import text_table
+from ifonly.report.blocks import Chart, Section, Table, Text, Tile, Tone
+from ifonly.report.result import Result
+from ifonly.storage.records import public_fields
+from ifonly.validation.findings import SEVERITIES, Finding
 from ifonly.validation.skill import Skill, signed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT_VERSION = 1
-SEVERITIES = ("bad", "caution", "note")
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something wrong, with its evidence, and what to do. `kind` is a fixed word for programs."""
-
-    kind: str
-    severity: Literal["bad", "caution", "note"]
-    evidence: str
-    advice: str
-
-    def __str__(self) -> str:
-        return f"{self.evidence} {self.advice}"
-
-
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Sorted by severity, and otherwise as they came."""
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
-
-
-def verdict(skill: Skill, rival: str) -> str:
-    """How a model stands against `rival`, as a clause."""
-    if skill.proven:
-        return f"beats {rival}"
-    return f"does worse than {rival}" if skill.high < 0 else f"is not clearly better than {rival}"
-
-
-class Tile(NamedTuple):
-    """One figure at the top of a page."""
-
-    label: str
-    value: str
-    note: str = ""
-    tone: str = ""
-
-
-def skill_tile(skill: Skill, doubted: bool = False) -> Tile:
-    """The skill with its interval, in green only if it is proven and not `doubted`."""
-    tone = "good" if skill.proven and not doubted else "bad" if skill.high < 0 else "caution"
-    return Tile("Skill", signed(skill.value), f"{signed(skill.low)} to {signed(skill.high)}", tone)
-
-
-class Section(NamedTuple):
-    """A part of a page. The cells of `table` are text, and its index is the first column."""
-
-    title: str
-    text: str
-    figure: "Figure | None" = None
-    table: pd.DataFrame | None = None
+OVERVIEW = Chart("overview")
+MOST_ROWS_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Report(ABC):
+class AuditResult(Result):
     """The result of an audit.
 
     Attributes
@@ -91,6 +42,9 @@ class Report(ABC):
         What was left out or assumed.
     """
 
+    json_format = "ifonly-audit"
+    title = "Audit"
+
     test: Skill
     baseline: str
     scores: dict[str, float]
@@ -104,62 +58,50 @@ class Report(ABC):
         """One minus the model's loss over the best naive rule's, out of sample."""
         return self.test.value
 
-    @property
-    @abstractmethod
-    def headline(self) -> str:
-        """The answer in a sentence."""
-
-    @abstractmethod
     def plot(self, ax: Any = None) -> "Figure":
-        """Draw how the model did over time."""
+        """Draw how the model did over time: the first figure of its page."""
+        return self.draw(OVERVIEW, ax=ax)
 
-    @abstractmethod
-    def _tiles(self) -> list[Tile]: ...
+    def with_findings(self, findings: Iterable[Finding]) -> Self:
+        ordered = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+        return replace(self, findings=ordered)
 
-    @abstractmethod
-    def _sections(self) -> list[Section]: ...
-
-    @abstractmethod
-    def _details(self) -> dict[str, Any]: ...
-
-    def __str__(self) -> str:
-        rows = text_table([tile[:3] for tile in self._tiles()], right=[1])
+    def sections(self) -> list[Section]:
         found = [
-            textwrap.fill(
-                f"{place}. {finding}", 100, subsequent_indent="   ", break_on_hyphens=False
-            )
+            Text(f"{place}. {finding.evidence}", finding.severity, finding.advice)
             for place, finding in enumerate(self.findings, 1)
         ]
-        headline = textwrap.fill(self.headline, 100, break_on_hyphens=False)
-        parts = [[headline], rows, found or ["Nothing wrong was found."], self.notes]
-        return "\n\n".join("\n".join(lines) for lines in parts if lines)
+        notes = [Text(note, "muted") for note in self.notes]
+        return [
+            Section("Findings", found or [Text("Nothing wrong was found.", "good")], printed=True),
+            *self._evidence(),
+            *([Section("About the data", notes, printed=True)] if notes else []),
+        ]
 
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.headline}>"
+    @abstractmethod
+    def _evidence(self) -> Iterable[Section]:
+        """The sections that are this kind of audit's own."""
 
-    def to_json(self, path: PathLike | None = None) -> str:
-        """All but the single predictions as JSON, also written to `path` if one is given."""
-        summary = {
-            "headline": self.headline,
-            "skill": self.skill,
-            "test": asdict(self.test) | {"proven": self.test.proven},
-            "baseline": self.baseline,
-            "scores": self.scores,
-            "findings": self.findings,
-            "notes": self.notes,
-            "over_time": self.over_time,
-        }
-        return as_json("ifonly-audit", FORMAT_VERSION, summary | self._details(), path, indent=2)
+    def _skill_tile(self, doubted: bool = False) -> Tile:
+        """The skill with its interval, in green only if it is proven and not `doubted`."""
+        test = self.test
+        tone: Tone = "bad" if test.high < 0 else "caution" if doubted or not test.proven else "good"
+        return Tile("Skill", signed(test.value), f"{signed(test.low)} to {signed(test.high)}", tone)
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """One offline page, also written to `path` if one is given."""
-        from ifonly.report.html import render
-        from ifonly.report.theme import svg
+    def _record(self) -> dict[str, Any]:
+        """Every attribute but those that have a row for each prediction."""
+        test = asdict(self.test) | {"proven": self.test.proven}
+        record = {"skill": self.skill} | public_fields(self) | {"test": test}
+        by_row = ("predictions", "naive", "lag_pairs")
+        return {name: value for name, value in record.items() if name not in by_row}
 
-        parts = {"tiles": self._tiles(), "sections": self._sections(), "svg": svg}
-        return render("ifonly.validation", "audit.html", path, report=self, **parts)
 
-    def _repr_html_(self) -> str:
-        from ifonly.report.html import notebook_frame
+def figures(cells: pd.DataFrame) -> Table | Section:
+    """A table of worded cells, folded away if it is long."""
+    table = Table.of(cells)
+    return Section("The figures", [table], folded=True) if len(cells) > MOST_ROWS_SHOWN else table
 
-        return notebook_frame(self.to_html())
+
+def stated(**values: Any) -> dict[str, Any]:
+    """Those that are not None."""
+    return {name: value for name, value in values.items() if value is not None}

@@ -29,6 +29,12 @@ class Skill:
         """Whether the model beats the naive forecast by more than chance would."""
         return self.low > 0
 
+    def verdict(self, rival: str) -> str:
+        """How the model stands against `rival`, as a clause."""
+        if self.proven:
+            return f"beats {rival}"
+        return f"{'does worse' if self.high < 0 else 'is not clearly better'} than {rival}"
+
     def __str__(self) -> str:
         return f"{signed(self.value)} (95% interval {signed(self.low)} to {signed(self.high)})"
 
@@ -79,18 +85,3 @@ def skill_over_time(
         index=times[[(rows.start + rows.stop) // 2 for rows in stretches]].rename("time"),
         columns=["skill", "low", "high"],
     )
-
-
-def accuracy(actual: np.ndarray, predicted: np.ndarray, scale: np.ndarray) -> dict[str, float]:
-    """The usual scores. `scale` holds, for MASE, the mean step of each row's training series."""
-    error, varies = np.abs(actual - predicted), np.ptp(actual) > 0
-    scaled = error[scale > 0] / scale[scale > 0]
-    return {
-        "MAE": error.mean(),
-        "RMSE": np.sqrt(np.mean(error**2)),
-        "MASE": scaled.mean() if len(scaled) else np.nan,
-        "R2": 1 - np.mean(error**2) / actual.var() if varies else np.nan,
-        "correlation": np.corrcoef(actual, predicted)[0, 1]
-        if varies and np.ptp(predicted) > 0
-        else np.nan,
-    }

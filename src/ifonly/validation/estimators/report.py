@@ -1,27 +1,25 @@
 """The result of auditing an estimator on a table."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ifonly.data.clock import show_time
+from ifonly.report.blocks import Chart, Section, Text, Tile
 from ifonly.text import counted, number
-from ifonly.validation.comparisons import Shuffled, WindowChoice
-from ifonly.validation.faults import Jump, Leak
-from ifonly.validation.report import Report, Section, Tile, skill_tile, verdict
+from ifonly.validation.estimators.comparisons import Shuffled, WindowChoice
+from ifonly.validation.estimators.diagnostics import Break
+from ifonly.validation.estimators.faults import Jump, Leak
+from ifonly.validation.report import OVERVIEW, AuditResult, figures
 from ifonly.validation.skill import signed
-from ifonly.validation.stability import Break
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class AuditReport(Report):
-    """What `audit` found. It has all of `Report`; `predictions` has the columns time, fold, actual
-    and predicted, and unit if there are several series.
+class AuditReport(AuditResult):
+    """What `audit` found. It has all of `AuditResult`; `predictions` has the columns time, fold,
+    actual and predicted, and unit if there are several series.
 
     Attributes
     ----------
@@ -49,6 +47,8 @@ class AuditReport(Report):
         Other lengths of training window, and a shuffled split; None if they were not compared.
     """
 
+    plots_module = "ifonly.validation.estimators.plots"
+
     model: str
     target: str
     change: int | None
@@ -75,65 +75,51 @@ class AuditReport(Report):
 
     @property
     def headline(self) -> str:
-        """The answer in a sentence."""
         task = f"predicting {self.subject}"
         task += f" {self.horizon} steps ahead" if self.horizon > 1 else ""
         if any(finding.kind == "stopped" for finding in self.findings):
             answer = f"{self.model} once beat {self.baseline} at {task}, but has stopped working"
         else:
-            answer = f"{self.model} {verdict(self.test, self.baseline)} at {task}"
+            answer = f"{self.model} {self.test.verdict(self.baseline)} at {task}"
         doubt = f" But {self.leaks[0].column} may be giving the answer away." if self.leaks else ""
         return f"{answer}: its skill is {self.test}.{doubt}"
 
-    def plot(self, ax: Any = None) -> "Figure":
-        """Draw the predictions, their errors and the skill over time."""
-        from ifonly.validation import plots
-
-        return plots.backtest(self, ax)
-
-    def _tiles(self) -> list[Tile]:
+    def tiles(self) -> list[Tile]:
         scores, chance = self.scores, self.test.p_value
         naive = f"naive {number(self.rivals[self.baseline])}"
         shown = "< 0.001" if chance < 0.001 else f"{chance:.3f}"
         return [
-            skill_tile(self.test, doubted=bool(self.leaks)),
+            self._skill_tile(doubted=bool(self.leaks)),
             Tile("Diebold-Mariano p", shown, "for equal errors"),
             Tile("RMSE", number(scores["RMSE"]), naive),
             Tile("MAE", number(scores["MAE"]), f"MASE {_fixed(scores['MASE'])}"),
             Tile("R²", _fixed(scores["R2"]), f"correlation {_fixed(scores['correlation'])}"),
         ]
 
-    def _sections(self) -> list[Section]:
-        from ifonly.validation import plots
+    def _evidence(self) -> Iterator[Section]:
+        text = (
+            f"Skill is the share of the squared error of {self.baseline} that the model removes: "
+            "0 is no better than doing nothing, and 1 is perfect. The band is a 95% interval for "
+            "each stretch."
+        )
+        if dates := ", ".join(show_time(found.time) for found in self.breaks):
+            text += f" Dashed lines mark changes: {dates}."
+        yield Section("When it worked", [Text(text), OVERVIEW])
+        yield from (self._reliance(), self._memory(), self._testing())
+        if self.windows:
+            yield _window_section(self.windows)
 
-        stationary = self.stationarity.map(_fixed).add_suffix(" p")
-        stationary["KPSS p"] = stationary["KPSS p"].replace({"0.01": "≤ 0.01", "0.10": "≥ 0.10"})
-        dates = ", ".join(show_time(found.time) for found in self.breaks)
-        return [
-            Section(
-                "When it worked",
-                f"Skill is the share of the squared error of {self.baseline} that the model "
-                "removes: 0 is no better than doing nothing, and 1 is perfect. The band is a 95% "
-                "interval for each stretch. "
-                + (f"Dashed lines mark changes: {dates}." if dates else ""),
-                self.plot(),
-            ),
-            self._reliance(),
-            Section(
-                "How much the past says",
-                "A target that follows its own past closely gives any model a high R². Errors "
-                "that follow theirs hold something that the model has missed. A small ADF p says "
-                "that a series returns to its level; a small KPSS p says that the level moves.",
-                plots.memory(self),
-                stationary,
-            ),
-            self._testing(),
-            *([_window_section(self.windows)] if self.windows else []),
-        ]
+    def _memory(self) -> Section:
+        tests = self.stationarity.map(_fixed).add_suffix(" p")
+        tests["KPSS p"] = tests["KPSS p"].replace({"0.01": "≤ 0.01", "0.10": "≥ 0.10"})
+        text = (
+            "A target that follows its own past closely gives any model a high R². Errors that "
+            "follow theirs hold something that the model has missed. A small ADF p says that a "
+            "series returns to its level; a small KPSS p says that the level moves."
+        )
+        return Section("How much the past says", [Text(text), Chart("memory"), figures(tests)])
 
     def _reliance(self) -> Section:
-        from ifonly.validation import plots
-
         if self.coefficients.empty:
             text = (
                 "How much the squared error grows when blocks of a feature change places, with "
@@ -146,11 +132,9 @@ class AuditReport(Report):
                 "The 95% intervals allow for serial dependence and changing variance."
             )
             table = self.coefficients.map(number)
-        return Section("What it leans on", text, plots.reliance(self), table)
+        return Section("What it leans on", [Text(text), Chart("reliance"), figures(table)])
 
     def _testing(self) -> Section:
-        from ifonly.validation import plots
-
         rivals = "; ".join(f"{name}, {number(error)}" for name, error in self.rivals.items())
         text = (
             f"The model was fitted afresh in {counted(len(self.folds), 'fold')}, on the past "
@@ -162,23 +146,16 @@ class AuditReport(Report):
                 f" A shuffled split would show a skill of {signed(self.shuffled.shuffled)} on "
                 f"rows where the honest one is {signed(self.shuffled.in_order)}."
             )
-        return Section("How it was tested", text, plots.fold_spans(self.folds))
-
-    def _details(self) -> dict[str, Any]:
-        names = (
-            "model target change horizon rivals folds coefficients coefficient_path importance "
-            "autocorrelation stationarity breaks leaks jumps windows shuffled"
-        )
-        return {name: getattr(self, name) for name in names.split()}
+        return Section("How it was tested", [Text(text), Chart("folds")])
 
 
 def _window_section(choice: WindowChoice) -> Section:
     text = f"On the earlier folds, training on {choice.chosen} did best."
     if choice.chosen != choice.skills.index[0]:
         rival = f"training on {choice.skills.index[0]}"
-        text += f" On the later ones it {verdict(choice.gain, rival)}: {choice.gain}."
-    table = choice.skills.map(signed).rename(columns="skill in the {} folds".format)
-    return Section("How much history to train on", text, table=table.rename_axis("trained on"))
+        text += f" On the later ones it {choice.gain.verdict(rival)}: {choice.gain}."
+    table = choice.skills.rename(columns="skill in the {} folds".format).rename_axis("trained on")
+    return Section("How much history to train on", [Text(text), figures(table.map(signed))])
 
 
 def _fixed(value: float) -> str:

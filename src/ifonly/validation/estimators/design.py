@@ -1,14 +1,15 @@
 """What a model is shown for each time that it must predict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ifonly.backtesting.steps import take
 from ifonly.errors import IfonlyError, listing
-from ifonly.validation.panel import Panel, take
+from ifonly.validation.estimators.series import AuditedSeries
 from ifonly.validation.preparation import ReplaceOutliers, Step
 
 INPUT_COLUMNS = 24  # that lagged inputs share, so that a wide table does not swamp the model
@@ -16,7 +17,7 @@ MOST_FEATURES = 2000
 MOST_CELLS = 200_000_000
 
 
-class Feature(NamedTuple):
+class LagFeature(NamedTuple):
     """One column of the design: `column` of the prepared table, `lag` steps before the target."""
 
     column: str
@@ -33,7 +34,7 @@ class Design:
     """The rows that can be predicted, in time order, and their features."""
 
     def __init__(
-        self, series: Panel, lags: list[int], horizon: int, prepare: Sequence[Step] = ()
+        self, series: AuditedSeries, lags: list[int], horizon: int, prepare: Sequence[Step] = ()
     ) -> None:
         self.series, self.lags, self.horizon, self.prepare = series, lags, horizon, prepare
         self._learns = any(isinstance(step, ReplaceOutliers) for step in prepare)
@@ -43,7 +44,7 @@ class Design:
         _check_size(self.names, len(prepared))
 
         rows = np.flatnonzero(~np.isnan(series.target))
-        usable = ~np.isnan(series.last_known(rows, horizon))
+        usable = ~np.isnan(series.last_known(series.target, rows, horizon))
         for feature in self.features:
             if feature.source == series.name:
                 earlier = series.earlier(rows, feature.lag)
@@ -66,6 +67,20 @@ class Design:
             matrix = np.where(holes, np.nansum(matrix[train], axis=0) / known, matrix)
         return matrix, labels
 
+    def left_out(self) -> Iterator[str]:
+        """Notes on the rows that gaps and missing values cost. Each unit's first lack any past."""
+        series = self.series
+        firsts = pd.Series(self.rows).groupby(series.units[self.rows]).min()
+        firsts = firsts.reindex(range(series.units.max() + 1))
+        if absent := int(firsts.isna().sum()):
+            yield f"Left out {absent:,} of the series, which are too short for the lags."
+        later = np.arange(len(series.units)) >= firsts.to_numpy()[series.units]
+        if lost := int((later & ~np.isnan(series.readings)).sum()) - len(self.rows):
+            yield (
+                f"Left out {lost:,} of {lost + len(self.rows):,} rows, whose lags fall in a gap or "
+                "on a missing value. Filling gaps would keep more."
+            )
+
     def _prepared(self, seen: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
         """The target and lagged inputs after preparation, and the labels to train on."""
         series = self.series
@@ -82,18 +97,18 @@ class Design:
                 labels = clone(step).fit(labels[seen]).transform(labels)
         return table, labels.to_numpy()[:, 0]
 
-    def _features(self, prepared: pd.DataFrame) -> list[Feature]:
+    def _features(self, prepared: pd.DataFrame) -> list[LagFeature]:
         series, inputs = self.series, list(self.series.inputs)
         sources = [series.name, *inputs]
         input_lags = self.lags[: max(INPUT_COLUMNS // max(len(inputs), 1), 1)]
-        features = [Feature(series.name, lag, series.name) for lag in self.lags]
-        features += [Feature(name, lag, name) for name in inputs for lag in input_lags]
+        features = [LagFeature(series.name, lag, series.name) for lag in self.lags]
+        features += [LagFeature(name, lag, name) for name in inputs for lag in input_lags]
         # A step adds whole copies of the table, so added columns repeat the sources' order.
         features += [
-            Feature(name, self.horizon, sources[place % len(sources)])
+            LagFeature(name, self.horizon, sources[place % len(sources)])
             for place, name in enumerate(prepared.columns[len(sources) :])
         ]
-        return features + [Feature(name, 0, name) for name in series.known]
+        return features + [LagFeature(name, 0, name) for name in series.known]
 
     def _lagged(self, prepared: pd.DataFrame) -> np.ndarray:
         series = self.series

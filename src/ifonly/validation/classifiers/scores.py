@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.validation.classifier_report import ClassifierReport
 from ifonly.validation.skill import Skill, measure_skill, skill_over_time
 
 
 def score_verdicts(
-    table: pd.DataFrame, names: list[Any], sound: int | None, due: int | None, notes: list[str]
-) -> ClassifierReport:
-    """`table` has classes as positions in `names`. `sound` is the healthy one, if any is."""
+    table: pd.DataFrame, groups: np.ndarray, names: list[Any], sound: int | None
+) -> dict[str, Any]:
+    """A report's figures. Classes are positions in `names`, and `sound` is the healthy one."""
     wrong = table["actual"] != table["predicted"]
     recall = (~wrong).groupby(table["actual"]).mean()
     # Weighted so that each class counts the same: the mean loss is then the balanced error.
@@ -24,8 +23,8 @@ def score_verdicts(
         return *losses.loc[by.index].to_numpy().T, pd.factorize(by)[0]
 
     # A window that straddles two blocks of time joins the earlier one.
-    groups = table.pop("group")
-    test = measure_skill(*ordered(groups.where(groups >= 0).ffill().fillna(0)), 0)
+    joined = pd.Series(groups).where(groups >= 0).ffill().fillna(0)
+    test = measure_skill(*ordered(joined), 0)
     if not wrong.any():  # no error to spread an interval, so each class of each group is one trial
         trials, chance = table.groupby([groups, "actual"]).ngroups, 1 / len(recall)
         test = Skill(1, (0.025 ** (1 / trials) - chance) / (1 - chance), 1, 2 * chance**trials)
@@ -38,37 +37,29 @@ def score_verdicts(
     calibration = pd.DataFrame(columns=["stated", "observed", "windows"], dtype=float)
     if "probability" in table:
         tenths = (table["probability"] * 10).clip(upper=9).astype(int).rename("tenth")
-        calibration = (
-            pd.DataFrame({"stated": table["probability"], "observed": happened})
-            .groupby(tenths)
-            .agg(
-                stated=("stated", "mean"), observed=("observed", "mean"), windows=("stated", "size")
-            )
-        )
+        pairs = pd.DataFrame({"stated": table["probability"], "observed": happened}).groupby(tenths)
+        calibration = pairs.mean().assign(windows=pairs.size())
         misses = (calibration["stated"] - calibration["observed"]).abs()
         scores["calibration_error"] = np.average(misses, weights=calibration["windows"])
     if sound is not None:
         alarm = table["predicted"] != sound
         scores |= {"false_alarms": alarm[~happened].mean(), "missed": (~alarm)[happened].mean()}
     by_unit = _by_unit(table, sound)
-    if due is not None:
+    if "warning" in by_unit:
         scores["warning"] = by_unit["warning"].median()
     labels = np.array(names, dtype=object)
-    return ClassifierReport(
-        test=test,
-        baseline="one fixed answer",
-        scores=scores,
-        over_time=over_time,
-        predictions=table.assign(
-            actual=labels[table["actual"]], predicted=labels[table["predicted"]]
-        ),
-        notes=notes,
-        recall=recall.set_axis(labels[recall.index]),
-        calibration=calibration,
-        by_unit=by_unit,
-        healthy=None if sound is None else names[sound],
-        fails_within=due,
-    )
+    named = {side: labels[table[side]] for side in ("actual", "predicted")}
+    return {
+        "test": test,
+        "baseline": "one fixed answer",
+        "scores": scores,
+        "over_time": over_time,
+        "predictions": table.assign(**named),
+        "recall": recall.set_axis(labels[recall.index]),
+        "calibration": calibration,
+        "by_unit": by_unit,
+        "healthy": None if sound is None else names[sound],
+    }
 
 
 def _by_unit(table: pd.DataFrame, sound: int | None) -> pd.DataFrame:

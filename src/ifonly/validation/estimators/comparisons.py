@@ -8,18 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ifonly.progress import Progress
-from ifonly.validation.backtesting import Fitted, Fold, backtest, plan_folds, tested_rows
-from ifonly.validation.design import Design
+from ifonly.validation.estimators.design import Design
+from ifonly.validation.estimators.folds import Fitted, fit_folds, plan_folds, tested_rows
+from ifonly.validation.estimators.scores import OutOfSample
 from ifonly.validation.skill import Skill, measure_skill
-
-
-@dataclass(frozen=True)
-class Scored:
-    """A backtest's folds, and the squared errors of the model and its naive rival in them."""
-
-    folds: list[Fold]
-    loss: np.ndarray
-    naive: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -54,15 +46,14 @@ def _default_windows(design: Design) -> list[int]:
 
 def compare_windows(
     estimator: Any,
-    design: Design,
-    audited: Scored,
+    audited: OutOfSample,
     count: int,
     window: int | None,
     lengths: Sequence[int] | None,
     progress: Progress,
 ) -> WindowChoice | None:
     """Backtest again with each length of training window."""
-    rows = tested_rows(audited.folds)
+    design, rows = audited.design, audited.rows
     losses = {window: audited.loss}
     lengths = _default_windows(design) if lengths is None else lengths
     others = [length for length in dict.fromkeys([*sorted(lengths), None]) if length != window]
@@ -72,7 +63,7 @@ def compare_windows(
         progress("Comparing training windows", done, len(others))
         folds = plan_folds(design, count, length)
         if np.array_equal(tested_rows(folds), rows):
-            predicted = np.concatenate([part for _, part in backtest(estimator, design, folds)])
+            predicted = np.concatenate([part for _, part in fit_folds(estimator, design, folds)])
             losses[length] = (predicted - design.actual[rows]) ** 2
     if len(losses) < 2:
         return None
@@ -83,7 +74,7 @@ def compare_windows(
 
     skills = pd.DataFrame(
         {
-            name: [skill(loss, audited.naive, part).value for loss in losses.values()]
+            name: [skill(loss, audited.naive_loss, part).value for loss in losses.values()]
             for name, part in (("earlier", ~later), ("later", later))
         },
         pd.Index(list(map(_label, losses)), name="window"),
@@ -97,14 +88,12 @@ def _label(window: int | None) -> str:
     return "all the past" if window is None else f"the last {window} steps"
 
 
-def compare_shuffled(
-    estimator: Any, design: Design, audited: Scored, rng: np.random.Generator
-) -> Shuffled:
+def compare_shuffled(estimator: Any, audited: OutOfSample, rng: np.random.Generator) -> Shuffled:
     """Hold out a random quarter of the tested rows, as a shuffled split would."""
-    rows = tested_rows(audited.folds)
+    design, rows = audited.design, audited.rows
     picked = np.sort(rng.choice(len(rows), max(len(rows) // 4, 1), replace=False))
     test = rows[picked]
     fitted = Fitted(estimator, design, np.delete(np.arange(len(design.ticks)), test))
     losses = (fitted(fitted.features[test]) - design.actual[test]) ** 2, audited.loss[picked]
-    naive, ticks = audited.naive[picked], design.ticks[test]
+    naive, ticks = audited.naive_loss[picked], design.ticks[test]
     return Shuffled(*(measure_skill(loss, naive, ticks, design.horizon).value for loss in losses))

@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from ifonly.report.blocks import Chart, Section, Text, Tile
 from ifonly.text import number
-from ifonly.validation.findings import skill_findings
-from ifonly.validation.report import Finding, Report, Section, Tile, skill_tile, verdict
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ifonly.validation.findings import Finding, skill_findings
+from ifonly.validation.report import OVERVIEW, AuditResult
 
 PROMISED = 0.8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ForecasterReport(Report):
-    """What `audit_forecaster` found. It has all of `Report`; its loss is twice the mean pinball
-    loss of the nine deciles. `over_time` has a row for each origin, with the coverage of the 80%
-    interval as well, and a band where there are at least five series.
+class ForecasterReport(AuditResult):
+    """What `audit_forecaster` found. Its loss is twice the mean pinball loss of the nine deciles.
+
+    `over_time` has a row for each origin, with the coverage of the 80% interval as well, and a
+    band where there are at least five series.
 
     Attributes
     ----------
@@ -30,58 +28,45 @@ class ForecasterReport(Report):
         The loss, the naive loss and the coverage at each step ahead.
     """
 
+    plots_module = "ifonly.validation.forecasters.plots"
+
     model: str
     target: str
     by_step: pd.DataFrame
 
     @property
     def headline(self) -> str:
-        """The answer in a sentence."""
         return (
-            f"{self.model} {verdict(self.test, self.baseline)} at forecasting {self.target}: its "
+            f"{self.model} {self.test.verdict(self.baseline)} at forecasting {self.target}: its "
             f"skill is {self.test}, and its 80% intervals hold {self.scores['coverage']:.0%} of "
             "what happened."
         )
 
-    def plot(self, ax: Any = None) -> "Figure":
-        """Draw the skill and the coverage at each origin."""
-        from ifonly.validation import model_plots
-
-        return model_plots.origins(self, ax)
-
-    def _tiles(self) -> list[Tile]:
+    def tiles(self) -> list[Tile]:
         scores = self.scores
         naive = f"naive {number(scores['naive_quantile_loss'])}"
         return [
-            skill_tile(self.test),
+            self._skill_tile(),
             Tile("Quantile loss", number(scores["quantile_loss"]), naive),
             Tile("Coverage", f"{scores['coverage']:.0%}", "of the 80% interval"),
             Tile("MAE", number(scores["MAE"]), "of the median"),
         ]
 
-    def _sections(self) -> list[Section]:
-        from ifonly.validation import model_plots
-
+    def _evidence(self) -> Iterator[Section]:
         text = (
             f"The model was fitted once on the early data, and then forecast {len(self.by_step)} "
             f"steps from each of {len(self.over_time)} later points. Skill is the share of the "
             "naive forecast's quantile loss that it removes."
         )
-        further = "Loss usually grows with each step ahead. Coverage should stay near 80%."
-        return [
-            Section("When it worked", text, self.plot()),
-            Section("How far ahead it works", further, model_plots.steps(self.by_step)),
-        ]
-
-    def _details(self) -> dict[str, Any]:
-        return {"model": self.model, "target": self.target, "by_step": self.by_step}
+        yield Section("When it worked", [Text(text), OVERVIEW])
+        text = "Loss usually grows with each step ahead. Coverage should stay near 80%."
+        yield Section("How far ahead it works", [Text(text), Chart("steps", of=self.by_step)])
 
 
 def forecaster_findings(report: ForecasterReport) -> Iterator[Finding]:
     """All that is wrong with a forecaster."""
-    yield from skill_findings(
-        report, f"Use {report.baseline} instead, or test on a longer history."
-    )
+    advice = f"Use {report.baseline} instead, or test on a longer history."
+    yield from skill_findings(report.test, report.over_time, report.baseline, advice)
     shares = report.over_time["coverage"]
     slack = max(stdtrit(len(shares) - 1, 0.975) * shares.std() / np.sqrt(len(shares)), 0.05)
     held = f"Its 80% intervals hold {report.scores['coverage']:.0%} of what happened"

@@ -7,13 +7,23 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ifonly.data.splits import ForwardSplit
-from ifonly.errors import IfonlyError, cause
-from ifonly.validation.design import Design
-from ifonly.validation.series import FIRST_SHARE
+from ifonly.errors import IfonlyError, cause, match_name
+from ifonly.validation.estimators.design import Design
+from ifonly.validation.estimators.series import FIRST_SHARE
 
 FEWEST_ROWS = 20
+ESTIMATORS = {
+    "ridge": Ridge(),
+    "linear": LinearRegression(),
+    "forest": RandomForestRegressor(50, min_samples_leaf=5, max_features=1 / 3, max_samples=0.5),
+    "boosting": HistGradientBoostingRegressor(),
+}
 
 
 class Fold(NamedTuple):
@@ -33,7 +43,7 @@ def plan_folds(design: Design, count: int, window: int | None) -> list[Fold]:
             f"Only {len(design.ticks)} rows have a target and all its lags, and an audit needs "
             f"{FEWEST_ROWS}: use fewer lags or more data, or fill or ignore the gaps."
         )
-    ticks, times = design.ticks, np.arange(design.series.ticks.max() + 1)
+    ticks, times = design.ticks, np.arange(design.series.span)
     enough = ticks[min(max(3 * len(design.features), FEWEST_ROWS), len(ticks) - 1)]
     start = max(int(FIRST_SHARE * len(times)), min(enough, (ticks[0] + len(times)) // 2)) + 1
     splitter = ForwardSplit(
@@ -56,6 +66,9 @@ def tested_rows(folds: list[Fold]) -> np.ndarray:
 
 def checked_estimator(estimator: Any, design: Design, random_state: int | None) -> Any:
     """An unfitted copy, with a seed wherever it has none."""
+    if isinstance(estimator, str):
+        named = list(ESTIMATORS.values())[match_name(estimator, ESTIMATORS, "estimator")]
+        estimator = make_pipeline(StandardScaler(), named)
     if isinstance(estimator, type) or not all(
         hasattr(estimator, method) for method in ("fit", "predict", "get_params")
     ):
@@ -114,7 +127,7 @@ class Fitted:
             ) from error
 
 
-def backtest(
+def fit_folds(
     estimator: Any, design: Design, folds: list[Fold]
 ) -> Iterator[tuple[Fitted, np.ndarray]]:
     """Yield each fold's model and its predictions."""

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.ndimage import maximum_filter1d
 from scipy.stats import rankdata
 
-from ifonly.validation.design import Design
+from ifonly.validation.estimators.design import Design
+from ifonly.validation.estimators.series import AuditedSeries
 from ifonly.validation.inference import LeastSquares
-from ifonly.validation.panel import Panel
 
 RANKED_ROWS = 20_000
 JUMP_SIZE = 5  # times a large step nearby: ten standard deviations of normal noise
@@ -71,7 +71,7 @@ class Jump:
     returns: bool
 
 
-def find_jumps(series: Panel) -> list[Jump]:
+def find_jumps(series: AuditedSeries) -> list[Jump]:
     """The jumps of the target, then of the inputs; within a column, the largest first."""
     columns = {series.name: series.readings} | {
         name: values.to_numpy() for name, values in series.inputs.items()
@@ -79,7 +79,7 @@ def find_jumps(series: Panel) -> list[Jump]:
     return [jump for name, values in columns.items() for jump in _jumps(series, name, values)]
 
 
-def _jumps(series: Panel, name: str, values: np.ndarray) -> list[Jump]:
+def _jumps(series: AuditedSeries, name: str, values: np.ndarray) -> list[Jump]:
     rows = np.flatnonzero((np.diff(series.keys) == 1) & ~np.isnan(np.diff(values))) + 1
     if len(rows) < BLOCK // 2:
         return []
@@ -95,7 +95,7 @@ def _jumps(series: Panel, name: str, values: np.ndarray) -> list[Jump]:
         Jump(
             name,
             series.times[row],
-            None if series.unit_ids is None else series.unit_ids[series.units[row]],
+            None if series.panel.unit is None else series.panel.ids[series.units[row]],
             float(values[row - 1]),
             float(values[row]),
             float(sizes[place] / large[place]),

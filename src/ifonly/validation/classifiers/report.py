@@ -2,23 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from ifonly.errors import listing
-from ifonly.validation.findings import skill_findings
-from ifonly.validation.report import Finding, Report, Section, Tile, skill_tile, verdict
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ifonly.report.blocks import Chart, Section, Text, Tile
+from ifonly.validation.findings import Finding, skill_findings
+from ifonly.validation.report import OVERVIEW, AuditResult, figures
 
 MOST_UNITS_SHOWN = 200
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ClassifierReport(Report):
-    """What `audit_classifier` found. It has all of `Report`, and its loss is the balanced error.
+class ClassifierReport(AuditResult):
+    """What `audit_classifier` found. Its loss is the balanced error.
 
     Attributes
     ----------
@@ -31,6 +29,8 @@ class ClassifierReport(Report):
         from which the alarm stays on.
     """
 
+    plots_module = "ifonly.validation.classifiers.plots"
+
     recall: pd.Series
     calibration: pd.DataFrame
     by_unit: pd.DataFrame
@@ -39,44 +39,35 @@ class ClassifierReport(Report):
 
     @property
     def headline(self) -> str:
-        """The answer in a sentence."""
         answer = (
-            f"The model {verdict(self.test, self.baseline)}: its balanced accuracy is "
+            f"The model {self.test.verdict(self.baseline)}: its balanced accuracy is "
             f"{self.scores['balanced_accuracy']:.1%}"
         )
         if "warning" in self.scores:
             answer += f", and it typically warns {self.scores['warning']:.0f} steps before failure"
         return f"{answer}."
 
-    def plot(self, ax: Any = None) -> "Figure":
-        """Draw the alarms as failure nears, or else the skill over time or each class's recall."""
-        from ifonly.validation import model_plots
-
-        return model_plots.verdicts(self, ax)
-
-    def _tiles(self) -> list[Tile]:
+    def tiles(self) -> list[Tile]:
         shares = {
             "balanced_accuracy": ("Balanced accuracy", f"{1 / len(self.recall):.0%} by chance"),
             "false_alarms": ("False alarms", "of healthy windows"),
             "missed": ("Missed", "of the other windows"),
             "calibration_error": ("Calibration error", "in its probabilities"),
         }
-        return [skill_tile(self.test)] + [
+        return [self._skill_tile()] + [
             Tile(label, _share(self.scores[key]), note)
             for key, (label, note) in shares.items()
             if key in self.scores
         ]
 
-    def _sections(self) -> list[Section]:
-        from ifonly.validation import model_plots
-
+    def _evidence(self) -> Iterator[Section]:
         text = "Skill is 0 for a model that always gives one answer, and 1 for a perfect one."
         recall = self.recall.map(_share).rename_axis("class").to_frame("found")
-        sections = [Section("When it is right", text, self.plot(), recall)]
+        yield Section("When it is right", [Text(text), OVERVIEW, figures(recall)])
         if len(self.calibration):
             what = "its verdict" if self.healthy is None else "an alarm"
             text = f"On the diagonal, the probability that it states for {what} can be trusted."
-            sections.append(Section("Calibration", text, model_plots.calibration(self.calibration)))
+            yield Section("Calibration", [Text(text), Chart("calibration", of=self.calibration)])
         if len(self.by_unit) > 1:
             table = self.by_unit.nsmallest(MOST_UNITS_SHOWN, "balanced_accuracy")
             counts = [name for name in ("windows", "warning") if name in table]
@@ -85,12 +76,10 @@ class ClassifierReport(Report):
             text = "The worst come first."
             if "warning" in table:
                 text += " The warning counts the steps from which the alarm stays on until failure."
-            sections.append(Section("By unit", text, model_plots.units(table), cells))
-        return sections
+            yield Section("By unit", [Text(text), Chart("units", of=table), figures(cells)])
 
-    def _details(self) -> dict[str, Any]:
-        names = ("calibration", "by_unit", "healthy", "fails_within")
-        return {"recall": self.recall.to_dict()} | {name: getattr(self, name) for name in names}
+    def _record(self) -> dict[str, Any]:
+        return super()._record() | {"recall": self.recall.to_dict()}
 
 
 def _share(value: float) -> str:
@@ -100,7 +89,8 @@ def _share(value: float) -> str:
 def classifier_findings(report: ClassifierReport) -> Iterator[Finding]:
     """All that is wrong with a classifier."""
     scores, units = report.scores, report.by_unit
-    yield from skill_findings(report, "Check its labels and inputs, or test it on more units.")
+    advice = "Check its labels and inputs, or test it on more units."
+    yield from skill_findings(report.test, report.over_time, report.baseline, advice)
     if "warning" in units and len(silent := units.index[units["warning"] == 0]):
         yield Finding(
             "no_warning",

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.validation.breaks import failure_cut, find_cuts
-from ifonly.validation.design import Design
-from ifonly.validation.panel import take
+from ifonly.backtesting.steps import take
+from ifonly.validation.estimators.breaks import failure_cut, find_cuts
+from ifonly.validation.estimators.design import Design
+from ifonly.validation.estimators.scores import OutOfSample
 
 TESTED_POINTS = 5000
 
 
-def autocorrelations(design: Design, rows: np.ndarray, errors: np.ndarray) -> pd.DataFrame:
-    """Of the target, and of the errors made at `rows`, within units and not across gaps."""
-    series = design.series
+def autocorrelations(tested: OutOfSample) -> pd.DataFrame:
+    """Of the target, and of the errors, within units and not across gaps."""
+    design, series = tested.design, tested.design.series
     values = pd.DataFrame({"target": series.target, "errors": np.nan})
-    values.loc[design.rows[rows], "errors"] = errors
+    values.loc[design.rows[tested.rows], "errors"] = tested.errors
     latest = np.arange(len(values))[-100_000:]
     centred = (values - values.groupby(series.units).transform("mean")).fillna(0).to_numpy()
     lags = pd.RangeIndex(min(max(len(design.lags), 30), len(values) // 3) + 1, name="lag")
@@ -37,11 +38,11 @@ def lag_pairs(design: Design) -> pd.DataFrame:
     return pd.DataFrame({lag: take(series.target, series.earlier(places, lag)) for lag in lags})
 
 
-def stationarity(design: Design, rows: np.ndarray, errors: np.ndarray) -> pd.DataFrame:
+def stationarity(tested: OutOfSample) -> pd.DataFrame:
     """p-values of ADF, which doubts a unit root when small, and KPSS, which doubts a fixed mean."""
-    series = design.series
+    series = tested.design.series
     longest = series.target[series.units == np.bincount(series.units).argmax()]
-    by_time = pd.Series(errors).groupby(design.ticks[rows]).mean().to_numpy()
+    by_time = pd.Series(tested.errors).groupby(tested.ticks).mean().to_numpy()
     tests = {"target": _unit_root_tests(longest), "errors": _unit_root_tests(by_time)}
     return pd.DataFrame.from_dict(tests, orient="index", columns=["ADF", "KPSS"])
 
@@ -77,19 +78,18 @@ class Break:
     after: float
 
 
-def date_breaks(
-    design: Design, rows: np.ndarray, errors: np.ndarray, naive: np.ndarray
-) -> list[Break]:
-    """The breaks of a design's series. The model and its naive rival erred so at `rows`."""
+def date_breaks(tested: OutOfSample) -> list[Break]:
+    """The breaks of the series or, failing that, the time at which the model stopped working."""
+    design, errors, ticks = tested.design, tested.errors, tested.ticks
     plain = design
     if design.horizon > 1 or design.prepare or design.lags[:3] != [1, 2, 3]:
         plain = Design(design.series, sorted({1, 2, 3, *design.lags[:30]}), 1)
-    ticks, found = design.ticks[rows], {}
+    found = {}
     if len(plain.ticks):
         for cut in find_cuts(*plain.examples(slice(None)), plain.ticks):
             found[plain.ticks[cut.row]] = plain.times[cut.row], cut.kind
-    if not found and (failure := failure_cut(errors, naive, ticks, design.horizon)):
-        found[ticks[failure.row]] = design.times[rows[failure.row]], failure.kind
+    if not found and (failure := failure_cut(errors, tested.naive_errors, ticks, design.horizon)):
+        found[ticks[failure.row]] = tested.times[failure.row], failure.kind
     parts = np.split(np.abs(errors), np.searchsorted(ticks, list(found)))
     means = [float(part.mean()) if len(part) >= 10 else np.nan for part in parts]
     return [Break(*cut, *means[place : place + 2]) for place, cut in enumerate(found.values())]

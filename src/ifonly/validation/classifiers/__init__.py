@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly.data.holdout import holdout
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
-from ifonly.models.black_box import LAYOUTS, BlackBox
-from ifonly.models.health import healthy_position
-from ifonly.models.targets import Targets, steps_to_failure
-from ifonly.models.trained import TrainedModel
-from ifonly.models.training import split_windows
+from ifonly.models.card import ModelCard
+from ifonly.models.model import Model
+from ifonly.models.sampling import is_small
+from ifonly.models.targets import Targets, healthy_among, steps_to_failure
 from ifonly.progress import Progress, silent
+from ifonly.report.result import Provenance
 from ifonly.text import counted
-from ifonly.validation.classifier_report import ClassifierReport, classifier_findings
-from ifonly.validation.classifier_scores import score_verdicts
-from ifonly.validation.report import worst_first
+from ifonly.validation.classifiers.report import ClassifierReport, classifier_findings
+from ifonly.validation.classifiers.scores import score_verdicts
+from ifonly.validation.report import stated
+
+NO_CLASSIFIER = "This model predicts a number, not a class. Audit a classifier."
 
 
 def audit_classifier(
@@ -50,23 +52,23 @@ def audit_classifier(
     new_data
         The model from `train` has seen none of these windows, so score them all.
     layout, classes, output
-        As for `Explainer`. The layout is by default "channels_first".
+        As for `Model`.
     """
     if not isinstance(windows, Windows):
         raise IfonlyError(
             f"audit_classifier takes Windows, not a {type(windows).__name__}. "
             "Make them with Windows.from_table or Windows.from_array."
         )
+    model = Model.of(model, layout=layout, classes=classes, output=output)
+    windows = model.reference(windows)
     notes = ["The scores hold only if the model was trained on none of these windows."]
-    if isinstance(model, TrainedModel):
-        card, windows = model.card, model.arrange(windows)
+    if card := model.card:
         if not card.classes:
-            raise IfonlyError("This model predicts a number, not a class. Audit a classifier.")
+            raise IfonlyError(NO_CLASSIFIER)
         if fails_within is None and windows.labels is None:
             fails_within = card.fails_within
         if not new_data:
-            windows, note = _held_out(model, windows, by_labels=fails_within is None)
-            notes = [note]
+            windows, notes[0] = _held_out(card, windows, by_labels=fails_within is None)
     lives = None
     if fails_within is not None:
         check_count("fails_within", fails_within, 0)
@@ -75,55 +77,49 @@ def audit_classifier(
     elif windows.labels is None:
         raise IfonlyError("The right answers are unknown: give labels, or fails_within.")
 
-    layouts = (*LAYOUTS, "time_only") if len(windows.channels) == 1 else LAYOUTS
-    layout = layouts[match_name(layout or LAYOUTS[0], layouts, "layout")]
-    box = BlackBox(
-        model, windows.values, layout=layout, classes=classes, output=output, progress=progress
-    )
-    predicted, chances = box.on_reference.verdicts, box.on_reference.probabilities
-    if predicted is None:
-        raise IfonlyError("This model predicts a number, not a class. Audit a classifier.")
-    names = list(box.classes)
-    if lives is None:
-        actual = _class_numbers(box, np.asarray(windows.labels), names)
+    answers = model(windows, progress)
+    if model.kind != "classes":
+        raise IfonlyError(NO_CLASSIFIER)
+    names = list(model.classes)
+    actual = _class_numbers(model, windows, names) if lives is None else lives <= fails_within
     sound = _healthy_class(model, names, healthy)
+    table = pd.DataFrame({"actual": actual.astype(int), "predicted": answers.verdicts})
+    table = table.assign(**stated(unit=windows.unit_ids, time=windows.ends, steps_left=lives))
+    if (chances := answers.probabilities) is not None and model.meaning.kind != "scores":
+        # With a healthy class, the chance of an alarm; else that of the verdict.
+        table["probability"] = chances.max(axis=1) if sound is None else 1 - chances[:, sound]
     if lives is not None:
         if sound is None:
             raise IfonlyError(f"Say which of {listing(names)} is healthy, with healthy.")
-        actual, predicted = (lives <= fails_within).astype(int), (predicted != sound).astype(int)
-        if chances is not None:
-            chances = np.column_stack([chances[:, sound], 1 - chances[:, sound]])
+        table["predicted"] = (table["predicted"] != sound).astype(int)
         names, sound = ["healthy", "failing"], 0
-    if len(np.unique(actual)) < 2:
-        raise IfonlyError(
-            f"Every window is {listing([names[actual[0]]])}, so no skill shows. Add another class."
-        )
+    if table["actual"].nunique() < 2:
+        only = listing([names[int(actual[0])]])
+        raise IfonlyError(f"Every window is {only}, so no skill shows. Add another class.")
 
-    table = pd.DataFrame({"actual": actual, "predicted": predicted, "group": windows.groups()})
-    if windows.unit_ids is not None:
-        table["unit"] = windows.unit_ids
-    if windows.times is not None:
-        table["time"] = windows.times[:, -1]
-    if lives is not None:
-        table["steps_left"] = lives
-    if chances is not None and box.meaning.kind != "scores":
-        # With a healthy class, the chance of an alarm; else that of the verdict.
-        table["probability"] = chances.max(axis=1) if sound is None else 1 - chances[:, sound]
-    report = score_verdicts(table, names, sound, fails_within, notes)
-    return replace(report, findings=worst_first(classifier_findings(report)))
+    options = stated(fails_within=fails_within, healthy=healthy, new_data=new_data)
+    report = ClassifierReport(
+        **score_verdicts(table, windows.groups(), names, sound),
+        fails_within=fails_within,
+        notes=notes,
+        provenance=Provenance(windows.source, model.name, options),
+    )
+    return report.with_findings(classifier_findings(report))
 
 
-def _held_out(model: TrainedModel, windows: Windows, by_labels: bool) -> tuple[Windows, str]:
+def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windows, str]:
     """The windows that training never saw, and a note that says so."""
-    card, ids = model.card, pd.Index([] if windows.unit_ids is None else windows.unit_ids)
+    ids = pd.Index([] if windows.unit_ids is None else windows.unit_ids)
     if (unseen := ids.isin(card.held_out)).any():
         units = counted(ids[unseen].nunique(), "unit")
         return windows[unseen], f"Scored only the {units} whose ids were held out from training."
     if card.split == "time" and by_labels and windows.labels is not None:
         # A split by time has no chance in it, so the same windows part the same way again.
         with suppress(IfonlyError):
-            train, test, by = split_windows(windows, Targets.of(windows, None, False, None), 0)
-            if (by, len(train), len(test)) == ("time", card.training_windows, card.test_windows):
+            train, test, by = holdout(windows, Targets.of(windows, None, False, None).values)
+            # Of very many windows, the card counts only the sample that was learnt from.
+            alike = len(train) == card.training_windows or not is_small(windows)
+            if alike and (by, len(test)) == ("time", card.test_windows):
                 return windows[test], "Scored only the stretches that were held out from training."
     raise IfonlyError(
         "No unit here was held out when the model was trained, so it may have seen these "
@@ -131,10 +127,10 @@ def _held_out(model: TrainedModel, windows: Windows, by_labels: bool) -> tuple[W
     )
 
 
-def _class_numbers(box: BlackBox, labels: np.ndarray, names: list[Any]) -> np.ndarray:
+def _class_numbers(model: Model, windows: Windows, names: list[Any]) -> np.ndarray:
     """Where each label stands in `names`, which gains those that a bare labeller never gave."""
-    codes, labels = pd.factorize(labels)
-    if not box.meaning.declared:
+    codes, labels = pd.factorize(np.asarray(windows.labels))
+    if not model.meaning.declared:
         names += [label for label in labels.tolist() if label not in names]
     known = [str(name) for name in names]
     places = [
@@ -144,8 +140,8 @@ def _class_numbers(box: BlackBox, labels: np.ndarray, names: list[Any]) -> np.nd
     return np.array(places)[codes]
 
 
-def _healthy_class(model: Any, names: list[Any], healthy: Any) -> int | None:
+def _healthy_class(model: Model, names: list[Any], healthy: Any) -> int | None:
     if healthy is not None:
         return match_name(healthy, names, "healthy class")
-    sound = healthy_position(model, names)
-    return names.index(0) if sound is None and set(names) == {0, 1} else sound
+    likely = model.healthy, "healthy", healthy_among(names), 0 if set(names) == {0, 1} else None
+    return next((names.index(label) for label in likely if label in names), None)

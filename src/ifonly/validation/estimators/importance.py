@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtri, stdtrit
 
-from ifonly.validation.design import Design
+from ifonly.validation.estimators.design import Design
 from ifonly.validation.inference import LeastSquares, Uncertainty
 
 MOST_GROUPS = 16
