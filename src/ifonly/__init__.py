@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ifonly.counterfactuals.result.explanation import Explanation as Explanation
     from ifonly.counterfactuals.scoreboard.comparison import compare as compare
     from ifonly.data.io.archives import read_windows as read_windows
+    from ifonly.data.io.tables import read_panel as read_panel
     from ifonly.data.io.tables import read_table as read_table
     from ifonly.data.panel import Panel as Panel
     from ifonly.data.splits import BlockSplit as BlockSplit
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "IfonlyError": "errors",
     "read_table": "data.io.tables",
+    "read_panel": "data.io.tables",
     "Panel": "data.panel",
     "read_windows": "data.io.archives",
     "Windows": "data.windows",

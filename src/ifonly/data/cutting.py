@@ -42,8 +42,10 @@ def cut(
     notes, label = list(panel.notes), panel.column(label, "label column")
     names = _channels(panel, channels, label, notes)
     values = panel.numbers(names)
-    usable = _complete(values, names, notes) & _agreeing(panel, values, notes)
-    notes += _break_notes(panel)
+    holes: list[str] = []
+    usable = _complete(values, names, holes) & _agreeing(panel, values, notes)
+    holes += _break_notes(panel)
+    notes += holes
     kept = np.flatnonzero(usable & ~panel.repeats)
     stretch = np.cumsum(panel.firsts | panel.gaps | panel.early | ~usable)[kept]
 
@@ -85,6 +87,7 @@ def cut(
         "rows": panel.rows[kept[ends]],
         "last_times": times[np.searchsorted(panel.units, units, "right") - 1],
         "left_out": tuple(notes),
+        "holes": tuple(holes),
         "settings": tuple(name for name in panel.settings if name in names),
         "source": panel.source,
     }

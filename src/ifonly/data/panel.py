@@ -90,10 +90,11 @@ class Panel:
             What the file told. By default what `read_table` left in the table's `attrs`.
         """
         if isinstance(table, Panel):
-            if unit in (None, table.unit) and time in (None, table.time):
+            own = roles.NO_UNIT if table.unit is None else table.unit
+            if unit in (None, own) and time in (None, table.time):
                 return table
-            unit, time = unit or table.unit or roles.NO_UNIT, time or table.time
-            table, info = table.table, table.info
+            unit, time = unit or own, time or table.time
+            table, info = table.table.iloc[np.sort(table.rows)], table.info
         table = roles.flattened(table)
         info, table.attrs = info or TableInfo.of(table), {}
         unit, time, notes = roles.unit_and_time(table, unit, time, info)

@@ -56,6 +56,8 @@ class Windows:
         The channels that set the operating regime, where the file's format defines them.
     source
         The name of the file that they came from, or a description.
+    holes
+        Those sentences of `left_out` that tell of missing values, gaps and short steps.
     """
 
     values: np.ndarray = views.copied_on_use()  # noqa: RUF009
@@ -73,6 +75,7 @@ class Windows:
     last_times: np.ndarray | None = None
     settings: tuple[str, ...] = ()
     source: str = ""
+    holes: tuple[str, ...] = ()
     _unstrided: "Windows | None" = field(default=None, init=False)  # for `pick`
 
     @classmethod
