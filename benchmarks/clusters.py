@@ -43,11 +43,11 @@ def outside_fidelity(clusters, windows):
 
     The tree is picked by its own held-out score, and not by whether it is right about a window.
     """
-    atlas, surrogates = clusters._atlas, clusters._surrogates
-    verdicts, distances = clusters._ask(windows)[0], atlas.distances(windows.values)
-    features, rows = surrogates.measure(windows.values), []
+    clustered, surrogates = clusters._clustered, clusters._surrogates
+    verdicts, distances = clusters._model(windows).verdicts, clustered.distances(windows.values)
+    features, rows = surrogates.features(windows.values), []
     uses = Counter(
-        (atlas.nearest_cluster(away, verdict), atlas.nearest_cluster(away, 1 - verdict))
+        (clustered.nearest_cluster(away, verdict), clustered.nearest_cluster(away, 1 - verdict))
         for away, verdict in zip(distances, verdicts, strict=True)
     )
     for pair in uses:
@@ -81,7 +81,7 @@ def fidelity(options):
             for number, count in life.table["rule"].value_counts().items():
                 uses[life.rules[number].clusters] += count
         shares, surrogates = Counter(), explainer._surrogates
-        keys = np.array([feature.key for feature in surrogates.measure.features])
+        keys = np.array([feature.key for feature in surrogates.features.columns])
         for clusters, count in uses.items():
             importances = surrogates._grown[clusters, (0, 1)].tree.importances
             for key in set(keys):
@@ -129,7 +129,7 @@ def lime(options):
 
     for fleet in ("FD001", "FD002"):
         model, reference, held = prepared(options, fleet)
-        measure = ifonly.ClusterExplainer(model, reference, n_clusters=2)._surrogates.measure
+        measure = ifonly.ClusterExplainer(model, reference, n_clusters=2)._surrogates.features
         table, unseen = measure(reference.values[::3]), measure(held.values)
         mimic = HistGradientBoostingClassifier(random_state=0)
         mimic.fit(table, model.predict(reference[::3]) != "healthy")
@@ -169,11 +169,14 @@ def speed(options):
             f"ifonly, {n:,} windows: {seconds:.1f} s, page {page:.1f} s, {peak:.0f} MB", flush=True
         )
     windows = read(options, "train_FD001")[0]
-    atlas = ifonly.ClusterExplainer(model, windows)._atlas
-    tenth = atlas.scale.standard(windows.values[::10]).transpose(0, 2, 1)
-    for band in (None, {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": atlas.radius}):
+    clustered = ifonly.ClusterExplainer(model, windows)._clustered
+    tenth = clustered.scaler.standard(windows.values[::10]).transpose(0, 2, 1)
+    for band in (
+        None,
+        {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": clustered.radius},
+    ):
         peer = TimeSeriesKMeans(
-            len(atlas.centres), metric="dtw", metric_params=band, random_state=0
+            len(clustered.centres), metric="dtw", metric_params=band, random_state=0
         )
         peer.fit(tenth[:30])  # compiles
         start = time.process_time()

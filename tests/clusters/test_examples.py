@@ -80,7 +80,7 @@ def test_a_mixed_cluster_is_called_mixed():
     result = clusters.explain(np.zeros(8))
     assert (result.factual.purity, result.counterfactual.purity) == (0.75, 0.25)
     assert result.counterfactual.nearest.values.mean() == pytest.approx(10, abs=1)
-    assert "mixed cluster 0 (40 windows, 25% 'worn')" in str(result)
+    assert "is mixed: the model calls 25% of its members 'worn'" in str(result)
     assert json.loads(result.to_json())["counterfactual"]["mixed"] is True
     assert "The counterfactual cluster is mixed" in result.to_html()
 
@@ -190,7 +190,12 @@ def test_plots_show_the_window_and_the_curve(clusters, windows):
         (by_level, levels(3), {"n_clusters": 4}, "cannot fill 4 clusters"),
         (by_level, levels(9), {"radius": "wide"}, "radius is 'wide'"),
         (by_level, levels(9), {"settings": ["speed"]}, "Unknown channel in settings"),
-        (by_level, np.arange(1e6).reshape(20, -1).repeat(2, 1), {"radius": None}, "smaller radius"),
+        (
+            lambda x: x[:, 0] > 9,
+            np.arange(1e6).reshape(20, -1).repeat(2, 1),
+            {"radius": None},
+            "smaller radius",
+        ),
     ],
 )
 def test_refusals(model, reference, options, message):

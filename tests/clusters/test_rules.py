@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from ifonly import ClusterExplainer, Windows
-from ifonly.clusters.holdout import Holdout
+from ifonly.clusters import surrogates
 from ifonly.clusters.trees import grow
+from ifonly.data.holdout import holdout
 
 
 def test_the_rule_is_the_models_own_in_physical_units(clusters, windows):
@@ -71,8 +72,14 @@ def test_no_reading_is_on_both_sides_of_the_test(form, monkeypatch):
         {"unit": np.arange(1200) // (150 if form == "units" else 1200), "x": level}
     )
     windows = Windows.from_table(table, unit="unit", length=16)
-    splits, split = [], Holdout.split
-    monkeypatch.setattr(Holdout, "split", lambda *a: splits.append(split(*a)) or splits[-1])
+    splits = []
+
+    def watched(some, *arguments, **options):
+        split = holdout(some, *arguments, **options)
+        splits.append((some[split.train], some[split.test]))
+        return split
+
+    monkeypatch.setattr(surrogates, "holdout", watched)
     reference = windows.values if form == "bare array" else windows
     clusters = ClusterExplainer(
         lambda x: x.mean(axis=(1, 2)) > 0, reference, layout="channels_first", n_clusters=2
@@ -80,8 +87,9 @@ def test_no_reading_is_on_both_sides_of_the_test(form, monkeypatch):
     fidelity = clusters.explain(windows.values[0]).rule.fidelity
     ((train, test),) = splits
     assert fidelity.windows == len(test) > 100
-    assert not set(windows.values[train].flat) & set(windows.values[test].flat)
-    assert (form == "units") == set(windows.unit_ids[train]).isdisjoint(windows.unit_ids[test])
+    assert not set(train.values.flat) & set(test.values.flat)
+    if form != "bare array":
+        assert (form == "units") == set(train.unit_ids).isdisjoint(test.unit_ids)
 
 
 def test_the_trend_is_projected_in_the_datas_own_time():

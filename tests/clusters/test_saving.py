@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,11 @@ from ifonly import ClusterExplainer, IfonlyError, Windows
 SAMPLE = Path(__file__).parents[1] / "samples" / "clusters-1.safetensors"
 
 
+def answer(result):
+    """Its JSON, without where it came from."""
+    return json.loads(result.to_json()) | {"provenance": None}
+
+
 @pytest.mark.parametrize("dated", [False, True])
 def test_a_loaded_explainer_answers_alike(make_fleet, model, tmp_path, dated):
     table = make_fleet(6, regimes=True)
@@ -21,7 +27,7 @@ def test_a_loaded_explainer_answers_alike(make_fleet, model, tmp_path, dated):
     clusters = ClusterExplainer(model, windows, settings=["load"])
     clusters.save(tmp_path / "saved")
     loaded, unit = ClusterExplainer.load(tmp_path / "saved", model), windows.unit_ids[0]
-    assert loaded.timeline(unit_id=unit).to_json() == clusters.timeline(unit_id=unit).to_json()
+    assert answer(loaded.timeline(unit_id=unit)) == answer(clusters.timeline(unit_id=unit))
     assert loaded.candidates == clusters.candidates
 
 
@@ -36,7 +42,7 @@ def test_classes_survive_saving(kind, tmp_path):
     clusters = ClusterExplainer(model, series, classes=classes)
     clusters.save(tmp_path / "saved")
     loaded = ClusterExplainer.load(tmp_path / "saved", model)
-    assert loaded.explain(series[0]).to_json() == clusters.explain(series[0]).to_json()
+    assert answer(loaded.explain(series[0])) == answer(clusters.explain(series[0]))
 
 
 def test_version_1_opens(model):

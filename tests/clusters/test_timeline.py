@@ -2,9 +2,20 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from ifonly import ClusterExplainer, Explainer, IfonlyError, Windows, train
+from ifonly import (
+    ClusterExplainer,
+    Explainer,
+    IfonlyError,
+    Windows,
+    load_model,
+    read_windows,
+    train,
+)
+from ifonly.clusters.trajectory import split_unit
+from ifonly.models import sampling
 
 
 def scripted(pattern):
@@ -94,6 +105,37 @@ def test_a_long_life_is_drawn_by_its_windows_means(flat):
     assert figure.axes[1].lines[2].get_ydata().tolist() == [0] * 500 + [10] * 100
 
 
+def test_a_very_long_life_keeps_every_verdict_and_explains_a_sample(monkeypatch):
+    monkeypatch.setattr(sampling, "WHOLE_SAMPLES", 10_000)
+    level = np.random.default_rng(0).normal(0, 0.1, 30_000)
+    for start, length in (1000, 2), *((start, 60) for start in range(9000, 30_000, 4000)):
+        level[start : start + length] += 10
+    windows = Windows.from_table(pd.DataFrame({"level": level}), length=20)
+    clusters = ClusterExplainer(lambda x: np.where(x[:, 0, -1] > 5, "bad", "ok"), windows)
+    timeline = clusters.timeline()
+    assert len(clusters.reference) < 3000 and len(timeline.examined) < 2000
+    assert timeline.alarms.tolist() == (level[19:] > 5).tolist()
+    assert timeline.alarm == 9000 - 19
+    assert timeline.table["factual"].dropna().index.tolist() == timeline.examined.tolist()
+    assert timeline.explanation.counterfactual.verdict == "ok"
+    record = json.loads(timeline.to_json())
+    assert record["windows"][record["alarm"]]["position"] == timeline.alarm
+    listed = pd.DataFrame(record["windows"]).set_index("position")["verdict"]
+    assert len(listed) < 2000
+    assert listed.reindex(timeline.table.index).ffill().tolist() == list(timeline.table["verdict"])
+    assert "The model judged all 29,981 windows" in str(timeline)
+    (hatched,) = (area for area in timeline.plot().axes[0].collections if area.get_hatch())
+    assert len(hatched.get_paths()) == 7
+
+
+def test_parts_of_the_page_come_as_html(clusters):
+    timeline = clusters.timeline(unit_id=4)
+    result = timeline.explanation
+    assert "<svg" in timeline.section() and "How the rule changes" in timeline.section()
+    assert result.counterfactual.nearest.name in result.section()
+    assert result.rule.crossings[0].limit in result.rule.section()
+
+
 def test_channels_are_matched_by_name(clusters, windows):
     turned = replace(windows, values=windows.values[:, ::-1], channels=windows.channels[::-1])
     assert clusters.timeline(turned, 4).table.equals(clusters.timeline(windows, 4).table)
@@ -126,6 +168,15 @@ def test_the_command_compares_a_unit_with_the_others(make_fleet, run, tmp_path):
     assert 40 <= record["windows"][record["alarm"]]["time"] <= 46
     assert record["edit"] is not None
     assert "294 real windows fall into 3 clusters" in (tmp_path / "life.html").read_text("utf-8")
+    life, others = split_unit(read_windows(tmp_path / "fleet.csv", length=12), 3)
+    own = ClusterExplainer(
+        load_model(f"{tmp_path / 'wear.py'}:worn"), others, settings=["load"], n_clusters=3
+    )
+    library = json.loads(own.timeline(life).to_json())
+    assert all(library[key] == record[key] for key in ("windows", "rules", "explanation"))
+    source = record["provenance"]
+    assert (source["data"], source["options"]["n_clusters"]) == ("fleet.csv", 3)
+    assert "worn" in source["model"]
     refused = run(*command)
     assert (refused.status, "Choose one machine with --id" in refused.err) == (2, True)
 

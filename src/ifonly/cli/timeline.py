@@ -58,12 +58,12 @@ def timeline(
         Write the timeline as an offline HTML page.
     """
     from ifonly.clusters.explainer import ClusterExplainer
+    from ifonly.clusters.trajectory import split_unit
 
     check_outputs([data, reference, options.model, searching.constraints], page=out)
     subject = options.open(data)
-    life, last = subject.windows, subject.windows.locate(unit_id)
-    if life.unit_ids is not None and (others := life.unit_ids != life.unit_ids[last]).any():
-        subject, life = replace(subject, windows=life[others]), life[~others]
+    life, others = split_unit(subject.windows, unit_id)
+    subject = replace(subject, windows=others)
     if reference is not None:
         subject = options.open(reference)
     with progress_bar() as progress:

@@ -11,24 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ifonly.clusters import storage
-from ifonly.clusters.atlas import Atlas, Candidate, check_work
-from ifonly.clusters.explanation import (
-    Cluster,
-    ClusterExplanation,
-    Example,
-    window_name,
-)
-from ifonly.clusters.following import first_lasting, follow, one_life
-from ifonly.clusters.scale import Scale
+from ifonly.clusters.clustered import Candidate, ClusteredWindows
+from ifonly.clusters.explanation import Cluster, ClusterExplanation, Member, window_name
 from ifonly.clusters.surrogates import Surrogates
 from ifonly.clusters.timeline import Timeline
+from ifonly.clusters.trajectory import first_lasting, follow, split_unit, worth_examining
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError, check_count
-from ifonly.models.black_box import BlackBox, to_layout
-from ifonly.models.health import healthy_position
-from ifonly.models.inputs import as_reference, as_window
+from ifonly.errors import IfonlyError, check_count, is_count
+from ifonly.models.inputs import to_layout
+from ifonly.models.model import Model
 from ifonly.numerics.lloyd import Lloyd, generator
 from ifonly.progress import Progress, silent
+from ifonly.report.result import Provenance
 from ifonly.storage.files import PathLike
 from ifonly.text import quoted_class
 
@@ -39,7 +33,8 @@ if TYPE_CHECKING:
 class ClusterExplainer:
     """Explains a classifier's verdicts by real windows, and by rules in physical units.
 
-    Building it asks the model about the whole reference and clusters that under DTW.
+    Building it asks the model about the reference and clusters that under DTW. Of a very large
+    reference it takes a sample that keeps rare verdicts.
 
     Parameters
     ----------
@@ -74,43 +69,45 @@ class ClusterExplainer:
         n_jobs: int = -1,
         progress: Progress = silent,
     ) -> None:
-        given = as_reference(reference, layout, channels, model)
-        windows = given.windows
+        model = Model(model, layout=layout, classes=classes, output=output, settings=settings)
+        given = model.reference(reference, channels)
         if isinstance(radius, str) and radius == "auto":
-            radius = max(round(windows.values.shape[2] / 10), 1)
+            radius = max(round(given.length / 10), 1)
         lloyd, rng = Lloyd(radius, n_jobs), generator(random_state)
-        scale = Scale.fit(windows, given.settings if settings is None else settings)
-        check_work(windows, len(scale.sensors), radius)
-        options: dict[str, Any] = {"layout": given.layout, "classes": classes, "output": output}
-        box = BlackBox(model, windows.values, progress=progress, **options)
-        verdicts = box.on_reference.verdicts
-        if verdicts is None or (box.meaning.maybe_quantities and not np.ptp(verdicts)):
+        windows, answers, _ = model.survey(given, progress)
+        verdicts = answers.verdicts
+        if verdicts is None or (model.meaning.maybe_quantities and not np.ptp(verdicts)):
             raise IfonlyError(
                 "Clusters need verdicts, and this model gives quantities. Wrap it in a function "
                 "that compares them with a limit, or use Explainer with a Band. If they are "
                 "logits, say so: output='logits'."
             )
-        atlas = Atlas.fit(windows, scale, verdicts, box.classes, n_clusters, lloyd, rng, progress)
-        self._adopt(model, box, atlas)
+        clustered = ClusteredWindows.fit(
+            windows, verdicts, model.classes, n_clusters, lloyd, rng, progress
+        )
+        self._adopt(model, clustered, given, random_state)
 
-    def _adopt(self, model: Any, box: BlackBox, atlas: Atlas) -> None:
-        self._model, self._box, self._atlas = model, box, atlas
-        self._surrogates = Surrogates(atlas)
+    def _adopt(self, model: Model, clustered: ClusteredWindows, given: Windows, seed: Any) -> None:
+        self._model, self._clustered, self._given = model, clustered, given
+        self._surrogates = Surrogates(clustered)
+        self._options = {"n_clusters": len(clustered.centres), "radius": clustered.radius}
+        if is_count(seed, least=0):
+            self._options["random_state"] = seed
 
     @property
     def reference(self) -> Windows:
-        """The real windows, to which members' positions refer."""
-        return self._atlas.windows
+        """The real windows that were clustered, to which members' positions refer."""
+        return self._clustered.windows
 
     @property
     def labels(self) -> np.ndarray:
         """The cluster of each window in the reference."""
-        return self._atlas.labels
+        return self._clustered.labels
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:
         """Each number of clusters that was tried, with its silhouette and purity."""
-        return self._atlas.candidates
+        return self._clustered.candidates
 
     def plot_choice(self, ax: Any = None) -> "Figure":
         """The silhouette curve from which the number of clusters was chosen."""
@@ -118,7 +115,7 @@ class ClusterExplainer:
 
         if not self.candidates:
             raise IfonlyError("The number of clusters was given: set n_clusters='auto' to choose.")
-        return plot_choice(self._atlas, ax)
+        return plot_choice(self._clustered, ax)
 
     def explain(self, x: Any, target: Any = None) -> ClusterExplanation:
         """The nearest real examples of this window's verdict and of `target`, and the rule.
@@ -130,23 +127,24 @@ class ClusterExplainer:
         if not (result.factual and result.counterfactual):
             return result
         rule = self._surrogates.rule(
-            self._surrogates.measure(result._window.values)[0],
+            self._surrogates.features(result._window.values)[0],
             (result.factual.number, result.counterfactual.number),
-            self._box.classes.index(result.verdict),
-            self._box.classes.index(result.target),
+            self._model.classes.index(result.verdict),
+            self._model.classes.index(result.target),
         )
         return replace(result, rule=rule)
 
     def examples(self, x: Any, target: Any = None) -> ClusterExplanation:
         """As `explain`, without the rule."""
-        atlas, classes = self._atlas, self._box.classes
-        case = as_window(x, atlas.windows, self._box.layout)[0]
-        verdicts, probabilities = self._ask(case)
-        verdict, distances = int(verdicts[0]), atlas.distances(case.values)[0]
+        clustered, classes = self._clustered, self._model.classes
+        case = self._model.window(x, clustered.windows)[0]
+        answers: Any = self._model(case)
+        verdict, distances = int(answers.verdicts[0]), clustered.distances(case.values)[0]
+        probabilities = answers.probabilities
         if target is None:
-            goal = atlas.nearest_verdict(distances, other_than=verdict)
+            goal = clustered.nearest_verdict(distances, other_than=verdict)
         else:
-            goal = self._box.meaning.position(target)
+            goal = self._model.position(target)
         factual = self._cluster(case, distances, verdict)
         counterfactual, reason = None, ""
         if goal is None:
@@ -167,7 +165,8 @@ class ClusterExplainer:
             reason=reason,
             rule=None,
             _window=case,
-            _atlas=atlas,
+            _clustered=clustered,
+            provenance=self._provenance(x.source if isinstance(x, Windows) else "an array"),
         )
 
     def timeline(
@@ -195,60 +194,73 @@ class ClusterExplainer:
             Finds the edit that clears the first lasting alarm: pass an `Explainer`'s `explain`.
         """
         check_count("lasting", lasting, 1)
-        atlas, box = self._atlas, self._box
-        life = one_life(windows, unit_id, atlas.windows, box.layout)
-        verdicts, probabilities = self._ask(life)
-        sound = self._healthy(healthy)
-        table, rules = follow(life, verdicts, probabilities, sound, self._surrogates, progress)
-        alarm = first_lasting(verdicts != sound, lasting)
-        moment = life[len(life) - 1 if alarm is None else alarm]
-        clears = box.classes[sound] if alarm is not None else None
-        found = edit(moment, target=clears) if edit and alarm is not None else None
-        explanation = self.explain(moment, clears)
-        return Timeline(box.classes[sound], alarm, table, rules, explanation, found, life, atlas)
+        model = self._model
+        windows = self._given if windows is None else windows
+        if not isinstance(windows, Windows):
+            layout: Any = None if model.layout == "time_only" else model.layout
+            windows = Windows.from_array(windows, layout=layout)
+        life = model.matched(split_unit(windows, unit_id)[0], self.reference)
+        answers: Any = model(life, progress)
+        healthy = model.healthy if healthy is None else healthy
+        commonest = int(np.bincount(self._clustered.verdicts).argmax())
+        sound = commonest if healthy is None else model.position(healthy)
+        healthy, alarm = model.classes[sound], first_lasting(answers.verdicts != sound, lasting)
+        moment, clears = (len(life) - 1, None) if alarm is None else (alarm, healthy)
+        examined = worth_examining(answers.verdicts, moment)
+        table, rules = follow(life, answers, examined, sound, self._surrogates, progress)
+        return Timeline(
+            healthy=healthy,
+            alarm=alarm,
+            table=table,
+            examined=examined,
+            rules=rules,
+            explanation=self.explain(life[moment], clears),
+            edit=edit(life[moment], target=clears) if edit and alarm is not None else None,
+            _life=life,
+            provenance=self._provenance(life.source, healthy=healthy, lasting=lasting),
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the clusters and the reference, but not the model, to one file."""
-        storage.write(path, self._atlas, self._box)
+        storage.write(path, self._clustered, self._model)
 
     @classmethod
     def load(cls, path: PathLike, model: Any, *, n_jobs: int = -1) -> "ClusterExplainer":
         """Open a file from `save`, which runs no code. A model with other verdicts is refused."""
         explainer = cls.__new__(cls)
-        explainer._adopt(model, *storage.read(path, model, n_jobs))
+        model, clustered = storage.read(path, model, n_jobs)
+        explainer._adopt(model, clustered, clustered.windows, None)
         return explainer
 
-    def _healthy(self, named: Any) -> int:
-        if named is not None:
-            return self._box.meaning.position(named)
-        known = healthy_position(self._model, self._box.classes)
-        return int(np.bincount(self._atlas.verdicts).argmax()) if known is None else known
-
-    def _ask(self, windows: Windows) -> tuple[np.ndarray, np.ndarray | None]:
-        answers = self._box(windows.values)
-        assert answers.verdicts is not None
-        return answers.verdicts, answers.probabilities
+    def _provenance(self, data: str, **options: Any) -> Provenance:
+        if self.reference.source not in ("", data):
+            options["reference"] = self.reference.source
+        if self.reference.settings:
+            options["settings"] = list(self.reference.settings)
+        return Provenance(data, self._model.name, self._options | options)
 
     def _cluster(self, case: Windows, distances: np.ndarray, verdict: int) -> Cluster | None:
-        atlas, layout = self._atlas, self._box.layout
-        if not atlas.has(verdict):
+        clustered, layout = self._clustered, self._model.layout
+        if not clustered.has(verdict):
             return None
-        number = atlas.nearest_cluster(distances, verdict)
-        position, distance = atlas.nearest_member(case, number, verdict)
-        ids = atlas.windows.unit_ids
-        nearest = Example(
+        number = clustered.nearest_cluster(distances, verdict)
+        position, distance = clustered.nearest_member(case, number, verdict)
+        ids = clustered.windows.unit_ids
+        nearest = Member(
             position=position,
             unit_id=None if ids is None else ids[position],
-            name=window_name(atlas.windows, position, f"window {position}"),
+            name=window_name(clustered.windows, position, f"window {position}"),
             distance=distance,
-            values=to_layout(atlas.windows.values[position], layout).copy(),
+            values=to_layout(clustered.windows.values[position], layout).copy(),
         )
         return Cluster(
             number=number,
-            verdict=atlas.classes[verdict],
-            purity=atlas.purity(number, verdict),
-            members=np.flatnonzero(atlas.labels == number),
-            centre=to_layout(atlas.scale.run_like(atlas.centres[number], case.values[0]), layout),
+            verdict=clustered.classes[verdict],
+            purity=clustered.purity(number, verdict),
+            members=np.flatnonzero(clustered.labels == number),
+            centre=to_layout(
+                clustered.scaler.run_like(clustered.centres[number], case.values[0]), layout
+            ),
             distance=float(distances[number]),
             nearest=nearest,
         )

@@ -1,29 +1,28 @@
 """One window among the real ones: whom it resembles, whom it could, and what tells them apart."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from markupsafe import Markup
 
-from ifonly.clusters.atlas import PURE, Atlas
+from ifonly.clusters.clustered import PURE, ClusteredWindows
 from ifonly.clusters.rule import Rule
 from ifonly.data.clock import show_time
 from ifonly.data.windows import Windows
 from ifonly.models.card import Label
-from ifonly.report.html import notebook_frame, render
-from ifonly.storage.files import PathLike
-from ifonly.storage.records import as_json, public_fields
-from ifonly.text import counted, number, quoted_class
+from ifonly.report.blocks import Chart, Section, Table, Text
+from ifonly.report.html import fragment
+from ifonly.report.result import Result
+from ifonly.storage.records import public_fields
+from ifonly.text import number, quoted_class
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-VERSION = 1
-
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class Member:
     """A real window: its position in the reference, name, DTW distance and raw values."""
 
     position: int
@@ -55,7 +54,7 @@ class Cluster:
     members: np.ndarray
     centre: np.ndarray
     distance: float
-    nearest: Example
+    nearest: Member
 
     @property
     def mixed(self) -> bool:
@@ -67,16 +66,9 @@ class Cluster:
         """The purity as a percentage that is never rounded up, so that 100% means all."""
         return f"{int(self.purity * 100 + 1e-9)}%"
 
-    def __str__(self) -> str:
-        inside = (
-            f"{counted(len(self.members), 'window')}, {self.share} {quoted_class(self.verdict)}"
-        )
-        away = number(self.distance)
-        return f"{'mixed ' * self.mixed}cluster {self.number} ({inside}) at distance {away}"
 
-
-@dataclass(frozen=True, eq=False)
-class ClusterExplanation:
+@dataclass(frozen=True, eq=False, repr=False)
+class ClusterExplanation(Result):
     """What `ClusterExplainer.explain` found.
 
     Attributes
@@ -90,6 +82,9 @@ class ClusterExplanation:
         What tells the two verdicts apart there, if both clusters exist.
     """
 
+    json_format = "ifonly-cluster-explanation"
+    plots_module = "ifonly.clusters.plots"
+
     name: str
     verdict: Label
     probability: float | None
@@ -98,8 +93,8 @@ class ClusterExplanation:
     counterfactual: Cluster | None
     reason: str
     rule: Rule | None
-    _window: Windows = field(repr=False)
-    _atlas: Atlas = field(repr=False)
+    _window: Windows
+    _clustered: ClusteredWindows
 
     @property
     def found(self) -> bool:
@@ -109,7 +104,7 @@ class ClusterExplanation:
     @property
     def note(self) -> str:
         """How the readings in the rule and the plot are corrected for the regime, if they are."""
-        return self._atlas.scale.note(self._atlas.windows)
+        return self._clustered.scaler.note(self._clustered.windows)
 
     @property
     def sentence(self) -> str:
@@ -122,10 +117,11 @@ class ClusterExplanation:
             parts.append(f"A near {quoted_class(self.target)} example is {example}.")
         return " ".join([*parts, self.reason]).strip()
 
-    def __str__(self) -> str:
-        lines = [self.sentence]
-        lines += [f"{role}: {cluster}." for role, cluster in self.sides]
-        return "\n".join([*lines, *([str(self.rule), self.note] if self.rule else [])]).strip()
+    headline = sentence
+
+    @property
+    def title(self) -> str:
+        return f"Real examples for {self.name}"
 
     @property
     def sides(self) -> list[tuple[str, Cluster]]:
@@ -135,29 +131,41 @@ class ClusterExplanation:
 
     def plot(self, ax: Any = None) -> "Figure":
         """The window over each cluster's members and centre, for the sensors that tell most."""
-        from ifonly.clusters.plots import plot_examples
-
-        return plot_examples(self, self._window, self._atlas, ax)
+        return self.draw(Chart("plot_examples"), ax=ax)
 
     def section(self) -> Markup:
         """The real examples as a part of a page. The rule has a `section` of its own."""
-        from ifonly.report.theme import svg
+        return fragment(self, self._examples(""))
 
-        return Markup(render(__package__, "examples.html", result=self, plot=svg(self.plot())))
+    def sections(self, when: str = "") -> list[Section]:
+        """`when` ends the titles of those that are about this window."""
+        rule = [self.rule.account(f"What tells them apart{when}")] if self.rule else []
+        return [self._examples(f"Real examples{when}"), *rule, self._clustered.overview()]
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """An offline page, also written to `path` if one is given."""
-        return render(
-            __package__, "clusters.html", path, result=self, clusters=clusters_section(self._atlas)
+    def _examples(self, title: str) -> Section:
+        header = ["", "Nearest real member", "Its distance", "Cluster", "Members", "Purity"]
+        rows, notes = [], [Text(self.note, "muted")] if self.note else []
+        for role, cluster in self.sides:
+            nearest = [cluster.nearest.name, number(cluster.nearest.distance)]
+            whole = [cluster.number, f"{len(cluster.members):,}", cluster.share]
+            rows.append([f"{role}: {cluster.verdict}", *nearest, *whole, number(cluster.distance)])
+            if cluster.mixed:
+                caution = (
+                    f"The {role.lower()} cluster is mixed: the model calls {cluster.share} of its "
+                    f"members {quoted_class(cluster.verdict)}. Only those are drawn, but the "
+                    "centre stands for all."
+                )
+                notes.append(Text(caution, "caution"))
+        caption = "The window over real windows with the same verdict and with the target verdict."
+        table = Table([*header, "Distance to centre"], rows, 5)
+        return Section(
+            title, [Chart("plot_examples", caption, of=self), table, *notes], printed=True
         )
 
-    def to_json(self, path: PathLike | None = None) -> str:
-        """The result as JSON, also written to `path` if one is given."""
-        return as_json("ifonly-cluster-explanation", VERSION, self.record(), path)
-
     def record(self) -> dict[str, Any]:
-        """What `to_json` writes. Each cluster's members are counted and not listed."""
+        """Its own keys of the JSON. Each cluster's members are counted and not listed."""
         record = public_fields(self) | {"sentence": self.sentence, "note": self.note}
+        del record["provenance"]
         for role, cluster in self.sides:
             sizes = {"members": len(cluster.members), "mixed": cluster.mixed}
             record[role.lower()] = public_fields(cluster) | sizes
@@ -166,31 +174,20 @@ class ClusterExplanation:
             record["rule"] = public_fields(self.rule) | words
         return record | {"channels": self._window.channels}
 
-    def _repr_html_(self) -> str:
-        return notebook_frame(self.to_html())
+    _record = record
 
 
 def window_name(windows: Windows, position: int, otherwise: str) -> str:
     """Such as "engine 24 at cycle 130"."""
     unit = "" if windows.unit_ids is None else f"{windows.unit_name} {windows.unit_ids[position]}"
-    if windows.times is None:
+    if windows.ends is None:
         return f"{otherwise} of {unit}" if unit else otherwise
     return f"{unit or 'the window'} at {moment(windows, position)}"
 
 
 def moment(windows: Windows, position: int) -> str:
     """When a window ends, such as "cycle 130" or a date."""
-    if windows.times is None:
+    if (ends := windows.ends) is None:
         return f"window {position}"
-    end = show_time(windows.times[position, -1])
-    plain = windows.time_unit or windows.times.dtype.kind == "M"
+    end, plain = show_time(ends[position]), windows.time_unit or ends.dtype.kind == "M"
     return f"{end} {windows.time_unit}".strip() if plain else f"{windows.time_name} {end}"
-
-
-def clusters_section(atlas: Atlas) -> Markup:
-    """All clusters and the choice of their number, as a part of a page."""
-    from ifonly.clusters.plots import plot_choice
-    from ifonly.report.theme import svg
-
-    curve = svg(plot_choice(atlas, None)) if atlas.candidates else None
-    return Markup(render(__package__, "atlas.html", atlas=atlas, curve=curve))

@@ -2,52 +2,51 @@
 
 from collections.abc import Iterable
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ifonly.clusters.atlas import PURE, Atlas
-from ifonly.data.windows import Windows
+from ifonly.clusters.clustered import PURE, ClusteredWindows
+from ifonly.clusters.explanation import ClusterExplanation
 from ifonly.report.theme import BLUE, INK, MUTED, PURPLE, panels
-
-if TYPE_CHECKING:
-    from ifonly.clusters.explanation import ClusterExplanation
 
 COLOURS = {"Factual": PURPLE, "Counterfactual": BLUE}
 _SENSORS = 3
 _MEMBERS = 30
 
 
-def telling_sensors(result: "ClusterExplanation", atlas: Atlas, also: Iterable = ()) -> list[int]:
+def telling_sensors(result: ClusterExplanation, also: Iterable = ()) -> list[int]:
     """Positions among the sensors: those in the rules, then those where the centres differ most."""
+    clustered = result._clustered
     rules = [rule for rule in (result.rule, *also) if rule and rule.holds]
     cuts = [cut for rule in rules for cut in (*rule.crossings, *rule.branch.conditions)]
-    named = np.searchsorted(atlas.scale.sensors, [cut.feature.channel for cut in cuts])
-    centres = atlas.centres[[cluster.number for _, cluster in result.sides]]
-    apart = np.ptp(centres if len(centres) > 1 else atlas.centres, axis=0).mean(axis=1)
+    named = np.searchsorted(clustered.scaler.sensors, [cut.feature.channel for cut in cuts])
+    centres = clustered.centres[[cluster.number for _, cluster in result.sides]]
+    apart = np.ptp(centres if len(centres) > 1 else clustered.centres, axis=0).mean(axis=1)
     return list(dict.fromkeys([*named, *np.argsort(-apart, kind="stable")]))[:_SENSORS]
 
 
-def sensor_label(atlas: Atlas, sensor: int) -> str:
-    channel = atlas.scale.sensors[sensor]
-    name, unit = atlas.windows.channels[channel], atlas.windows.physical_units[channel]
+def sensor_label(clustered: ClusteredWindows, sensor: int) -> str:
+    channel = clustered.scaler.sensors[sensor]
+    name, unit = clustered.windows.channels[channel], clustered.windows.physical_units[channel]
     return fill(f"{name} ({unit})" if unit else name, 20)
 
 
-def plot_examples(result: "ClusterExplanation", window: Windows, atlas: Atlas, ax: Any) -> Figure:
-    sensors, scale = telling_sensors(result, atlas), atlas.scale
-    columns, own = max(len(result.sides), 1), scale.corrected(window.values[0])
+def plot_examples(result: ClusterExplanation, ax: Any = None) -> Figure:
+    window, clustered = result._window, result._clustered
+    sensors, scaler = telling_sensors(result), clustered.scaler
+    columns, own = max(len(result.sides), 1), scaler.corrected(window.values[0])
     time = np.arange(own.shape[1]) if window.times is None else window.times[0]
     if window.times is None and window.sample_rate:
         time = time / window.sample_rate
     shape: dict[str, Any] = {"height": 0.9 + 1.5 * len(sensors), "sharex": True, "sharey": "row"}
     with panels(len(sensors), columns, ax=ax, **shape) as (figure, axes):
         for column, (role, cluster) in enumerate(result.sides):
-            members = atlas.drawn(cluster.number, atlas.classes.index(cluster.verdict))
+            members = clustered.drawn(cluster.number, clustered.classes.index(cluster.verdict))
             members = members[:: len(members) // min(_MEMBERS, 20_000 // len(time) + 1) + 1]
-            centre = scale.from_standard(atlas.centres[cluster.number])
-            nearest = scale.corrected(atlas.windows.values[cluster.nearest.position])
+            centre = scaler.from_standard(clustered.centres[cluster.number])
+            nearest = scaler.corrected(clustered.windows.values[cluster.nearest.position])
             colour = COLOURS[role]
             for panel, sensor in zip(axes[column::columns], sensors, strict=True):
                 panel.plot(time, members[:, sensor].T, color=colour, alpha=0.16, lw=0.8)
@@ -59,7 +58,7 @@ def plot_examples(result: "ClusterExplanation", window: Windows, atlas: Atlas, a
         for place, panel in enumerate(axes):
             panel.plot(time, own[sensors[place // columns]], color=INK, label="this window")
         for panel, sensor in zip(axes[::columns], sensors, strict=True):
-            panel.set_ylabel(sensor_label(atlas, sensor))
+            panel.set_ylabel(sensor_label(clustered, sensor))
         for panel in axes[-columns:]:
             panel.set_xlabel(window.time_name)
             if time.dtype.kind in "iu":
@@ -68,16 +67,16 @@ def plot_examples(result: "ClusterExplanation", window: Windows, atlas: Atlas, a
     return figure
 
 
-def plot_choice(atlas: Atlas, ax: Any) -> Figure:
-    counts = [candidate.clusters for candidate in atlas.candidates]
-    scores = np.array([candidate.silhouette for candidate in atlas.candidates])
-    pure = np.array([candidate.purity >= PURE for candidate in atlas.candidates])
+def plot_choice(clustered: ClusteredWindows, ax: Any = None) -> Figure:
+    counts = [candidate.clusters for candidate in clustered.candidates]
+    scores = np.array([candidate.silhouette for candidate in clustered.candidates])
+    pure = np.array([candidate.purity >= PURE for candidate in clustered.candidates])
     with panels(ax=ax, height=2.2) as (figure, (panel,)):
         panel.plot(counts, scores, "o-", color=MUTED, markerfacecolor="white", lw=1)
         if pure.any():
             label = "every verdict has a pure cluster"
             panel.plot(np.array(counts)[pure], scores[pure], "o", color=BLUE, label=label)
-        panel.axvline(len(atlas.centres), color=INK, ls=":", label="chosen")
+        panel.axvline(len(clustered.centres), color=INK, ls=":", label="chosen")
         panel.set(xlabel="number of clusters", ylabel="DTW silhouette", xticks=counts)
         panel.legend()
     return figure

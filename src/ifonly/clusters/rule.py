@@ -8,7 +8,8 @@ from markupsafe import Markup
 
 from ifonly.models.card import Label
 from ifonly.numerics.features import WindowFeature
-from ifonly.report.html import render
+from ifonly.report.blocks import Section, Table, Text
+from ifonly.report.html import fragment
 from ifonly.text import quoted_class
 
 FAITHFUL = 0.85  # the balanced fidelity below which a tree is not offered as a rule
@@ -159,4 +160,31 @@ class Rule:
 
     def section(self) -> Markup:
         """The rule as a part of a page."""
-        return Markup(render(__package__, "rule.html", rule=self))
+        return fragment(None, self.account(""))
+
+    def account(self, title: str) -> Section:
+        """The rule, the cuts to cross, and the whole tree."""
+        blocks: list[Text | Table | Section] = [
+            Text(self.sentence, "caution" if self.doubt else "note")
+        ]
+        if self.holds:
+            header = [f"Cut to cross for {quoted_class(self.target)}", "Now", "Needs to be"]
+            cuts = [[cut.feature, cut.reading, cut.limit] for cut in self.crossings]
+            why = ", since the nearest two gave no good tree for this window" * self.widened
+            source = f"cluster{'s' * (len(self.clusters) > 1)} {', '.join(map(str, self.clusters))}"
+            small_print = (
+                f"The tree agrees with the model on {self.fidelity}. It learnt from {source}{why}. "
+                "It describes real windows: crossing a cut by hand need not turn the model."
+            )
+            blocks += [Table(header, cuts, 2), Text(small_print, "muted")]
+        if self.importances:
+            shares = [[item.feature, f"{item.share:.0%}"] for item in self.importances]
+            leaves = [[b, b.verdict, f"{b.windows:,}", f"{b.purity:.1%}"] for b in self.branches]
+            tables = [
+                Table(["Feature", "Could explain, of what the tree does"], shares, 1),
+                Table(["If", "Then", "Training windows", "Model agrees"], leaves, 2),
+            ]
+            blocks.append(
+                Section("The whole tree and its most telling features", tables, folded=True)
+            )
+        return Section(title, blocks, printed=True)

@@ -1,18 +1,19 @@
 """The file of a fitted explainer: safetensors arrays, with JSON in the header."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from ifonly.clusters.atlas import Atlas, Candidate
-from ifonly.clusters.scale import Scale
+from ifonly.clusters.clustered import Candidate, ClusteredWindows
+from ifonly.clusters.scaler import SensorScaler
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
-from ifonly.models.black_box import BlackBox
 from ifonly.models.card import Label
+from ifonly.models.model import Model
 from ifonly.numerics.dtw import check_options
 from ifonly.storage.files import PathLike
 from ifonly.storage.tensor_file import TensorFile
@@ -40,10 +41,10 @@ class _Header:
     candidates: tuple[Candidate, ...]
 
 
-def write(path: PathLike, atlas: Atlas, box: BlackBox) -> None:
+def write(path: PathLike, clustered: ClusteredWindows, model: Model) -> None:
     """Write atomically."""
-    windows, unit_ids, date_unit = atlas.windows, None, None
-    arrays = {name: getattr(atlas, name) for name in ("verdicts", "labels", "centres")}
+    windows, unit_ids, date_unit = clustered.windows, None, None
+    arrays = {name: getattr(clustered, name) for name in ("verdicts", "labels", "centres")}
     arrays["values"] = windows.values
     if windows.unit_ids is not None:
         arrays["units"], distinct = pd.factorize(windows.unit_ids)
@@ -54,20 +55,20 @@ def write(path: PathLike, atlas: Atlas, box: BlackBox) -> None:
             date_unit = np.datetime_data(windows.times.dtype)[0]
             arrays["times"] = windows.times.astype(np.int64)
     header = _Header(
-        layout=box.layout,  # type: ignore[arg-type]
-        classes=box.classes,
-        output=None if box.meaning.kind == "scores" else box.meaning.kind,
+        layout=model.layout,  # type: ignore[arg-type]
+        classes=model.classes,
+        output=model.output,
         channels=windows.channels,
         physical_units=windows.physical_units,
-        settings=tuple(windows.channels[c] for c in atlas.scale.regimes.settings),
+        settings=windows.settings,
         unit_name=windows.unit_name,
         unit_ids=unit_ids,
         time_name=windows.time_name,
         time_unit=windows.time_unit,
         date_unit=date_unit,  # type: ignore[arg-type]
         sample_rate=windows.sample_rate,
-        radius=atlas.radius,
-        candidates=atlas.candidates,
+        radius=clustered.radius,
+        candidates=clustered.candidates,
     )
     text = msgspec.json.encode(
         header, enc_hook=lambda value: value.item() if isinstance(value, np.generic) else str(value)
@@ -75,54 +76,51 @@ def write(path: PathLike, atlas: Atlas, box: BlackBox) -> None:
     _FILE.write(path, arrays, header=text.decode())
 
 
-def read(path: PathLike, model: Any, n_jobs: int) -> tuple[BlackBox, Atlas]:
+def read(path: PathLike, model: Any, n_jobs: int) -> tuple[Model, ClusteredWindows]:
     """Open a file from `write`, and check `model` against the verdicts in it."""
     check_options(None, n_jobs)
     with _FILE.opened(path) as (arrays, stored):
         header = msgspec.json.decode(stored["header"], type=_Header)
-        atlas = _atlas(header, arrays, n_jobs)
-    rows = np.union1d(_sample(atlas), np.unique(atlas.verdicts, return_index=True)[1])
-    box = BlackBox(
-        model,
-        atlas.windows.values[rows],
-        layout=header.layout,
-        classes=header.classes,
-        output=header.output,
-    )
-    differing = np.mean(box.on_reference.verdicts != atlas.verdicts[rows])
+        clustered = _clustered(header, arrays, Path(path).name, n_jobs)
+    rows = np.union1d(_sample(clustered), np.unique(clustered.verdicts, return_index=True)[1])
+    model = Model(model, layout=header.layout, classes=header.classes, output=header.output)
+    differing = np.mean(model(clustered.windows[rows]).verdicts != clustered.verdicts[rows])
     if differing > _TOLERATED:
         raise IfonlyError(
             f"This model's verdict differs on {differing:.0%} of the windows checked in {path}. "
             "Give the model that the clusters were made for, or fit them again."
         )
-    return box, replace(atlas, classes=box.classes)
+    return model, replace(clustered, classes=model.classes)
 
 
-def _sample(atlas: Atlas) -> np.ndarray:
-    return np.arange(0, len(atlas.labels), len(atlas.labels) // _CHECKED + 1)
+def _sample(clustered: ClusteredWindows) -> np.ndarray:
+    return np.arange(0, len(clustered.labels), len(clustered.labels) // _CHECKED + 1)
 
 
-def _atlas(header: _Header, arrays: dict[str, np.ndarray], n_jobs: int) -> Atlas:
+def _clustered(
+    header: _Header, arrays: dict[str, np.ndarray], source: str, n_jobs: int
+) -> ClusteredWindows:
     times = arrays.get("times")
-    windows = replace(
-        Windows.from_array(
-            arrays["values"],
-            layout="channels_first",
-            channels=header.channels,
-            physical_units=header.physical_units,
-            sample_rate=header.sample_rate,
-            unit_ids=header.unit_ids and pd.Index(header.unit_ids).to_numpy()[arrays["units"]],
-        ),
+    windows = Windows.from_array(
+        arrays["values"],
+        layout="channels_first",
+        channels=header.channels,
+        physical_units=header.physical_units,
+        sample_rate=header.sample_rate,
+        unit_ids=header.unit_ids and pd.Index(header.unit_ids).to_numpy()[arrays["units"]],
+    ).replace(
         times=arrays["times"].astype(f"M8[{header.date_unit}]") if header.date_unit else times,
         unit_name=header.unit_name,
         time_name=header.time_name,
         time_unit=header.time_unit,
+        settings=header.settings,
+        source=source,
     )
-    scale = Scale.fit(windows, header.settings)
+    scaler = SensorScaler.fit(windows)
     verdicts, labels, centres = arrays["verdicts"], arrays["labels"], arrays["centres"]
-    n, _, length = windows.values.shape
-    atlas = Atlas(
-        windows, scale, header.classes, verdicts, labels, centres, header.radius,
+    n, _, length = windows.shape
+    clustered = ClusteredWindows(
+        windows, scaler, header.classes, verdicts, labels, centres, header.radius,
         header.candidates, n_jobs,
     )  # fmt: skip
     sound = (
@@ -131,12 +129,15 @@ def _atlas(header: _Header, arrays: dict[str, np.ndarray], n_jobs: int) -> Atlas
         and (times is None or times.shape == (n, length))
         and 0 <= verdicts.min() <= verdicts.max() < len(header.classes)
         and np.array_equal(np.unique(labels), np.arange(len(centres)))
-        and centres.shape[1:] == (len(scale.sensors), length)
+        and centres.shape[1:] == (len(scaler.sensors), length)
         and np.isfinite(centres).all()
     )
     if not sound:
         raise ValueError("its parts do not fit each other")
-    rows = _sample(atlas)
-    if np.mean(atlas.distances(windows.values[rows]).argmin(axis=1) != labels[rows]) > _TOLERATED:
+    rows = _sample(clustered)
+    if (
+        np.mean(clustered.distances(windows.values[rows]).argmin(axis=1) != labels[rows])
+        > _TOLERATED
+    ):
         raise ValueError("its windows do not fit its centres")
-    return atlas
+    return clustered

@@ -1,26 +1,31 @@
 """Trees that imitate the model on a neighbourhood of clusters, tested on held-out units."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ifonly.clusters.atlas import Atlas
-from ifonly.clusters.holdout import Holdout
-from ifonly.clusters.measures import Measures
+from ifonly.clusters.clustered import ClusteredWindows
+from ifonly.clusters.features import RuleFeatures
 from ifonly.clusters.rule import Branch, Condition, Fidelity, Importance, Rule
-from ifonly.clusters.trees import Cut, Leaf, Tree, grow
+from ifonly.clusters.trees import Leaf, Tree, TreeCut, grow
+from ifonly.data.holdout import Holdout, holdout
+from ifonly.data.overlap import overlap_groups
+from ifonly.data.windows import Windows
+from ifonly.errors import IfonlyError
 
 _GOOD, _GOOD_BALANCED = 0.95, 0.9  # fidelities at which the neighbourhood stops widening
 _SURE = 0.8  # the purity of a leaf that is worth crossing to
 _RANKED = 10  # features whose importance is given
 _ROWS = 6000  # training rows beyond which a tree sees an even sample,
 _RARE_ROWS = 300  # as long as the rarer verdict keeps this many
+_FEWEST, _FEWEST_EACH = 8, 2  # test windows, and windows of each verdict on each side
 
 
 @dataclass(frozen=True, eq=False)
-class Surrogate:
+class SurrogateTree:
     """A tree that answers whether a window has the second of two verdicts."""
 
     clusters: tuple[int, ...]
@@ -46,14 +51,14 @@ class Surrogate:
 class Surrogates:
     """Grows each neighbourhood's tree once, when it is first needed."""
 
-    def __init__(self, atlas: Atlas) -> None:
-        self.atlas = atlas
-        self.measure = Measures(atlas.windows, atlas.scale)
-        self._grown: dict[tuple, Surrogate] = {}
+    def __init__(self, clustered: ClusteredWindows) -> None:
+        self.clustered = clustered
+        self.features = RuleFeatures(clustered.windows, clustered.scaler)
+        self._grown: dict[tuple, SurrogateTree] = {}
 
-    def widening(self, pair: tuple[int, int], verdict: int, target: int) -> Iterator[Surrogate]:
+    def widening(self, pair: tuple[int, int], verdict: int, target: int) -> Iterator[SurrogateTree]:
         """The tree on two clusters, then on twice as many of the nearest, until all are in."""
-        nearness = self.atlas.between[list(pair)].min(axis=0)
+        nearness = self.clustered.between[list(pair)].min(axis=0)
         nearness[list(pair)] = -1
         order, count = np.argsort(nearness, kind="stable"), len(set(pair))
         while True:
@@ -80,15 +85,15 @@ class Surrogates:
         leaves = best.tree.leaves
         branches = tuple(self._branch(leaf, best, features) for leaf in leaves)
         rule = Rule(
-            verdict=self.atlas.classes[verdict],
-            target=self.atlas.classes[target],
+            verdict=self.clustered.classes[verdict],
+            target=self.clustered.classes[target],
             branch=next(
                 b for b, leaf in zip(branches, leaves, strict=True) if leaf.holds(features)
             ),
             branches=branches,
             crossings=(),
             importances=tuple(
-                Importance(self.measure.features[column], float(best.tree.importances[column]))
+                Importance(self.features.columns[column], float(best.tree.importances[column]))
                 for column in np.argsort(-best.tree.importances, kind="stable")[:_RANKED]
                 if best.tree.importances[column] > 0
             ),
@@ -101,46 +106,62 @@ class Surrogates:
         crossings = _nearest_way(best, features, target)
         return replace(rule, crossings=tuple(self._condition(cut, features) for cut in crossings))
 
-    def _branch(self, leaf: Leaf, surrogate: Surrogate, features: np.ndarray) -> Branch:
+    def _branch(self, leaf: Leaf, surrogate: SurrogateTree, features: np.ndarray) -> Branch:
         return Branch(
             tuple(self._condition(cut, features) for cut in leaf.cuts),
-            self.atlas.classes[surrogate.verdicts[leaf.answer]],
+            self.clustered.classes[surrogate.verdicts[leaf.answer]],
             sum(leaf.counts),
             leaf.counts[leaf.answer] / sum(leaf.counts),
         )
 
-    def _condition(self, cut: Cut, features: np.ndarray) -> Condition:
+    def _condition(self, cut: TreeCut, features: np.ndarray) -> Condition:
         value = float(features[cut.column])
-        return Condition(self.measure.features[cut.column], cut.above, cut.threshold, value)
+        return Condition(self.features.columns[cut.column], cut.above, cut.threshold, value)
 
     @cached_property
     def _table(self) -> np.ndarray:
-        return self.measure(self.atlas.windows.values)
+        return self.features(self.clustered.windows.values)
 
-    @cached_property
-    def _holdout(self) -> Holdout:
-        return Holdout(self.atlas.windows)
-
-    def _grow(self, clusters: tuple[int, ...], verdicts: tuple[int, int]) -> Surrogate:
-        atlas, holdout = self.atlas, self._holdout
-        yes = atlas.verdicts == verdicts[1]
-        inside = np.isin(atlas.labels, clusters) & np.isin(atlas.verdicts, verdicts)
-        train, test = holdout.split(np.flatnonzero(inside), yes)
+    def _grow(self, clusters: tuple[int, ...], verdicts: tuple[int, int]) -> SurrogateTree:
+        clustered = self.clustered
+        inside = np.isin(clustered.labels, clusters) & np.isin(clustered.verdicts, verdicts)
+        rows, yes = np.flatnonzero(inside), clustered.verdicts[inside] == verdicts[1]
+        windows = clustered.windows[rows]
+        train, test, by = _split(windows, yes)
         sides = train[yes[train]], train[~yes[train]]
         every = max(min(len(train) // _ROWS + 1, min(map(len, sides)) // _RARE_ROWS), 1)
         train = np.concatenate([side[::every] for side in sides])
-        table = self._table[train]
+        table = self._table[rows[train]]
         tree, fidelity = grow(table, yes[train]), None
         if len(test):
-            right = tree.predict(self._table[test]) == yes[test]
+            right = tree.predict(self._table[rows[test]]) == yes[test]
             balanced = (right[yes[test]].mean() + right[~yes[test]].mean()) / 2
-            held = len(np.unique(holdout.groups[test]))
-            fidelity = Fidelity(float(right.mean()), float(balanced), len(test), held, holdout.name)
+            held = _held_out(windows[test], by)
+            fidelity = Fidelity(float(right.mean()), float(balanced), len(test), *held)
         rises = table[yes[train]].mean(axis=0) > table[~yes[train]].mean(axis=0)
-        return Surrogate(clusters, verdicts, tree, fidelity, table.std(axis=0), rises)
+        return SurrogateTree(clusters, verdicts, tree, fidelity, table.std(axis=0), rises)
 
 
-def _nearest_way(surrogate: Surrogate, features: np.ndarray, target: int) -> list[Cut]:
+def _split(windows: Windows, yes: np.ndarray) -> Holdout:
+    """Hold out a quarter, or else half; or none, if too few of a verdict would be left to tell."""
+    for share in (0.25, 0.5):
+        with suppress(IfonlyError):  # too few windows lie apart
+            split = holdout(windows, yes, share=share)
+            rarer = [np.bincount(yes[side], minlength=2).min() for side in split[:2]]
+            if min(rarer) >= _FEWEST_EACH and len(split.test) >= _FEWEST:
+                return split
+    return Holdout(np.arange(len(yes)), np.arange(0), "case")
+
+
+def _held_out(test: Windows, by: str) -> tuple[int, str]:
+    """How many separate groups the test windows form, and what those are called."""
+    if by == "case":
+        return int(overlap_groups(test.values).max()) + 1, ""
+    units = 1 if test.unit_ids is None else len(set(test.unit_ids))
+    return units, f"{test.unit_name}s" if by == "unit" else "late stretches"
+
+
+def _nearest_way(surrogate: SurrogateTree, features: np.ndarray, target: int) -> list[TreeCut]:
     """The cuts between a window and the nearest leaf of `target`.
 
     A leaf comes last if it is unsure, or if the way there leads away from that verdict's windows.

@@ -1,27 +1,25 @@
 """One unit's life among the real ones."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from ifonly.clusters.atlas import Atlas
-from ifonly.clusters.explanation import (
-    VERSION,
-    ClusterExplanation,
-    clusters_section,
-    moment,
-)
+from ifonly.clusters.explanation import ClusterExplanation, moment
 from ifonly.clusters.rule import Rule
+from ifonly.clusters.trajectory import turns
 from ifonly.data.windows import Windows
 from ifonly.models.card import Label
-from ifonly.report.html import notebook_frame, render
+from ifonly.report.blocks import Chart, Section, Table, Text, Tile
+from ifonly.report.html import fragment
+from ifonly.report.result import Result
 from ifonly.storage import records
-from ifonly.storage.files import PathLike
-from ifonly.text import counted, quoted_class
+from ifonly.text import counted, number, quoted_class
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,8 +36,8 @@ class Phase:
     span: str
 
 
-@dataclass(frozen=True, eq=False)
-class Timeline:
+@dataclass(frozen=True, eq=False, repr=False)
+class Timeline(Result):
     """What `ClusterExplainer.timeline` found.
 
     Attributes
@@ -49,6 +47,9 @@ class Timeline:
     table
         A row for each window: time, verdict, the probability of `healthy`, target, the factual and
         counterfactual cluster with its distance and purity, and its position in `rules`.
+    examined
+        The positions of the windows whose target, clusters and rule were worked out: all, or a
+        sample of a life of more than 5,000.
     rules
         The rules that hold at some time, in order of first use, each as at its first window.
     explanation, edit
@@ -56,14 +57,17 @@ class Timeline:
         the alarm, if `edit` was given.
     """
 
+    json_format = "ifonly-timeline"
+    plots_module = "ifonly.clusters.timeline_plot"
+
     healthy: Label
     alarm: int | None
-    table: pd.DataFrame = field(repr=False)
-    rules: tuple[Rule, ...] = field(repr=False)
-    explanation: ClusterExplanation = field(repr=False)
-    edit: Any = field(repr=False)
-    _life: Windows = field(repr=False)
-    _atlas: Atlas = field(repr=False)
+    table: pd.DataFrame
+    examined: np.ndarray
+    rules: tuple[Rule, ...]
+    explanation: ClusterExplanation
+    edit: Any
+    _life: Windows
 
     @property
     def unit(self) -> str:
@@ -71,7 +75,7 @@ class Timeline:
         life = self._life
         return "this unit" if life.unit_ids is None else f"{life.unit_name} {life.unit_ids[0]}"
 
-    @property
+    @cached_property
     def alarms(self) -> np.ndarray:
         """Whether the verdict on each window is other than `healthy`."""
         return (self.table["verdict"] != self.healthy).to_numpy()
@@ -90,69 +94,108 @@ class Timeline:
             f"the model says {quoted_class(self.explanation.verdict)}."
         )
 
+    headline = sentence
+
+    @property
+    def title(self) -> str:
+        return f"Timeline of {self.unit}"
+
     @property
     def phases(self) -> list[Phase]:
         """The twelve rules that explain the most windows, in order of first use."""
         phases = []
-        for number in sorted(self.table["rule"].value_counts().index[:_MOST_PHASES]):
-            rows = np.flatnonzero(self.table["rule"].eq(number).fillna(False))
+        for rule in sorted(self.table["rule"].value_counts().index[:_MOST_PHASES]):
+            rows = np.flatnonzero(self.table["rule"].eq(rule).fillna(False))
             last = self.when(rows[-1]).removeprefix(f"{self._life.time_name} ")
             span = self.when(rows[0]) + f" to {last}" * (len(rows) > 1)
-            phases.append(Phase(self.rules[number], tuple(rows.tolist()), span))
+            phases.append(Phase(self.rules[rule], tuple(rows.tolist()), span))
         return phases
 
     def when(self, position: int) -> str:
         """The end of a window, such as "cycle 130"."""
         return moment(self._life, position)
 
-    def __str__(self) -> str:
-        parts = [self.sentence, str(self.explanation)]
-        if self.edit is not None:
-            parts.append(self.edit.sentence)
-        lines = [
-            f"  {phase.span} ({counted(len(phase.windows), 'window')}): "
-            f"{quoted_class(phase.rule.verdict)} with {phase.rule.branch}"
-            for phase in self.phases
-        ]
-        return "\n\n".join(
-            [*parts, "\n".join(["Rules over the life:", *lines])] if lines else parts
-        )
-
     def plot(self, ax: Any = None) -> "Figure":
         """The life, with its verdicts, the clusters beside each stretch, and the rules."""
-        from ifonly.clusters.life_plot import plot_life
-
-        return plot_life(self, self._life, self._atlas, ax)
+        return self.draw(Chart("plot_life"), ax=ax)
 
     def section(self) -> Markup:
         """The life and its rules as a part of a page."""
-        from ifonly.report.theme import svg
+        return fragment(self, self._whole_life())
 
-        return Markup(render(__package__, "life.html", timeline=self, plot=svg(self.plot())))
+    def tiles(self) -> list[Tile]:
+        label, end = "First lasting alarm", self.when(len(self.table) - 1)
+        tiles = [
+            Tile(label, "none", f"up to {end}", "good")
+            if self.alarm is None
+            else Tile(label, self.when(self.alarm), f"the record ends at {end}", "bad"),
+            Tile("Windows in alarm", f"{self.alarms.sum():,}", f"of {len(self.table):,}"),
+        ]
+        for _, cluster in self.explanation.sides:
+            name = cluster.nearest.name.removeprefix("the window at ")
+            away = f"at distance {number(cluster.nearest.distance)}"
+            tiles.append(Tile(f"Near {quoted_class(cluster.verdict)} example", name, away))
+        return tiles
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """An offline page, also written to `path` if one is given."""
-        from ifonly.report.theme import svg
+    def sections(self) -> list[Section]:
+        explanation, edit = self.explanation, self.edit
+        when = self.when(len(self.table) - 1 if self.alarm is None else self.alarm)
+        examples, *rule, clusters = explanation.sections(f" at {when}")
+        tone: Any = "caution" if explanation.reason else ""
+        examples = replace(examples, blocks=[Text(explanation.sentence, tone), *examples.blocks])
+        sections = [self._whole_life(), examples, *rule]
+        if edit is not None:
+            finding = Text(edit.sentence, "note" if edit.found else "caution")
+            blocks = [finding, Chart("plot_edit") if edit.found else None]
+            sections.append(Section("The edit that would clear the alarm", blocks, printed=True))
+        return [*sections, clusters]
 
-        edit = svg(self.edit.plot()) if self.edit is not None and self.edit.found else None
-        clusters = clusters_section(self._atlas)
-        return render(
-            __package__, "timeline.html", path, timeline=self, edit_plot=edit, clusters=clusters
+    def _whole_life(self) -> Section:
+        caption = (
+            "Each stretch lies over the centres of its own two clusters and the middle 80% of "
+            "their members. The factual cluster is the nearest with the same verdict, and the "
+            f"counterfactual the nearest with the other. {self.explanation.note}"
         )
+        phases, examined, notes = self.phases, len(self.examined), []
+        if examined < len(self.table):
+            notes.append(
+                f"The model judged all {len(self.table):,} windows. Clusters and rules were worked "
+                f"out for {examined:,}, spread over the life and around its changes of verdict."
+            )
+        if unexplained := examined - self.table["rule"].count():
+            notes.append(f"No simple rule holds for {unexplained:,} of the {examined:,} windows.")
+        if unlisted := len(self.rules) - len(phases):
+            notes.append(f"Rarer rules ({unlisted}) are in the JSON.")
+        blocks = [
+            Chart("plot_life", caption),
+            _rule_changes(phases) if phases else None,
+            Text(" ".join(notes), "muted") if notes else None,
+        ]
+        return Section("The whole life", blocks, printed=True)
 
-    def to_json(self, path: PathLike | None = None) -> str:
-        """The timeline as JSON, also written to `path` if one is given."""
-        record = {
+    def _record(self) -> dict[str, Any]:
+        """A window that is not listed has the verdict of the listed one before it."""
+        listed = np.union1d(self.examined, turns(self.table["verdict"].to_numpy()))
+        return {
             "unit": self.unit,
             "healthy": self.healthy,
             "sentence": self.sentence,
-            "alarm": self.alarm,
-            "windows": records.rows(self.table),
+            "alarm": None if self.alarm is None else np.searchsorted(listed, self.alarm),
+            "windows": records.rows(self.table.iloc[listed].assign(position=listed)),
             "rules": self.rules,
             "explanation": self.explanation.record(),
             "edit": None if self.edit is None else json.loads(self.edit.to_json()),
         }
-        return records.as_json("ifonly-timeline", VERSION, record, path)
 
-    def _repr_html_(self) -> str:
-        return notebook_frame(self.to_html())
+
+def _rule_changes(phases: list[Phase]) -> Section:
+    rows: list[list[Any]] = []
+    for letter, phase in zip(ascii_uppercase, phases, strict=False):
+        rule: Any = phase.rule
+        first, *others = rule.branch.conditions or ["always"]
+        figures = [f"{len(phase.windows):,}", f"{rule.fidelity.balanced:.1%}"]
+        rows.append([letter, phase.span, rule.verdict, first, *figures])
+        rows += [["", "", "", f"and {condition}", "", ""] for condition in others]
+    header = ["Rule", "Used", "Verdict", "If", "Windows", "Balanced fidelity"]
+    scope = Text("Each rule holds among the clusters that were nearest at the time.", "muted")
+    return Section("How the rule changes", [scope, Table(header, rows, 2)], printed=True)

@@ -15,7 +15,7 @@ _LEAST_LEAF = 0.005  # of the rows
 
 
 @dataclass(frozen=True)
-class Cut:
+class TreeCut:
     """A feature's column above a threshold, or at most at it."""
 
     column: int
@@ -30,7 +30,7 @@ class Cut:
 class Leaf:
     """The cuts that lead to an answer, and the training rows of (no, yes) that they select."""
 
-    cuts: tuple[Cut, ...]
+    cuts: tuple[TreeCut, ...]
     answer: bool
     counts: tuple[int, int]
 
@@ -64,7 +64,7 @@ def grow(features: np.ndarray, answers: np.ndarray) -> Tree:
     least_leaf = max(int(_LEAST_LEAF * len(answers)), 1)
     least_gain = _LEAST_GAIN * _impurity((~answers).sum(), answers.sum() * yes_weight)
 
-    def branch(rows: np.ndarray, path: tuple[Cut, ...]) -> tuple[list[Leaf], list[np.ndarray]]:
+    def branch(rows: np.ndarray, path: tuple[TreeCut, ...]) -> tuple[list[Leaf], list[np.ndarray]]:
         yes = int(answers[rows].sum())
         no = len(rows) - yes
         leaf = Leaf(_tightest(path), yes * yes_weight > no, (no, yes))
@@ -76,8 +76,8 @@ def grow(features: np.ndarray, answers: np.ndarray) -> Tree:
         if gains[column] <= least_gain:
             return [leaf], []
         above = columns[column, rows] > threshold
-        low, low_gains = branch(rows[~above], (*path, Cut(column, threshold, False)))
-        high, high_gains = branch(rows[above], (*path, Cut(column, threshold, True)))
+        low, low_gains = branch(rows[~above], (*path, TreeCut(column, threshold, False)))
+        high, high_gains = branch(rows[above], (*path, TreeCut(column, threshold, True)))
         if len({side.answer for side in low + high}) == 1:
             return [leaf], []
         return low + high, [gains, *low_gains, *high_gains]
@@ -128,6 +128,6 @@ def _round_cut(ordered: np.ndarray, at: int, slack: int) -> float:
     return low
 
 
-def _tightest(path: tuple[Cut, ...]) -> tuple[Cut, ...]:
+def _tightest(path: tuple[TreeCut, ...]) -> tuple[TreeCut, ...]:
     """A later cut on the same side of the same column implies the earlier one."""
     return tuple({(cut.column, cut.above): cut for cut in path}.values())

@@ -2,8 +2,10 @@
 
 from functools import cache
 from html import escape
+from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ifonly.report.theme import svg
 from ifonly.storage.files import PathLike, delivered
@@ -30,6 +32,12 @@ def templates(package: str) -> Environment:
 def render(package: str, template: str, path: PathLike | None = None, /, **values: object) -> str:
     """Fill a template, and write it to `path` if one is given."""
     return delivered(templates(package).get_template(template).render(**values), path)
+
+
+def fragment(result: object, section: object) -> Markup:
+    """A section's blocks as HTML for another page. `result` draws their charts."""
+    parts: Any = templates("ifonly.report").get_template("parts.html").module
+    return parts.blocks(result, section)
 
 
 def notebook_frame(page: str, height: int = 720) -> str:

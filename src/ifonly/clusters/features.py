@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from ifonly.clusters.scale import Scale, blocks
+from ifonly.clusters.scaler import SensorScaler, blocks
 from ifonly.data.windows import Windows
 from ifonly.numerics.features import WindowFeatures
 
 
-class Measures:
+class RuleFeatures:
     """Each sensor's window features, and where its trend leads in half a window.
 
     Wear models weigh level and slope together, which a tree could only imitate by a staircase.
     """
 
-    def __init__(self, windows: Windows, scale: Scale) -> None:
-        length, sensors, (step, unit) = windows.values.shape[2], scale.sensors, _step(windows)
-        self._scale, self._basic = scale, WindowFeatures(length, step, unit)
+    def __init__(self, windows: Windows, scaler: SensorScaler) -> None:
+        length, sensors, (step, unit) = windows.length, scaler.sensors, _step(windows)
+        self._scaler, self._basic = scaler, WindowFeatures(length, step, unit)
         basic = self._basic.describe(
             [windows.channels[c] for c in sensors], [windows.physical_units[c] for c in sensors]
         )
@@ -29,13 +29,13 @@ class Measures:
         self._reach = ((length - 1) / 2 + ahead) * step  # from the middle of the window
         name = f"trend projected {self._basic.span(ahead)} ahead"
         trends = [replace(basic[column], key="trend", name=name) for column in self._means]
-        self.features = [replace(f, channel=int(sensors[f.channel])) for f in basic + trends]
+        self.columns = [replace(f, channel=int(sensors[f.channel])) for f in basic + trends]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Raw windows to (n, features)."""
-        table = np.empty((len(values), len(self.features)))
+        table = np.empty((len(values), len(self.columns)))
         for rows in blocks(values):
-            basic = self._basic.compute(self._scale.corrected(values[rows]))
+            basic = self._basic.compute(self._scaler.corrected(values[rows]))
             trends = basic[:, self._means] + basic[:, self._slopes] * self._reach
             table[rows] = np.hstack([basic, trends])
         return table

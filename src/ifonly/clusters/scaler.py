@@ -1,6 +1,5 @@
 """The two views of a window's sensors: one to measure distances in, and one to read."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,7 @@ from ifonly.text import quantity
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class SensorScaler:
     """Settings and constant channels are in neither view. Windows are (..., channels, time).
 
     *Standard* sensors have the regime taken out and share one scale. *Corrected* sensors are in
@@ -24,17 +23,17 @@ class Scale:
     point: np.ndarray  # (channels, 1) a real step in the commonest regime
 
     @classmethod
-    def fit(cls, windows: Windows, settings: Sequence[str]) -> "Scale":
-        regimes = Regimes.fit(windows, settings)
+    def fit(cls, windows: Windows) -> "SensorScaler":
+        regimes = Regimes.fit(windows, windows.settings)
         steps = windows.values[:, :, -1:]
         regime = regimes.assign(steps)[:, 0]
         steps = steps[regime == np.bincount(regime).argmax()].astype(np.float64)
         knobs = steps[:, regimes.settings, 0]
         away = np.abs(knobs - np.median(knobs, axis=0)) / np.maximum(np.ptp(knobs, axis=0), 1e-300)
-        scale = cls(regimes, steps[away.sum(axis=1).argmin()])
-        if not len(scale.sensors):
+        scaler = cls(regimes, steps[away.sum(axis=1).argmin()])
+        if not len(scaler.sensors):
             raise IfonlyError("No sensor varies in the reference: give windows that differ.")
-        return scale
+        return scaler
 
     @property
     def sensors(self) -> np.ndarray:
@@ -45,11 +44,6 @@ class Scale:
     def corrects(self) -> bool:
         """Whether corrected readings differ from raw ones."""
         return len(self.regimes) > 1 or bool(self.regimes.slopes.any())
-
-    @property
-    def spreads(self) -> np.ndarray:
-        """One standard step of each sensor, in its physical unit."""
-        return self.regimes.centre_and_scale(self.point)[1][self.sensors, 0]
 
     def standard(self, values: np.ndarray) -> np.ndarray:
         return self.regimes.standardise(values)[..., self.sensors, :]

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ifonly.clusters.scale import Scale
+from ifonly.clusters.scaler import SensorScaler
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.models.card import Label
@@ -15,6 +15,8 @@ from ifonly.numerics.dtw import squared_distances
 from ifonly.numerics.lloyd import Clustering, Lloyd, cluster_counts
 from ifonly.numerics.series import Series
 from ifonly.progress import Progress
+from ifonly.report.blocks import Chart, Section, Table, Text
+from ifonly.text import counted
 
 PURE = 0.9  # the share of one verdict below which a cluster is called mixed
 MOST_WORK = 10**11  # windows × sensors × cells of the band, for each centre and round
@@ -39,11 +41,13 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Atlas:
+class ClusteredWindows:
     """Verdicts are positions in `classes`, and centres are in standard units."""
 
+    plots_module: ClassVar[str] = "ifonly.clusters.plots"
+
     windows: Windows
-    scale: Scale
+    scaler: SensorScaler
     classes: list[Label]
     verdicts: np.ndarray  # (n,)
     labels: np.ndarray  # (n,)
@@ -56,15 +60,16 @@ class Atlas:
     def fit(
         cls,
         windows: Windows,
-        scale: Scale,
         verdicts: np.ndarray,
         classes: list[Label],
         n_clusters: Any,
         lloyd: Lloyd,
         rng: np.random.Generator,
         progress: Progress,
-    ) -> "Atlas":
-        series, counts = scale.series(windows.values), cluster_counts(n_clusters, len(windows))
+    ) -> "ClusteredWindows":
+        scaler = SensorScaler.fit(windows)
+        _check_work(windows, len(scaler.sensors), lloyd.radius)
+        series, counts = scaler.series(windows.values), cluster_counts(n_clusters, len(windows))
         candidates: tuple[Candidate, ...] = ()
         if len(counts) == 1:
             found = lloyd.steady(series, counts[0], rng)
@@ -79,7 +84,7 @@ class Atlas:
             found = _with_every_verdict(found, series, verdicts, lloyd)
         centres = np.ascontiguousarray(found.centres.transpose(0, 2, 1))
         fitted = verdicts.astype(np.int64), found.labels.astype(np.int64), centres
-        return cls(windows, scale, classes, *fitted, lloyd.radius, candidates, lloyd.n_jobs)
+        return cls(windows, scaler, classes, *fitted, lloyd.radius, candidates, lloyd.n_jobs)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -99,7 +104,7 @@ class Atlas:
 
     def distances(self, values: np.ndarray) -> np.ndarray:
         """From raw windows to every centre."""
-        return self._to_centres(self.scale.series(values))
+        return self._to_centres(self.scaler.series(values))
 
     def nearest_cluster(self, distances: np.ndarray, verdict: int) -> int:
         """The nearest cluster that `verdict` leads; if it leads none, the one richest in it."""
@@ -120,24 +125,44 @@ class Atlas:
 
     def nearest_member(self, case: Windows, cluster: int, verdict: int) -> tuple[int, float]:
         """A position and distance: of another unit if possible, or else of another time."""
-        rows, ids, times = self.members(cluster, verdict), self.windows.unit_ids, self.windows.times
+        rows, ids, ends = self.members(cluster, verdict), self.windows.unit_ids, self.windows.ends
         kinship = 4 * (self.windows.values[rows] == case.values).all(axis=(1, 2))
         own = np.ones(len(rows), bool)
         if ids is not None and case.unit_ids is not None:
             own = ids[rows].astype(str) == case.unit_ids.astype(str)[0]
             kinship = own * (kinship + 1)
-        if times is not None and case.times is not None and times.dtype == case.times.dtype:
-            overlap = (times[rows, 0] <= case.times[0, -1]) & (times[rows, -1] >= case.times[0, 0])
+        if ends is not None and case.times is not None and ends.dtype == case.times.dtype:
+            starts: Any = self.windows.starts
+            overlap = (starts[rows] <= case.times[0, -1]) & (ends[rows] >= case.times[0, 0])
             kinship += own & overlap
         rows = rows[kinship == kinship.min()]
-        members = self.scale.series(self.windows.values[rows])
-        costs = squared_distances(self.scale.series(case.values), members, self.radius, self.n_jobs)
+        members = self.scaler.series(self.windows.values[rows])
+        costs = squared_distances(
+            self.scaler.series(case.values), members, self.radius, self.n_jobs
+        )
         return int(rows[costs.argmin()]), float(np.sqrt(costs.min()))
 
     def drawn(self, cluster: int, verdict: int) -> np.ndarray:
         """An even sample of the members with this verdict, as corrected sensors."""
         rows = self.members(cluster, verdict)
-        return self.scale.corrected(self.windows.values[rows[:: len(rows) // _DRAWN + 1]])
+        return self.scaler.corrected(self.windows.values[rows[:: len(rows) // _DRAWN + 1]])
+
+    def overview(self) -> Section:
+        """All clusters and the choice of their number."""
+        summary = (
+            f"{len(self.labels):,} real windows fall into {counted(len(self.centres), 'cluster')} "
+            "under dynamic time warping. The table counts the model's verdicts in each."
+        )
+        choice = (
+            "The number with the best silhouette on a sample is chosen, among those that give "
+            "every verdict a cluster that is 90% pure, or failing that a majority. A verdict left "
+            "without a cluster gets one more centre."
+        )
+        verdicts = self.classes[: self.counts.shape[1]]
+        rows = [[number, *counts] for number, counts in enumerate(self.counts.tolist())]
+        table = Table(["Cluster", *map(str, verdicts)], rows, len(verdicts))
+        curve = Chart("plot_choice", choice, of=self) if self.candidates else None
+        return Section("The clusters", [Text(summary), table, curve])
 
     def _to_centres(self, series: Series) -> np.ndarray:
         centres = Series.of(self.centres.transpose(0, 2, 1))
@@ -175,9 +200,9 @@ def _worst_purity(labels: np.ndarray, verdicts: np.ndarray) -> float:
     return float(shares.max(axis=0)[counts.any(axis=0)].min())
 
 
-def check_work(windows: Windows, sensors: int, radius: int | None) -> None:
+def _check_work(windows: Windows, sensors: int, radius: int | None) -> None:
     """Refuse a reference that would take hours."""
-    n, _, length = windows.values.shape
+    n, _, length = windows.shape
     band = length if radius is None else min(2 * radius + 1, length)
     if n * sensors * length * band > MOST_WORK:
         raise IfonlyError(

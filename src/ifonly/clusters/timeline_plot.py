@@ -2,7 +2,7 @@
 
 from functools import cache
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,32 +11,39 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ifonly.clusters.atlas import Atlas
+from ifonly.clusters.clustered import ClusteredWindows
 from ifonly.clusters.plots import COLOURS, sensor_label, telling_sensors
+from ifonly.clusters.timeline import Timeline
 from ifonly.data.windows import Windows
 from ifonly.report.theme import INK, RED, panels
 
-if TYPE_CHECKING:
-    from ifonly.clusters.timeline import Timeline
-
 _MOST_POINTS = 3000  # of each line, beyond which a long life is drawn by its windows' means
+_MOST_STRIPES = 1000  # of the background, so that a brief alarm in a long life still shows
 # Opaque tints, since SVG would fade the hatching with the fill.
 _HEALTHY: dict[str, Any] = {"facecolor": "#e3f4ef", "linewidth": 0}
 _ALARM: dict[str, Any] = {"facecolor": "#fdeae3", "edgecolor": "#f3c0ab", "hatch": "//", "lw": 0}
 
 
-def plot_life(timeline: "Timeline", life: Windows, atlas: Atlas, ax: Any) -> Figure:
-    table, phases = timeline.table, timeline.phases
-    sensors = telling_sensors(timeline.explanation, atlas, [phase.rule for phase in phases])
-    times, ends = _clock(life), table["time"].to_numpy()
+def plot_edit(timeline: Timeline) -> Figure:
+    return timeline.edit.plot()
+
+
+def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
+    life, clustered, phases = timeline._life, timeline.explanation._clustered, timeline.phases
+    sensors = telling_sensors(timeline.explanation, [phase.rule for phase in phases])
+    ends, table = timeline.table["time"].to_numpy(), timeline.table.iloc[timeline.examined]
+    starts = ends + (1 / life.length - 1) if life.starts is None else life.starts
     heights = [0.8, *[1.5] * len(sensors), 1.0, *[0.25 + 0.15 * len(phases)] * bool(phases)]
     shape: dict[str, Any] = {"height_ratios": heights, "sharex": True}
     with panels(len(heights), ax=ax, height=sum(heights) + 0.9, **shape) as (figure, axes):
-        _draw_verdicts(axes[0], timeline, ends)
-        _draw_sensors(dict(zip(sensors, axes[1:], strict=False)), table, life, times, atlas)
+        _draw_verdicts(axes[0], table, timeline.healthy)
+        _draw_sensors(
+            dict(zip(sensors, axes[1:], strict=False)), table, life[timeline.examined], clustered
+        )
         distances = axes[len(sensors) + 1]
         for role, colour in COLOURS.items():
-            distances.plot(ends, table[f"{role.lower()}_distance"], color=colour, ls=_dashes(role))
+            away = table[f"{role.lower()}_distance"]
+            distances.plot(ends[timeline.examined], away, color=colour, ls=_dashes(role))
         distances.set(ylabel="DTW distance\nto the centre", ylim=(0, None))
         for row, phase in enumerate(phases):
             at = ends[list(phase.windows)]
@@ -46,43 +53,38 @@ def plot_life(timeline: "Timeline", life: Windows, atlas: Atlas, ax: Any) -> Fig
             axes[-1].set_yticks(range(len(phases)), list(ascii_uppercase[: len(phases)]))
             axes[-1].set(ylabel="rule", ylim=(len(phases) - 0.4, -0.6))
         for panel in axes:
-            _shade(panel, timeline.alarms, ends, times)
+            _shade(panel, timeline.alarms, starts, ends)
             if timeline.alarm is not None:
                 panel.axvline(ends[timeline.alarm], color=RED, lw=1.4)
             panel.grid(False)
             panel.margins(x=0)
-        axes[-1].set_xlabel("window" if life.times is None else life.time_name)
+        axes[-1].set_xlabel("window" if life.ends is None else life.time_name)
         _add_legend(axes[0], timeline)
     return figure
-
-
-def _clock(life: Windows) -> np.ndarray:
-    """The time of each sample. Windows without times are laid end to end."""
-    if life.times is not None:
-        return life.times
-    length = life.values.shape[2]
-    return np.arange(len(life))[:, None] + np.arange(1 - length, 1) / length
 
 
 def _dashes(role: str) -> Any:
     return "-" if role == "Factual" else (0, (3, 1))
 
 
-def _draw_verdicts(panel: Axes, timeline: "Timeline", ends: np.ndarray) -> None:
-    probability = timeline.table["probability"]
+def _draw_verdicts(panel: Axes, table: pd.DataFrame, healthy: Any) -> None:
+    ends, probability = table["time"].to_numpy(), table["probability"]
     if probability.isna().all():
-        panel.step(ends, ~timeline.alarms, color=INK)
-        panel.set_yticks([0, 1], ["alarm", str(timeline.healthy)])
+        panel.step(ends, table["verdict"] == healthy, color=INK)
+        panel.set_yticks([0, 1], ["alarm", str(healthy)])
     else:
         panel.plot(ends, probability, color=INK)
-        panel.set_ylabel(f"probability\nof {timeline.healthy}")
+        panel.set_ylabel(f"probability\nof {healthy}")
     panel.set_ylim(-0.08, 1.08)
 
 
 def _draw_sensors(
-    axes: dict[int, Axes], table: pd.DataFrame, life: Windows, times: np.ndarray, atlas: Atlas
+    axes: dict[int, Axes], table: pd.DataFrame, life: Windows, clustered: ClusteredWindows
 ) -> None:
     """Lay windows side by side, back from the last, each over its own two clusters."""
+    times: Any = life.times
+    if times is None:  # laid end to end
+        times = table["time"].to_numpy()[:, None] + np.arange(1 - life.length, 1) / life.length
     tiles = [len(life) - 1]
     for row in range(len(life) - 2, -1, -1):
         if times[row, -1] < times[tiles[-1], 0] or row == 0:
@@ -93,8 +95,8 @@ def _draw_sensors(
     @cache
     def look(cluster: int, verdict: Any) -> np.ndarray:
         """The centre, and the members' 10th and 90th percentiles, as (3, sensors, time)."""
-        members = atlas.drawn(cluster, atlas.classes.index(verdict))
-        centre = atlas.scale.from_standard(atlas.centres[cluster])
+        members = clustered.drawn(cluster, clustered.classes.index(verdict))
+        centre = clustered.scaler.from_standard(clustered.centres[cluster])
         return np.array([centre, *np.percentile(members, [10, 90], axis=0)])
 
     def joined(parts: list[np.ndarray], apart: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -106,30 +108,33 @@ def _draw_sensors(
             kept = slice(None) if after is None else times[row] < times[after, 0]
             clock.append(times[row, kept])
             line.append(part[..., kept])
-            if apart or (after is not None and _is_gap(times[row], times[after])):
+            if apart or (after is not None and _is_gap(times[row, -1], *times[after, [0, -1]])):
                 clock.append(clock[-1][-1:])
                 line.append(np.full_like(line[-1][..., -1:], np.nan))
         return np.concatenate(clock), np.concatenate(line, axis=-1)
 
-    unknown = np.full((3, *atlas.centres.shape[1:]), np.nan)
+    unknown = np.full((3, *clustered.centres.shape[1:]), np.nan)
     for (role, colour), column in zip(COLOURS.items(), ("verdict", "target"), strict=True):
-        beside = table.loc[tiles, [role.lower(), column]].itertuples(index=False)
+        beside = table.iloc[tiles][[role.lower(), column]].itertuples(index=False)
         parts = [unknown if pd.isna(cluster) else look(cluster, side) for cluster, side in beside]
         clock, (centre, low, high) = joined(parts, apart=True)
         for sensor, panel in axes.items():
             panel.fill_between(clock, low[sensor], high[sensor], color=colour, alpha=0.25, lw=0)
             panel.plot(clock, centre[sensor], color=colour, lw=1.8, ls=_dashes(role))
-    clock, own = joined(list(atlas.scale.corrected(life.values[tiles])), apart=False)
+    clock, own = joined(list(clustered.scaler.corrected(life[tiles].values)), apart=False)
     for sensor, panel in axes.items():
         panel.plot(clock, own[sensor], color=INK, lw=1)
-        panel.set_ylabel(sensor_label(atlas, sensor) + ",\nwindow means" * coarse)
+        panel.set_ylabel(sensor_label(clustered, sensor) + ",\nwindow means" * coarse)
 
 
-def _shade(panel: Axes, alarms: np.ndarray, ends: np.ndarray, times: np.ndarray) -> None:
+def _shade(panel: Axes, alarms: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
     """Colour the time from one window's end to the next one's by the later verdict."""
-    gaps = np.append(True, _is_gap(times[:-1], times[1:]))
+    width = max(len(alarms) // _MOST_STRIPES, 1)
+    stripes = np.logical_or.reduceat(alarms, np.arange(0, len(alarms), width))
+    alarms = stripes.repeat(width)[: len(alarms)]
+    gaps = np.append(True, _is_gap(ends[:-1], starts[1:], ends[1:]))
     firsts = np.flatnonzero(gaps | np.diff(alarms, prepend=False))
-    begin = np.where(gaps[firsts], times[firsts, 0], ends[firsts - 1])
+    begin = np.where(gaps[firsts], starts[firsts], ends[firsts - 1])
     end = ends[np.append(firsts[1:], 0) - 1]
     spans, place = np.column_stack([begin, end, end]).ravel(), panel.get_xaxis_transform()
     for alarm, style in ((False, _HEALTHY), (True, _ALARM)):
@@ -137,12 +142,12 @@ def _shade(panel: Axes, alarms: np.ndarray, ends: np.ndarray, times: np.ndarray)
         panel.fill_between(spans, 0, 1, where=inside, transform=place, zorder=0, **style)
 
 
-def _is_gap(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-    """Whether more than a window's span passes unseen between windows, given their times."""
-    return later[..., 0] - earlier[..., -1] > later[..., -1] - later[..., 0]
+def _is_gap(last_end: Any, start: Any, end: Any) -> Any:
+    """Whether more than a window's span passes unseen before the one from `start` to `end`."""
+    return start - last_end > end - start
 
 
-def _add_legend(panel: Axes, timeline: "Timeline") -> None:
+def _add_legend(panel: Axes, timeline: Timeline) -> None:
     entries = {
         f"model says {timeline.healthy}": Patch(**_HEALTHY),
         "model raises an alarm": Patch(**_ALARM),
