@@ -7,6 +7,7 @@ import pytest
 
 import ifonly
 from ifonly.data.simulated_machines import pump_fleet
+from ifonly.models.model import Model
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +47,28 @@ def test_json_holds_an_answer_that_the_model_accepts(explain, plant):
 
 
 def test_a_window_may_come_from_another_file_with_its_columns_in_another_order(explain):
-    same = explain("--reference", "pumps.csv", "--json", data="today.csv")
-    assert json.loads(same.out) == json.loads(explain("--id", 3, "--json").out)
+    apart = json.loads(explain("--reference", "pumps.csv", "--json", data="today.csv").out)
+    together = json.loads(explain("--id", 3, "--json").out)
+    assert apart["provenance"]["data"] == "today.csv"
+    apart["provenance"]["data"] = "pumps.csv"
+    assert apart == together
+
+
+def test_the_library_gives_what_the_command_does(explain, run):
+    model = Model.load("m.ifonly")
+    windows = model.read("pumps.csv")
+    explainer = ifonly.Explainer(model, windows)
+    result = explainer.explain(windows.pick(3), budget=600)
+    assert explain("--id", 3, "--json").out.strip() == result.to_json()
+    assert (result.provenance.data, result.provenance.model) == ("pumps.csv", "m.ifonly")
+    assert explainer.explain(windows.pick(3, at=25)).status == "already"
+
+    board = ifonly.compare(explainer, windows, methods=["comte"], cases=2, repeats=0, budget=100)
+    options = "--methods", "comte", "--cases", 2, "--repeats", 0, "--budget", 100, "--json"
+    told = json.loads(run("compare", "pumps.csv", "--model", "m.ifonly", *options).out)
+    assert told["provenance"] == json.loads(board.to_json())["provenance"]
+    assert told["sentence"] == board.sentence
+    assert [case["name"] for case in told["cases"]] == [case.name for case in board.cases]
 
 
 def test_constraints_come_from_a_file_and_not_found_exits_with_one(explain, plant):

@@ -7,7 +7,7 @@ from scipy.special import expit
 from toys import Counted, bump_model, bumpy, graded, levels, noise
 
 import ifonly
-from ifonly.counterfactuals.methods.graft import Graft
+from ifonly.counterfactuals.methods import Graft
 
 Explainer = partial(ifonly.Explainer, layout="channels_first")
 

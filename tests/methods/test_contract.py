@@ -67,9 +67,9 @@ def test_constraints_hold_exactly(name):
 def test_the_budget_is_kept_however_small(name):
     asked = prepared(name)
     for budget in (1, 5, 12, 40, 150):
-        before = asked.box.rows
+        before = asked.model.rows
         result = asked.explain(ALARM, 0, budget=budget)
-        assert result.rows == asked.box.rows - before <= budget
+        assert result.rows == asked.model.rows - before <= budget
 
 
 def test_the_seed_alone_settles_the_answer(name):

@@ -1,6 +1,7 @@
 """The autoencoder: its score, and its file."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 import ifonly
 from ifonly.counterfactuals.methods import Latent
-from ifonly.counterfactuals.methods.autoencoder import Autoencoder
+from ifonly.counterfactuals.methods.latent.autoencoder import Autoencoder
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "autoencoder-1.vae"
 
@@ -40,7 +41,8 @@ def test_a_saved_autoencoder_gives_the_same_answer_without_torch(tmp_path, monke
     plain = explainer()
     monkeypatch.setitem(sys.modules, "torch", None)
     again = plain.replace(method=f"latent:{file}").explain(ALARM, 0, budget=200)
-    assert first.found and again.to_json() == first.to_json()
+    assert first.found and again.provenance.options["method"] == "latent"
+    assert replace(again, provenance=first.provenance).to_json() == first.to_json()
     with pytest.raises(ifonly.IfonlyError, match="'torch' extra"):
         plain.replace(method="latent")
 

@@ -1,14 +1,13 @@
 """`ifonly compare`."""
 
 from pathlib import Path
-from typing import Any
 
 from ifonly.cli.console import progress_bar
 from ifonly.cli.options import Json
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import names_in
 from ifonly.cli.searching import Searching
 from ifonly.cli.subject import SubjectOptions
+from ifonly.data.names import names_in
 
 
 def compare(
@@ -56,29 +55,20 @@ def compare(
 
     names = names_in(methods or "")
     check_outputs([data, reference, options.model, searching.constraints, *names], page=out)
-    chosen = None if methods is None else [_method(name, options.trust) for name in names]
-    subject = options.open(data)
-    windows = subject.windows
-    if reference is not None:
-        subject = options.open(reference)
+    chosen = [comparison.load_method(name, options.trust) for name in names]
+    model = options.load()
+    windows = options.windows(model, data)
+    real = windows if reference is None else options.windows(model, reference)
     with progress_bar() as progress:
-        explainer = searching.explainer(subject, "graft", options.trust, progress)
+        explainer = searching.explainer(model, real, "graft", options.trust, progress)
         board = comparison.compare(
             explainer,
             windows,
-            methods=chosen,
+            methods=None if methods is None else chosen,
             cases=cases,
             repeats=repeats,
             noise=noise,
             progress=progress,
-            **searching.goal(subject, explainer),
+            **searching.keywords,
         )
     deliver(board, as_json, out)
-
-
-def _method(name: str, trust: bool) -> Any:
-    from ifonly.counterfactuals.methods import METHODS, choose
-    from ifonly.models.loading import load_model
-
-    source, colon, _ = name.partition(":")
-    return load_model(name, trust) if colon and source.lower() not in METHODS else choose(name)[1]

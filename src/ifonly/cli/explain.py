@@ -51,12 +51,12 @@ def explain(
         Write the explanation as an offline HTML page.
     """
     check_outputs([data, reference, options.model, searching.constraints, method], page=out)
-    subject = options.open(data)
-    window = subject.windows.pick(unit_id, at)
-    if reference is not None:
-        subject = options.open(reference)
+    model = options.load()
+    windows = options.windows(model, data)
+    window = windows.pick(unit_id, at)
+    real = windows if reference is None else options.windows(model, reference)
     with progress_bar() as progress:
-        explainer = searching.explainer(subject, method, options.trust, progress)
-        result = explainer.explain(window, **searching.goal(subject, explainer), progress=progress)
+        explainer = searching.explainer(model, real, method, options.trust, progress)
+        result = explainer.explain(window, **searching.keywords, progress=progress)
     deliver(result, as_json, out)
     return int(result.status == "not found")

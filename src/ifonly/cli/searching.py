@@ -1,6 +1,5 @@
 """The options by which a command says what to search for, and within which limits."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,14 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ifonly.cli.options import Seed
-from ifonly.cli.subject import Subject
-from ifonly.errors import IfonlyError
-from ifonly.progress import Progress
 
 if TYPE_CHECKING:
     from ifonly.counterfactuals.explainer import Explainer
-
-_BAND = re.compile(r">=?(?P<low>.+)|<=?(?P<high>.+)|(?P<start>.+?)\.\.(?P<end>.+)")
+    from ifonly.data.windows import Windows
+    from ifonly.models.model import Model
 
 
 @Parameter(name="*", group="The search")
@@ -45,33 +41,29 @@ class Searching:
     seed: Seed = 0
 
     def explainer(
-        self, subject: Subject, method: str, trust: bool, progress: Progress
+        self, model: "Model", windows: "Windows", method: str, trust: bool, progress: Any = None
     ) -> "Explainer":
         from ifonly.counterfactuals.constraints import Constraints
         from ifonly.counterfactuals.explainer import Explainer
 
+        if progress is None:  # a Subject in place of the model and its windows
+            from ifonly.models.model import Model
+
+            whole = Model.of(model.model, **model.keywords)
+            return self.explainer(whole, model.windows, windows, method, trust)
         return Explainer(
-            subject.model,
-            subject.windows,
+            model,
+            windows,
             method=method,
             constraints=self.constraints and Constraints.from_toml(self.constraints, trust=trust),
             random_state=self.seed,
             progress=progress,
-            **subject.keywords,
         )
 
-    def goal(self, subject: Subject, explainer: "Explainer") -> dict[str, Any]:
-        """The keywords for `Explainer.explain`."""
-        from ifonly.counterfactuals.goals import Band
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For `Explainer.explain`."""
+        return {"target": self.target, "budget": self.budget, "confidence": self.confidence}
 
-        target: Any = subject.healthy if self.target is None else self.target
-        if target not in explainer.classes and (band := _BAND.fullmatch(self.target or "")):
-            ends = band["low"] or band["start"], band["high"] or band["end"]
-            try:
-                limits = [end and [float(part) for part in end.split(",")] for end in ends]
-            except ValueError as error:
-                raise IfonlyError(
-                    f"Cannot read the band {target!r}. Write it like '>=60', '<=5' or '40..60'."
-                ) from error
-            target = Band(*limits)  # type: ignore[arg-type]
-        return {"target": target, "budget": self.budget, "confidence": self.confidence}
+    def goal(self, subject: Any, explainer: Any) -> dict[str, Any]:
+        return self.keywords

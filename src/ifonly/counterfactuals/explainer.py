@@ -1,7 +1,6 @@
 """The front door: a model and real windows in, explanations out."""
 
 import copy
-import numbers
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,22 +9,23 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ifonly.counterfactuals import methods
+from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
 from ifonly.counterfactuals.constraints import Constraints
-from ifonly.counterfactuals.destination import Destination
-from ifonly.counterfactuals.goals import Band
-from ifonly.counterfactuals.reference import Reference, window_name
+from ifonly.counterfactuals.goals import Goal, read_goal
+from ifonly.counterfactuals.reference import Reference
+from ifonly.counterfactuals.result import builder
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.result.explanation import Counterfactual, Explanation
-from ifonly.counterfactuals.rules import Rules
-from ifonly.counterfactuals.search import outcome
+from ifonly.counterfactuals.result.counterfactual import Counterfactual
+from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.counterfactuals.search.repair import Repair
+from ifonly.counterfactuals.target_region import BandRegion, ClassRegion, TargetRegion
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing
-from ifonly.models.black_box import BlackBox
-from ifonly.models.inputs import as_reference, as_window
+from ifonly.models.model import Model
 from ifonly.models.outputs import Answers
 from ifonly.progress import Progress, silent
+from ifonly.report.result import Provenance
 from ifonly.storage.files import PathLike
 
 _REMEMBERED_TARGETS = 8
@@ -39,9 +39,10 @@ class Explainer:
     ----------
     model
         A function of a batch of windows, a scikit-learn estimator or pipeline (on 3-D or
-        flattened windows), a torch module, or the path of an ONNX file.
+        flattened windows), a torch module, the path of an ONNX file, or a `Model`.
     reference
-        Real windows of every class: `Windows`, or an array. They need no labels.
+        Real windows of every class: `Windows`, or an array. They need no labels. Of very many,
+        it learns from a sample that keeps rare verdicts.
     layout
         "channels_first" or "channels_last": the axis order of the model's input and of arrays.
         Required with a 3-D array; with `Windows` it is channels first unless given, and
@@ -55,7 +56,7 @@ class Explainer:
         answers on the reference.
     settings
         Channels that set the operating regime. They stay frozen, and windows are compared
-        within regimes. A model from `ifonly.train` brings its own.
+        within regimes. By default those of a model from `ifonly.train`, or of the file's format.
     method
         The search: a name, or a method's options such as `Graft(donors=16)`.
     constraints
@@ -81,31 +82,24 @@ class Explainer:
         random_state: int | None = 0,
         progress: Progress = silent,
     ) -> None:
-        given = as_reference(reference, layout, channels, model)
-        self.model, self.windows = model, given.windows
-        self.layout, self.channels = given.layout, given.windows.channels
-        progress("Learning what is normal", 0, 1)
-        self.reference = Reference(given.windows, given.settings if settings is None else settings)
-        self._constrain(constraints)
-        self.box = BlackBox(
-            model,
-            given.windows.values,
-            layout=given.layout,
-            classes=classes,
-            output=output,
-            progress=progress,
+        self.model = Model.of(
+            model, layout=layout, classes=classes, output=output, settings=settings
         )
-        self._destinations: dict[Any, Destination] = {}
+        self.windows = self.model.reference(reference, channels)
+        self.layout, self.channels = self.model.layout, self.windows.channels
+        self.reference = Reference(self.model, self.windows, progress)
+        self._regions: dict[Goal, TargetRegion] = {}
+        self._constrain(constraints)
         self._seed(random_state)
         self._prepare(method, progress)
 
     def __repr__(self) -> str:
-        return f"Explainer({self.method_name}, {len(self.reference.standard):,} reference windows)"
+        return f"Explainer({self.method_name}, {len(self.windows):,} reference windows)"
 
     @property
     def classes(self) -> list[Any]:
         """The model's labels."""
-        return list(self.box.classes)
+        return list(self.model.classes)
 
     def explain(
         self,
@@ -123,8 +117,9 @@ class Explainer:
         x
             `Windows` of one, or an array laid out like one window of the reference.
         target
-            The class that the model should give, or a `Band` for its numeric output. By default
-            the model's second choice.
+            The class that the model should give, or a band for its numeric output: a `Band`, or
+            text such as '>=60'. By default the healthy class, if the model or the class's name
+            tells which that is, or else the model's second choice.
         budget
             The most rows to send to the model: 3,000 unless the method needs more.
         confidence
@@ -133,26 +128,31 @@ class Explainer:
         """
         # Our matrices are small, and idle BLAS threads would spin against the model's own.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            problem, case = self._pose(x, target, budget, confidence, progress)
-            if result := outcome.obstacle(problem, case, self.method_name):
-                return result
-            remarker = self._search.search(problem, np.random.default_rng([self.random_state, 1]))
-            return outcome.conclude(problem, case, self.method_name, remarker)
+            window, original = self.model.window(x, self.reference.example)
+            problem, case = self._pose(window, original, target, budget, confidence, progress)
+            found = builder.obstacle(problem, case)
+            if found is None:
+                remarker = self._search(problem, np.random.default_rng([self.random_state, 1]))
+                found = builder.conclude(problem, case, remarker)
+        asked = {"target": str(case.goal), "budget": problem.budget, "confidence": confidence}
+        sources = self.provenance(
+            window.source if isinstance(x, Windows) else "an array",
+            {"method": self.method_name, **self.method.options, **asked},
+        )
+        spent = problem.rows, problem.calls
+        return Explanation(case, self.method_name, *spent, **found, provenance=sources)
 
     def assess(self, x: Any, edited: Any, target: Any = None) -> Counterfactual:
         """Score an edit of your own as it is: the model's verdict, its size and plausibility."""
-        problem, case = self._pose(x, target, None, None, silent)
-        windows = as_window(edited, self.reference.example, self.layout)[0].values
-        trials = problem.grade(problem.judge(windows.astype(case.original.dtype)))
-        return outcome.counterfactuals(problem, case, trials)[0]
+        problem, case = self._pose(*self.model.window(x, self.reference.example), target)
+        trials = problem.grade(problem.judge(self._values(edited).astype(case.original.dtype)))
+        return builder.counterfactuals(problem, case, trials)[0]
 
     def allows(self, x: Any, edited: Any) -> bool:
         """Whether an edit of your own obeys the constraints exactly as it is."""
-        raw, window = (
-            as_window(part, self.reference.example, self.layout)[0].values for part in (x, edited)
-        )
-        repair = Repair(self.rules, raw[0], self.reference, self.box.as_given)
-        return bool(repair.allows(window.astype(raw.dtype))[0])
+        raw = self._values(x)[0]
+        repair = Repair(self.rules, raw, self.reference, self.model.as_given)
+        return bool(repair.allows(self._values(edited).astype(raw.dtype))[0])
 
     def replace(
         self,
@@ -172,15 +172,36 @@ class Explainer:
             other._prepare(method, progress)
         return other
 
-    def destination(self, target: Any) -> Destination:
+    def destination(self, target: Any = None) -> TargetRegion:
         """The goal that `target` names, with the real windows that reach it."""
-        if not isinstance(target, Band | str | numbers.Real | np.generic):
-            raise IfonlyError(f"The target is one class or a Band, not {target!r}.")
-        if target not in self._destinations:
-            if len(self._destinations) >= _REMEMBERED_TARGETS:
-                self._destinations = {}
-            self._destinations[target] = Destination(self.box, self.reference, target)
-        return self._destinations[target]
+        target = self.model.healthy if target is None else target
+        if target is None:
+            choice = f"one of {listing(self.classes)}" if self.classes else "a band such as '>=60'"
+            raise IfonlyError(f"Nothing tells which answer is healthy. Give a target: {choice}.")
+        goal = read_goal(target, self.classes)
+        if (region := self._regions.get(goal)) is None:
+            if len(self._regions) >= _REMEMBERED_TARGETS:
+                self._regions = {}
+            kind = ClassRegion if goal.is_class else BandRegion
+            region = self._regions[goal] = kind(self.model, self.reference, goal.target)
+        return region
+
+    def provenance(self, data: str, options: dict[str, Any]) -> Provenance:
+        """The sources of an answer about `data`: this explainer's own, after `options`."""
+        constraints = self.constraints.to_dict()
+        if (predicate := self.constraints.predicate) is not None:
+            constraints["predicate"] = getattr(predicate, "__name__", type(predicate).__name__)
+        options = options | {
+            "seed": self.random_state,
+            "constraints": constraints or None,
+            "settings": list(self.windows.settings) or None,
+            "reference": self.windows.source or None,
+        }
+        given = {name: value for name, value in options.items() if value is not None}
+        return Provenance(data, self.model.name, given)
+
+    def _values(self, x: Any) -> np.ndarray:
+        return self.model.window(x, self.reference.example)[0].values
 
     def _constrain(self, constraints: Constraints | PathLike | None) -> None:
         if isinstance(constraints, dict):
@@ -189,9 +210,8 @@ class Explainer:
             constraints = (
                 Constraints() if constraints is None else Constraints.from_toml(constraints)
             )
-        length = self.reference.standard.shape[2]
-        self.constraints = constraints
-        self.rules = Rules(constraints, self.channels, length, self.reference.fixed)
+        self.constraints, length = constraints, self.windows.length
+        self.rules = ConstraintArrays(constraints, self.channels, length, self.reference.fixed)
 
     def _seed(self, random_state: int | None) -> None:
         if random_state is None:
@@ -205,15 +225,21 @@ class Explainer:
         self._search = self.method.prepare(self.reference, rng, progress)
 
     def _pose(
-        self, x: Any, target: Any, budget: int | None, confidence: float | None, report: Progress
+        self,
+        window: Windows,
+        original: np.ndarray,
+        target: Any,
+        budget: int | None = None,
+        confidence: float | None = None,
+        progress: Progress = silent,
     ) -> tuple[Problem, Case]:
         budget = self.method.budget if budget is None else budget
         check_count("The budget", budget, 1)
-        window, original = as_window(x, self.reference.example, self.layout)
-        raw, answer = window.values[0], self.box(window.values)
-        destination = self.destination(self._second_choice(answer) if target is None else target)
-        goal = destination.goal
-        if confidence is not None and not goal.has_confidence:
+        answer = self.model(window.values)
+        if target is None and self.model.healthy is None:
+            target = self._second_choice(answer)
+        region = self.destination(target)
+        if confidence is not None and not region.has_confidence:
             raise IfonlyError(
                 "confidence needs a class target and a model that gives probabilities. "
                 "Leave it out."
@@ -222,56 +248,17 @@ class Explainer:
             raise IfonlyError(
                 f"confidence is {confidence}. Give a probability below 1, such as 0.9."
             )
-        problem = Problem(
-            self.box,
-            self.reference,
-            self.rules,
-            destination,
-            raw,
-            answer,
-            confidence,
-            budget,
-            report,
-        )
-        times, time_name, time_unit = _time_axis(window)
-        unit = None if window.unit_ids is None else window.unit_ids[0]
-        sure = None
-        if goal.has_confidence and answer.probabilities is not None and answer.verdicts is not None:
-            sure = float(answer.probabilities[0, answer.verdicts[0]])
-        normal = destination.normal
-        return problem, Case(
-            name=window_name(window, unit, None if window.times is None else window.times[0, -1]),
-            original=original,
-            layout=self.layout,
-            channels=self.channels,
-            physical_units=window.physical_units,
-            times=times,
-            time_name=time_name,
-            time_unit=time_unit,
-            scales=problem.scale.mean(1),
-            normal=None if normal is None else problem.centre + problem.scale * normal,
-            target=goal.target,
-            verdict=goal.verdicts(answer)[0],
-            confidence=sure,
-            strangeness=float(self.reference.plausibility.rank(problem.window[None])[0][0]),
-        )
+        shared = self.model, self.reference, self.rules, region
+        problem = Problem(*shared, window.values[0], answer, confidence, budget, progress)
+        return problem, builder.describe(problem, window, original, self.layout, answer)
 
     def _second_choice(self, answer: Answers) -> Any:
-        self.box.meaning.require_classes()
-        assert answer.verdicts is not None
+        self.model.meaning.require_classes()
+        if answer.verdicts is None:
+            return None
         others = [i for i in range(len(self.classes)) if i != answer.verdicts[0]]
         if answer.probabilities is not None:
             others = sorted(others, key=answer.probabilities[0].__getitem__)[-1:]
         if len(others) != 1:
             raise IfonlyError(f"Give a target: the model's classes are {listing(self.classes)}.")
         return self.classes[others[0]]
-
-
-def _time_axis(window: Windows) -> tuple[np.ndarray, str, str]:
-    """One window's times, with their name and unit. Without times, it counts from its start."""
-    if window.times is not None:
-        return window.times[0].copy(), window.time_name, window.time_unit
-    steps = np.arange(window.values.shape[2])
-    if window.sample_rate:
-        return steps / window.sample_rate, "time", window.time_unit
-    return steps, "step", ""

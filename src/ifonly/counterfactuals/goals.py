@@ -1,21 +1,78 @@
 """What the model should say instead: a class, or a band for a numeric output."""
 
+import numbers
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ifonly.errors import IfonlyError, listing
-from ifonly.models.black_box import BlackBox
-from ifonly.models.outputs import Answers
+from ifonly.errors import IfonlyError
+from ifonly.text import class_name, number
 
-_SAFE_LOG_ODDS = 0.05  # 51.2% against 48.8%
-_SAFE_SPREADS = 0.01
+_LISTED_OUTPUTS = 4
+_BAND = re.compile(r">=?(?P<low>.+)|<=?(?P<high>.+)|(?P<start>.+?)\.\.(?P<end>.+)")
+
+
+class Goal(ABC):
+    """Words the model's answers, and needs no model for it. `str` gives the goal in a few words.
+
+    A verdict is a class, or for a band the list of the model's outputs.
+    """
+
+    is_class: ClassVar[bool]
+
+    @property
+    def target(self) -> Any:
+        """The goal as users give it."""
+        return self
+
+    @property
+    @abstractmethod
+    def record(self) -> Any:
+        """The goal in JSON."""
+
+    @abstractmethod
+    def says(self, verdict: Any, confidence: float | None = None) -> str:
+        """An answer in a few words, such as "healthy (0.93)"."""
+
+    def plain(self, verdict: Any) -> Any:
+        """An answer as one cell of a table."""
+        return verdict if self.is_class else self.says(verdict)
+
+    def turned(self, before: Any, after: Any, confidence: float | None) -> str:
+        """The answer after an edit."""
+        return self.says(after, confidence)
+
+    def met(self, verdict: Any, confidence: float | None) -> str:
+        """An answer that reaches the goal."""
+        return self.says(verdict, confidence)
 
 
 @dataclass(frozen=True)
-class Band:
+class ClassGoal(Goal):
+    """The goal of one class."""
+
+    label: Any
+    is_class = True
+
+    @property
+    def target(self) -> Any:
+        return self.label
+
+    record = target
+
+    def says(self, verdict: Any, confidence: float | None = None) -> str:
+        return class_name(verdict) + ("" if confidence is None else f" ({confidence:.2f})")
+
+    def __str__(self) -> str:
+        return class_name(self.label)
+
+
+@dataclass(frozen=True)
+class Band(Goal):
     """A goal for a regressor or forecaster: every output from `low` to `high`, ends included.
 
     Each end is a number, one number per output (a forecaster's steps), or None for no limit.
@@ -23,6 +80,7 @@ class Band:
 
     low: float | Sequence[float | None] | None = None
     high: float | Sequence[float | None] | None = None
+    is_class = False
 
     def __post_init__(self) -> None:
         try:
@@ -57,107 +115,46 @@ class Band:
             return f"at most {high:g}" if np.isinf(low) else f"at least {low:g}"
         return f"between {low:g} and {high:g}"
 
+    @property
+    def record(self) -> Any:
+        return asdict(self)
 
-class Goal(Protocol):
-    """Grades answers. The lead is positive exactly where the goal is reached."""
+    def says(self, verdict: Any, confidence: float | None = None) -> str:
+        clearance = np.abs(np.subtract.outer(verdict, np.ravel(self.ends()))).min()
+        # Enough digits to show on which side of the limit the output lies.
+        fine = min(10 * clearance, np.abs(verdict).max() / 10) or None
+        if len(verdict) <= _LISTED_OUTPUTS:
+            return ", ".join(number(value, fine) for value in verdict)
+        return f"values between {number(min(verdict), fine)} and {number(max(verdict), fine)}"
 
-    target: Any
-    safe_lead: float  # a lead that a last digit will not undo
-    has_confidence: bool
+    def turned(self, before: Any, after: Any, confidence: float | None) -> str:
+        return f"{self.says(after)} instead of {self.says(before)}"
 
-    def lead(self, answers: Answers) -> np.ndarray: ...
-
-    def confidence(self, answers: Answers) -> np.ndarray: ...
-
-    def verdicts(self, answers: Answers) -> list[Any]: ...
-
-
-class ClassGoal:
-    """The lead is the log-odds of the target against its closest rival; ±1 for bare labels."""
-
-    def __init__(self, box: BlackBox, target: Any) -> None:
-        if box.meaning.kind == "values":
-            raise IfonlyError(
-                "The model gives numbers, not classes. Give a band as the target, such as "
-                "ifonly.Band(low=60) or --target '>=60'."
-            )
-        # A model that only ever gave one bare label has not shown what its other labels are.
-        if (
-            not box.meaning.declared
-            and len(box.classes) == 1
-            and str(target) != str(box.classes[0])
-        ):
-            self.position, self.target = -1, np.asarray(target).tolist()
-        else:
-            self.position = box.meaning.position(target)
-            self.target = box.classes[self.position]
-        self._classes, seen = box.classes, box.on_reference.probabilities
-        self.has_confidence = box.meaning.kind in ("probabilities", "logits")
-        # A forest's zero means "less than one tree", which is far from impossible.
-        least = 1.0 if seen is None else seen.min(where=seen > 0, initial=0.01)
-        self._floor = least / 2 if seen is not None and (seen == 0).any() else 1e-30
-        self.safe_lead = _within_reach(_SAFE_LOG_ODDS, self.lead(box.on_reference))
-
-    def lead(self, answers: Answers) -> np.ndarray:
-        assert answers.verdicts is not None
-        reached = answers.verdicts == self.position
-        if answers.probabilities is None:
-            return np.where(reached, 1.0, -1.0)
-        logs = np.log(answers.probabilities + self._floor)
-        rival = np.delete(logs, self.position, axis=1).max(1, initial=np.log(self._floor))
-        lead = logs[:, self.position] - rival
-        # A model with its own threshold has the last word, and the odds only grade its answer.
-        overruled = np.where(reached, np.where(lead < 0, 2 * _SAFE_LOG_ODDS, 1e-9), -1e-3)
-        return np.where(reached == (lead > 0), lead, overruled)
-
-    def confidence(self, answers: Answers) -> np.ndarray:
-        assert answers.verdicts is not None
-        if answers.probabilities is None or not self.has_confidence:
-            return np.full(len(answers.verdicts), np.nan)
-        return answers.probabilities[:, self.position]
-
-    def verdicts(self, answers: Answers) -> list[Any]:
-        assert answers.verdicts is not None
-        return [self._classes[position] for position in answers.verdicts]
+    def met(self, verdict: Any, confidence: float | None) -> str:
+        return f"{self.says(verdict)}, and the goal is {self}"
 
 
-class BandGoal:
-    """The lead is the depth inside the band, or minus the distance to it, in output spreads."""
-
-    has_confidence = False
-
-    def __init__(self, box: BlackBox, target: Band) -> None:
-        seen = box.on_reference.values
-        if seen is None:
-            raise IfonlyError(f"The model gives labels, so choose one of {listing(box.classes)}.")
-        self.target, (self._low, self._high) = target, target.ends()
-        if self._low.size not in (1, seen.shape[1]):
-            raise IfonlyError(
-                f"The band has {self._low.size} steps and the model gives {seen.shape[1]} outputs. "
-                "Give one limit for all, or one per output."
-            )
-        self._spread = float(np.sqrt(seen.var(0).mean())) or 1.0
-        narrowest = float((self._high - self._low).min()) / self._spread
-        self.safe_lead = _within_reach(
-            min(_SAFE_SPREADS, narrowest / 8), self.lead(box.on_reference)
-        )
-
-    def lead(self, answers: Answers) -> np.ndarray:
-        assert answers.values is not None
-        depth = np.minimum(answers.values - self._low, self._high - answers.values) / self._spread
-        outside = np.sqrt((depth.clip(max=0) ** 2).sum(1))
-        return np.where(outside > 0, -outside, depth.min(1).clip(min=1e-9))
-
-    def confidence(self, answers: Answers) -> np.ndarray:
-        assert answers.values is not None
-        return np.full(len(answers.values), np.nan)
-
-    def verdicts(self, answers: Answers) -> list[Any]:
-        assert answers.values is not None
-        return answers.values.tolist()
+def as_goal(target: Any) -> Goal:
+    """The goal that a class, a Band or a goal's `record` names."""
+    if isinstance(target, Goal):
+        return target
+    if isinstance(target, dict) and target.keys() == {"low", "high"}:
+        return Band(**target)
+    if not isinstance(target, str | numbers.Real | np.generic):
+        raise IfonlyError(f"The target is one class or a Band, not {target!r}.")
+    return ClassGoal(target)
 
 
-def _within_reach(wanted: float, real_leads: np.ndarray) -> float:
-    """`wanted`, or less for a model whose real windows barely reach the goal themselves."""
-    reached = real_leads[real_leads > 0]
-    return min(wanted, float(np.median(reached)) / 4) if len(reached) else wanted
+def read_goal(target: Any, classes: Sequence[Any]) -> Goal:
+    """As `as_goal`, but text like '>=60' is a band, unless one of `classes` is called that."""
+    band = _BAND.fullmatch(target) if isinstance(target, str) and target not in classes else None
+    if band is None:
+        return as_goal(target)
+    ends = band["low"] or band["start"], band["high"] or band["end"]
+    try:
+        low, high = ([float(part) for part in end.split(",")] if end else None for end in ends)
+    except ValueError as error:
+        raise IfonlyError(
+            f"Cannot read the band {target!r}. Write it like '>=60', '<=5' or '40..60'."
+        ) from error
+    return Band(low, high)

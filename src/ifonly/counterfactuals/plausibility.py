@@ -12,19 +12,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
 from scipy.sparse import csr_array
 
-from ifonly.counterfactuals.nearest import Bank, Lookup
+from ifonly.counterfactuals.neighbours import NeighbourCache, NeighbourIndex
+from ifonly.counterfactuals.search import tuning
 
 CHECKS = ("seams", "shapes", "agreement", "course")
-_REAL_SHARE = 0.99  # of real windows pass each check
 _CALIBRATION_WINDOWS = 256
 _CALIBRATION_SAMPLES = 2**21
 _ROUNDING = 1.0002  # float32 distances differ this much from one batch to the next
-# Inside this part of what this share of real windows show, an edit has a margin.
-_MARGIN, _COMFORTABLE_SHARE = 0.93, 0.975
-_HOMEWARD = 0.25  # of an edit's length must lead back towards real data, where it starts far out
-_BANK, _POOL = 4096, 16384
+_INDEXED, _POOL = 4096, 16384
 _COURSE_TERMS = 6
-_NOISE = 0.02  # in standard deviations: no limit on a distance is tighter than this
 
 
 class Plausibility:
@@ -58,13 +54,15 @@ class Plausibility:
         rows, places = rng.permutation(np.unique(np.c_[rows, places], axis=0)).T
         stretches = sliding_window_view(real, self.stretch, axis=2)
         self._shapes = [
-            Bank.covering(stretches[rows, channel, places], groups[rows], _BANK)
+            NeighbourIndex.covering(stretches[rows, channel, places], groups[rows], _INDEXED)
             for channel in channels
         ]
         courses = [
             self._course(real[part][:, channels]) for part in np.array_split(usable[:_POOL], 32)
         ]
-        self._courses = Bank.covering(np.concatenate(courses), groups[usable[:_POOL]], _BANK)
+        self._courses = NeighbourIndex.covering(
+            np.concatenate(courses), groups[usable[:_POOL]], _INDEXED
+        )
         moments = real[rows, :, places + rng.integers(self.stretch, size=len(rows))][:, channels]
         self._implied = _unexplained(moments)
         self._range = moments.min(0)[:, None] - 0.5, moments.max(0)[:, None] + 0.5
@@ -72,18 +70,19 @@ class Plausibility:
         count = int(np.clip(_CALIBRATION_SAMPLES // real[0].size, 40, _CALIBRATION_WINDOWS))
         held_out = usable[:count]
         peaks = self._peaks(real[held_out][:, channels], groups[held_out])
-        floors = (1e-5, _NOISE * self.stretch**0.5, _NOISE, _NOISE)
+        noise = tuning.SENSOR_NOISE
+        floors = (1e-5, noise * self.stretch**0.5, noise, noise)
         # Each channel is measured in its own usual peak.
         self._usual = [
-            np.maximum(np.quantile(peak, 0.7, axis=0), floor)
+            np.maximum(np.quantile(peak, tuning.USUAL_QUANTILE, axis=0), floor)
             for peak, floor in zip(peaks, floors, strict=True)
         ]
         self.real = self._combine(peaks)
-        self._limits = self._levels(peaks, _REAL_SHARE)
+        self._limits = self._levels(peaks, tuning.REAL_SHARE)
         # Few windows may overstate a quantile, so the margin starts from a lower bound of it.
-        share = _COMFORTABLE_SHARE
+        share = tuning.COMFORTABLE_SHARE
         share -= 1.645 * (share * (1 - share) / len(held_out)) ** 0.5
-        self._comfortable = [_MARGIN * level for level in self._levels(peaks, share)]
+        self._comfortable = [tuning.MARGIN * level for level in self._levels(peaks, share)]
 
     def _levels(self, peaks: list[np.ndarray], share: float) -> list[np.ndarray]:
         """Per check and channel, a strangeness that about `share` of real windows stay within."""
@@ -105,23 +104,25 @@ class Plausibility:
         """For each check, how strange each place of an edit of `window` may be."""
         own = window[None, self.channels]
         stretches = self._stretches(own)[0]
-        shapes = [bank.distances(part) for bank, part in zip(self._shapes, stretches, strict=True)]
+        shapes = [
+            index.distances(part) for index, part in zip(self._shapes, stretches, strict=True)
+        ]
         course = self._courses.distances(self._course(own))[:, None]
         places = (_seams(own)[0], np.array(shapes), self._disagreement(own)[0], course)
-        lookups: tuple[list[Lookup], ...] = (
+        caches: tuple[list[NeighbourCache], ...] = (
             [],
-            list(map(Lookup, self._shapes)),
+            list(map(NeighbourCache, self._shapes)),
             [],
-            [Lookup(self._courses, self._course(own))],
+            [NeighbourCache(self._courses, self._course(own))],
         )
         allowances = []
         for check, place in enumerate(places):
             place = place * _ROUNDING
-            # The course is one number for the whole window, which any edit moves a little.
-            limit = np.maximum(self._limits[check], place * (1.05 if check == 3 else 1))
+            slack = tuning.COURSE_SLACK if CHECKS[check] == "course" else 1
+            limit = np.maximum(self._limits[check], place * slack)
             parts = np.broadcast_arrays(place, self._comfortable[check], limit)
             recorded, comfortable, limit = (part.astype(np.float32) for part in parts)
-            allowances.append(Allowance(recorded, comfortable, limit, lookups[check]))
+            allowances.append(Allowance(recorded, comfortable, limit, caches[check]))
         return allowances
 
     def strain(
@@ -159,12 +160,15 @@ class Plausibility:
 
         The course of one channel adds little to its shapes; that of many is easily misjudged.
         """
-        weights = [1.5, 1.5, 1.5, min(len(self.channels) / 2, 2.5)]
-        return np.prod((1 + 0.1 * (strain > 0) + strain.clip(max=1)) ** weights, axis=1)
+        weights = [tuning.STRAIN_POWER] * 3 + [
+            min(len(self.channels) / 2, tuning.MOST_COURSE_POWER)
+        ]
+        factors = 1 + tuning.STRAIN_STEP * (strain > 0) + strain.clip(max=1)
+        return np.prod(factors**weights, axis=1)
 
     def _peaks(self, windows: np.ndarray, groups: np.ndarray | None = None) -> list[np.ndarray]:
         stretches = self._stretches(windows)
-        shapes = [bank.farthest(stretches[:, i], groups) for i, bank in enumerate(self._shapes)]
+        shapes = [index.farthest(stretches[:, i], groups) for i, index in enumerate(self._shapes)]
         return [
             _seams(windows).max(2),
             np.stack(shapes, axis=1),
@@ -196,7 +200,7 @@ class Allowance:
     recorded: np.ndarray
     comfortable: np.ndarray
     limit: np.ndarray
-    lookups: list[Lookup]  # by channel, for a check that measures distances
+    caches: list[NeighbourCache]  # by channel, for a check that measures distances
 
     def strain_everywhere(self, strangeness: np.ndarray) -> np.ndarray:
         easy = np.maximum(self.comfortable, self.recorded)
@@ -212,13 +216,13 @@ class Allowance:
         What was strange already must head back towards normal.
         """
         where = channels, places
-        easy = np.maximum(self.comfortable[where], self.recorded[where] - _HOMEWARD * moved)
+        easy = np.maximum(self.comfortable[where], self.recorded[where] - tuning.HOMEWARD * moved)
         distances = np.zeros_like(easy)
         limit = float(self.limit.max())
-        edges = np.searchsorted(channels, np.arange(len(self.lookups) + 1)).tolist()
-        for lookup, start, stop in zip(self.lookups, edges, edges[1:], strict=False):
+        edges = np.searchsorted(channels, np.arange(len(self.caches) + 1)).tolist()
+        for cache, start, stop in zip(self.caches, edges, edges[1:], strict=False):
             if start < stop:
-                distances[start:stop] = lookup.bounds(queries[start:stop], easy[start:stop], limit)
+                distances[start:stop] = cache.bounds(queries[start:stop], easy[start:stop], limit)
         found = np.flatnonzero(distances > easy)
         room = np.maximum(self.limit[where] - easy, 1e-9)
         return found, ((distances - easy) / room)[found]

@@ -1,30 +1,32 @@
 """Everything that is learnt once from the real windows, for all the cases to share."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ifonly.counterfactuals.plausibility import Plausibility
-from ifonly.counterfactuals.rules import recorded_decimals, two_levels
 from ifonly.data.clock import show_time
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
+from ifonly.models.model import Model
+from ifonly.progress import Progress
 
 FEWEST_WINDOWS = 2
 MOST_SAMPLES = 2**18  # channels times steps of one window
 _SAMPLED_READINGS = 2**20
+_MOST_DECIMALS = 6
 
 
 class Reference:
     """Real windows in standard units: each channel centred and scaled within its regime.
 
+    `windows` are all that were given or, of very many, a sample that keeps rare verdicts, and
+    `answers` are the model's for them.
     `standard` is (n, channels, time) in float32, and zero in the channels that are `fixed`
     (constants and settings), so that these count in no distance.
     """
 
-    def __init__(self, windows: Windows, settings: Sequence[str]) -> None:
-        count, channels, length = windows.values.shape
+    def __init__(self, model: Model, windows: Windows, progress: Progress) -> None:
+        count, channels, length = windows.shape
         if count < FEWEST_WINDOWS:
             raise IfonlyError(
                 "The reference holds one window. Give dozens or more, of every class."
@@ -35,21 +37,22 @@ class Reference:
                 f"{MOST_SAMPLES:,} samples. Use shorter windows or fewer channels."
             )
         self.example = windows[0]
-        self.regimes = Regimes.fit(windows, settings)
+        self.windows, self.answers, self._positions = model.survey(windows, progress)
+        progress("Learning what is normal", 0, 1)
+        values = self.windows.values
+        self.regimes = Regimes.from_values(values, [*map(windows.channels.index, windows.settings)])
         self.fixed = self.regimes.constant | np.isin(np.arange(channels), self.regimes.settings)
         if self.fixed.all():
             raise IfonlyError("No channel of the reference varies. Give real, differing windows.")
-        self.standard = self.standardise(windows.values)
+        self.standard = self.standardise(values)
         self.squared_norms = np.einsum("nct,nct->n", self.standard, self.standard, dtype=float)
-        self.groups = windows.groups()
+        self.groups = self.windows.groups()
         self.plausibility = Plausibility(self.standard, self.groups, np.flatnonzero(~self.fixed))
 
-        sample = windows.values[:: -(-windows.values.size // _SAMPLED_READINGS)]
+        sample = values[:: -(-values.size // _SAMPLED_READINGS)]
         readings = sample.swapaxes(0, 1).reshape(channels, -1)
         self.decimals, self.levels = recorded_decimals(readings), two_levels(readings)
-        self.extremes = windows.values.min((0, 2))[:, None], windows.values.max((0, 2))[:, None]
-        self._unit_ids = windows.unit_ids
-        self._ends = None if windows.times is None else windows.times[:, -1].copy()
+        self.extremes = values.min((0, 2))[:, None], values.max((0, 2))[:, None]
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
         """Raw (..., channels, time) in standard units."""
@@ -65,9 +68,13 @@ class Reference:
 
     def name(self, index: int) -> str:
         """How a person would find one of the real windows."""
-        unit = None if self._unit_ids is None else self._unit_ids[index]
-        end = None if self._ends is None else self._ends[index]
-        return window_name(self.example, unit, end) or f"window {index} of the reference"
+        return name_of(self.windows[index]) or f"window {self._positions[index]} of the reference"
+
+
+def name_of(window: Windows) -> str:
+    """`window_name` for Windows of one."""
+    unit, end = (None if part is None else part[0] for part in (window.unit_ids, window.ends))
+    return window_name(window, unit, end)
 
 
 def window_name(like: Windows, unit: object, end: object) -> str:
@@ -80,3 +87,22 @@ def window_name(like: Windows, unit: object, end: object) -> str:
         )
         parts.append(f"{'' if parts else 'the window '}up to {when.strip()}")
     return ", ".join(parts)
+
+
+def recorded_decimals(readings: np.ndarray) -> np.ndarray:
+    """For (channels, samples), the decimals to which each channel is recorded, or NaN."""
+    precision = np.finfo(readings.dtype).eps if readings.dtype.kind == "f" else 0
+    readings = readings.astype(float)
+    slack = 2 * float(precision) * np.abs(readings).max(1)
+    decimals = np.full(len(readings), np.nan)
+    for places in range(_MOST_DECIMALS, -1, -1):
+        off_grid = np.abs(readings - readings.round(places)).max(1)
+        decimals[(off_grid <= slack) & (slack < 0.1 * 10.0**-places)] = places
+    return decimals
+
+
+def two_levels(readings: np.ndarray) -> np.ndarray:
+    """For (channels, samples), each channel's two values where it has just two, or NaN."""
+    levels = np.stack([readings.min(1), readings.max(1)], axis=1).astype(float)
+    switching = ((readings == levels[:, :1]) | (readings == levels[:, 1:])).all(1)
+    return np.where((switching & (levels[:, 0] < levels[:, 1]))[:, None], levels, np.nan)

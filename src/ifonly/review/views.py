@@ -8,7 +8,6 @@ import numpy as np
 
 from ifonly.counterfactuals.goals import Band
 from ifonly.counterfactuals.result.explanation import FAULTS, Counterfactual, Explanation
-from ifonly.counterfactuals.result.presentation import EDIT_HEADER, edit_rows
 from ifonly.fleet import database
 from ifonly.review import answers, limits
 from ifonly.review.answers import Agreed, Impossible, Wrong
@@ -61,7 +60,7 @@ def case_view(desk: Desk, number: int) -> dict[str, Any]:
         ],
         "members": [_member(member, title) for member, title in members.items()],
         "best": list(members).index(result.best) if result.best else 0,
-        "editHeader": EDIT_HEADER,
+        "editHeader": next(iter(members)).edit_table().header if members else (),
     }
 
 
@@ -92,7 +91,7 @@ def _member(member: Counterfactual, title: str) -> dict[str, Any]:
         "edits": [
             vars(edit) | {"channel": case.channels.index(edit.channel)} for edit in member.edits
         ],
-        "rows": edit_rows(member),
+        "rows": member.edit_table().rows,
     }
 
 

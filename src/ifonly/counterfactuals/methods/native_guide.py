@@ -8,13 +8,14 @@ guides are tried, since the nearest may not join the window plausibly.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from ifonly.counterfactuals.methods import Unprepared
-from ifonly.counterfactuals.methods.climbing import ROWS, Climb
-from ifonly.counterfactuals.methods.stretches import Stretches, nearest_donors
+from ifonly.counterfactuals.methods.base import Method
+from ifonly.counterfactuals.methods.donors import nearest_donors
+from ifonly.counterfactuals.methods.encoding import Encoding
+from ifonly.counterfactuals.methods.hill_climbing import HillClimber
+from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count
 
@@ -23,7 +24,7 @@ _GENES = np.dtype([("guide", int), ("stretch", int, 2), ("taper", float), ("weig
 
 
 @dataclass(frozen=True)
-class NativeGuide(Unprepared):
+class NativeGuide(Method):
     """Copies one stretch, in all channels, from a near real window on target.
 
     Parameters
@@ -33,37 +34,38 @@ class NativeGuide(Unprepared):
     """
 
     guides: int = 12
-    budget: ClassVar[int] = 1500
+    name = "native_guide"
+    budget = 1500
 
     def __post_init__(self) -> None:
         check_count("guides", self.guides, 1, 64)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> None:
         copies = _Copies(problem, nearest_donors(problem, self.guides), rng)
-        climb, stretches = Climb(problem, rng, copies.build), copies.stretches
-        whole = copies.genes(np.array([[stretches.first, stretches.stop]]), 0)
-        climb.offer(whole, problem.remaining // 4 + 1)
+        climber = HillClimber(problem, copies)
+        whole = copies.genes(np.array([[copies.first, copies.stop]]), 0)
+        climber.offer(whole, problem.remaining // 4 + 1)
 
-        edges = np.unique(np.linspace(stretches.first, stretches.stop, _PARTS + 1).astype(int))
+        edges = np.unique(np.linspace(copies.first, copies.stop, _PARTS + 1).astype(int))
         parts = copies.genes(np.c_[edges[:-1], edges[1:]], 0)
-        trials = climb.offer(parts, min(2 * ROWS, problem.remaining // 4))
+        trials = climber.offer(parts, min(2 * tuning.ROUND_ROWS, problem.remaining // 4))
         weights = np.zeros((len(copies.guides), len(edges) - 1))
         weights.flat[trials.proposal] = trials.lead - problem.start_lead
         # What moves the model for one guide is evidence for the others too.
         weights = ((weights + weights.mean(0)) / np.diff(edges)).repeat(np.diff(edges), axis=1)
         totals = np.pad(weights.cumsum(1), ((0, 0), (1, 0)))
         shares = np.geomspace(1 / 32, 1, _LENGTHS)
-        lengths = np.unique(np.ceil(shares * stretches.span).astype(int))
+        lengths = np.unique(np.ceil(shares * copies.span).astype(int))
         starts = np.stack([(totals[:, n:] - totals[:, :-n]).argmax(1) for n in lengths], 1)
-        grown = stretches.first + np.stack([starts, starts + lengths], -1)
-        climb.offer(copies.genes(grown, 0.15), problem.remaining // 3)
-        climb.refine(copies.vary)
+        grown = copies.first + np.stack([starts, starts + lengths], -1)
+        climber.offer(copies.genes(grown, 0.15), problem.remaining // 3)
+        climber.refine()
 
 
-class _Copies:
+class _Copies(Encoding):
     def __init__(self, problem: Problem, guides: np.ndarray, rng: np.random.Generator) -> None:
-        self.guides, self.rng, self.stretches = guides, rng, Stretches(problem, rng)
-        self.gaps = problem.reference.standard[guides] - problem.window
+        super().__init__(problem, rng)
+        self.guides, self.gaps = guides, problem.reference.standard[guides] - problem.window
 
     def genes(self, stretches: np.ndarray, taper: float) -> np.ndarray:
         """The same stretches (n, 2) for each guide in turn, or (guides, n, 2) of their own."""
@@ -75,13 +77,13 @@ class _Copies:
     def vary(self, genes: np.ndarray, mates: np.ndarray) -> np.ndarray:
         rng, count = self.rng, len(genes)
         moved, other, faded, blended = rng.random((4, count)) < [[0.8], [0.15], [0.3], [0.3]]
-        genes["stretch"][moved] = self.stretches.nudged(genes["stretch"][moved])
+        genes["stretch"][moved] = self.nudged(genes["stretch"][moved])
         genes["guide"][other] = rng.integers(len(self.guides), size=other.sum())
         genes["taper"][faded] = rng.random(faded.sum()) ** 2 / 2
         genes["weight"] = (genes["weight"] * rng.lognormal(0, 0.15 * blended)).clip(max=1)
         return genes
 
     def build(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = self.stretches.fade(genes["stretch"], genes["taper"])
+        weights = self.fade(genes["stretch"], genes["taper"])
         weights *= genes["weight"][:, None]
         return self.gaps[genes["guide"]] * weights[:, None], self.guides[genes["guide"]]

@@ -6,14 +6,13 @@ moved up or down, its length is searched too, and later draws vary the best earl
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
-from ifonly.counterfactuals.methods import Unprepared
-from ifonly.counterfactuals.methods.climbing import Climb
-from ifonly.counterfactuals.methods.stretches import Stretches
+from ifonly.counterfactuals.methods.base import Method
+from ifonly.counterfactuals.methods.encoding import Encoding
+from ifonly.counterfactuals.methods.hill_climbing import HillClimber
 from ifonly.counterfactuals.reference import MOST_SAMPLES
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count
@@ -33,7 +32,7 @@ _GENES = np.dtype(
 
 
 @dataclass(frozen=True)
-class Segment(Unprepared):
+class Segment(Method):
     """Smooths, shifts or perturbs a single stretch of one channel. It borrows from no real window.
 
     Parameters
@@ -43,32 +42,31 @@ class Segment(Unprepared):
     """
 
     longest: int = MOST_SAMPLES
-    budget: ClassVar[int] = 3000
+    name = "segment"
 
     def __post_init__(self) -> None:
         check_count("longest", self.longest, 1, MOST_SAMPLES)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> None:
-        edits = _Edits(problem, self.longest, rng)
-        climb = Climb(problem, rng, edits.build)
-        climb.survey(edits.drawn, 5)
-        climb.refine(edits.vary)
+        climber = HillClimber(problem, _Perturbations(problem, self.longest, rng))
+        climber.explore(5)
+        climber.refine()
 
 
-class _Edits:
+class _Perturbations(Encoding):
     def __init__(self, problem: Problem, longest: int, rng: np.random.Generator) -> None:
-        self.rng, self.longest, self.stretches = rng, longest, Stretches(problem, rng)
-        window = problem.window
+        super().__init__(problem, rng)
+        self.longest, window = longest, problem.window
         smooth = [median_filter(window, (1, width), mode="mirror") for width in (3, 7)]
         smooth += [gaussian_filter1d(window, width, mode="nearest") for width in _WIDTHS]
         self.smoothing = np.stack(smooth) - window
         noises = rng.standard_normal((_NOISES, *window.shape), np.float32)
         self.noises = gaussian_filter1d(noises, 1.0)
 
-    def drawn(self, count: int) -> np.ndarray:
+    def draw(self, count: int) -> np.ndarray:
         rng, genes = self.rng, np.zeros(count, _GENES)
-        genes["bundle"] = rng.integers(self.stretches.bundles, size=count)
-        genes["stretch"] = self.stretches.drawn(count, self.stretches.span / 16)
+        genes["bundle"] = rng.integers(self.bundles, size=count)
+        genes["stretch"] = self.stretches(count, self.span / 16)
         genes["taper"] = rng.uniform(0, 0.4, count)
         genes["filter"] = rng.integers(len(self.smoothing), size=count)
         genes["noise"] = rng.integers(_NOISES, size=count)
@@ -78,9 +76,9 @@ class _Edits:
         return genes
 
     def vary(self, genes: np.ndarray, mates: np.ndarray) -> np.ndarray:
-        rng, fresh = self.rng, self.drawn(len(genes))
+        rng, fresh = self.rng, self.draw(len(genes))
         moved = rng.random(len(genes)) < 0.7
-        genes["stretch"][moved] = self.stretches.nudged(genes["stretch"][moved])
+        genes["stretch"][moved] = self.nudged(genes["stretch"][moved])
         scaled = rng.random(genes["amounts"].shape) < 0.5
         genes["amounts"] *= np.where(scaled, rng.lognormal(0, 0.2, scaled.shape), 1)
         for name in _GENES.names or ():
@@ -95,6 +93,6 @@ class _Edits:
         smoothing, offset, noise = genes["amounts"].T[..., None, None].astype(np.float32)
         changes = smoothing * self.smoothing[genes["filter"]] + noise * self.noises[genes["noise"]]
         changes += offset
-        changes *= self.stretches.fade(genes["stretch"], genes["taper"])[:, None]
-        changes *= (self.stretches.bundle_of == genes["bundle"][:, None])[..., None]
+        changes *= self.fade(genes["stretch"], genes["taper"])[:, None]
+        changes *= (self.bundle_of == genes["bundle"][:, None])[..., None]
         return changes, np.full(len(genes), -1)

@@ -11,16 +11,16 @@ the share of samples changed. Where this departs from the paper and its code:
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import moocore
 import numpy as np
 from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 
-from ifonly.counterfactuals.methods import Unprepared
-from ifonly.counterfactuals.methods.climbing import Unseen, round_size, schedule
-from ifonly.counterfactuals.methods.stretches import Stretches, mixed_donors, shifted
+from ifonly.counterfactuals.methods.base import Method
+from ifonly.counterfactuals.methods.donors import mixed_donors, shifted
+from ifonly.counterfactuals.methods.encoding import Encoding
+from ifonly.counterfactuals.methods.hill_climbing import Unseen, round_size, schedule
 from ifonly.counterfactuals.search.candidates import Trials
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count, match_name
@@ -37,7 +37,7 @@ _PATIENCE, _GAIN = 10, 0.02  # generations in which the smallest edit must shrin
 
 
 @dataclass(frozen=True)
-class TSEvo(Unprepared):
+class TSEvo(Method):
     """Evolves a Pareto front of edits from real stretches, frequency bands and Gaussian draws.
 
     Parameters
@@ -51,7 +51,8 @@ class TSEvo(Unprepared):
 
     mutation: str = "mixed"
     population: int = 110
-    budget: ClassVar[int] = 10_000
+    name = "tsevo"
+    budget = 10_000
 
     def __post_init__(self) -> None:
         name = list(MUTATIONS)[match_name(self.mutation, MUTATIONS, "mutation")]
@@ -102,22 +103,24 @@ def _survivors(problem: Problem, trials: Trials, aim: float | None) -> np.ndarra
     return np.lexsort((-crowding, fronts))
 
 
-class _Breeder:
+class _Breeder(Encoding):
+    """Its genes are the changes themselves."""
+
     def __init__(self, problem: Problem, mix: tuple[float, ...], rng: np.random.Generator) -> None:
-        self.rng, self.mix, self.stretches = rng, mix, Stretches(problem, rng)
-        self.window, self.editable = problem.window, problem.editable
+        super().__init__(problem, rng)
+        self.mix, self.editable = mix, problem.editable
         self.donors = mixed_donors(problem, _DONORS, rng)
         self.real = problem.reference.standard[self.donors]
         self.mean, self.spread = self.real.mean(0), self.real.std(0)
 
     def founders(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Large mutations of the window, the first of them over all of it."""
-        stretches = self.stretches.drawn(count, self.stretches.span / 8)
+        stretches = self.stretches(count, self.span / 8)
         shares = 2 * self.rng.random(count)
         whole = slice(count // 6 + 1)
-        stretches[whole], shares[whole] = (0, self.stretches.length), 1
+        stretches[whole], shares[whole] = (0, self.length), 1
         sources, donors = self._sources(np.zeros((count, *self.window.shape), np.float32))
-        return sources * self._masks(stretches, self.stretches.subsets(count, shares)), donors
+        return sources * self._masks(stretches, self.subsets(count, shares)), donors
 
     def children(
         self, ranked: Trials, met: np.ndarray, count: int
@@ -146,25 +149,25 @@ class _Breeder:
 
     def _places(self, changes: np.ndarray, restored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The stretch and bundles in which each child differs: mostly at a run of its parent."""
-        rng, stretches, count = self.rng, self.stretches, len(changes)
+        rng, count = self.rng, len(changes)
         bundle, run = self._runs(changes)
         lengths = run[:, 1] - run[:, 0]
-        short = np.abs(stretches.steps(2 * lengths))
+        short = np.abs(self.steps(2 * lengths))
         # What is restored lies at an end of the run, so that the run does not fall apart.
         at_end = restored | (rng.random(count) < 0.4)
         along = np.where(at_end, rng.integers(2, size=count), rng.random(count))
         start = (run[:, 0] + along * lengths - short * np.where(restored, along, 0.5)).astype(int)
-        part = np.c_[start, start + short].clip(0, stretches.length)
+        part = np.c_[start, start + short].clip(0, self.length)
         partly = rng.random(count) < np.where(restored, 0.8, 0.55)
         anywhere = ~restored & (rng.random(count) < 0.15)
         where = np.select(
             [anywhere[:, None], partly[:, None], restored[:, None]],
-            [stretches.drawn(count), part, run],
-            stretches.nudged(run),
+            [self.stretches(count), part, run],
+            self.nudged(run),
         )
         others = (anywhere | (rng.random(count) < 0.25))[:, None]
-        own = np.arange(stretches.bundles) == bundle[:, None]
-        return where, np.where(others, stretches.subsets(count, rng.random(count) ** 2), own)
+        own = np.arange(self.bundles) == bundle[:, None]
+        return where, np.where(others, self.subsets(count, rng.random(count) ** 2), own)
 
     def _runs(self, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each edit, the bundle and the stretch of one of its unbroken runs."""
@@ -173,20 +176,20 @@ class _Breeder:
         starts, stops = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
         bounds = np.searchsorted(starts, np.arange(count + 1) * channels * (length + 1))
         run = self.rng.integers(bounds[:-1], bounds[1:])
-        bundle = self.stretches.bundle_of[starts[run] // (length + 1) % channels]
+        bundle = self.bundle_of[starts[run] // (length + 1) % channels]
         return bundle, np.c_[starts[run], stops[run]] % (length + 1)
 
     def _masks(
         self, stretches: np.ndarray, bundles: np.ndarray, faded: np.ndarray | bool = True
     ) -> np.ndarray:
-        fade = self.stretches.fade(stretches, faded * self.rng.random(len(stretches)) ** 2 / 2)
-        return fade[:, None] * bundles[:, self.stretches.bundle_of, None]
+        fade = self.fade(stretches, faded * self.rng.random(len(stretches)) ** 2 / 2)
+        return fade[:, None] * bundles[:, self.bundle_of, None]
 
     def _sources(self, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each edit, the changes that one mutation of the whole window gives, and its donor."""
         rng, (count, _, length) = self.rng, changes.shape
         kind, donor = rng.choice(3, count, p=self.mix), rng.integers(len(self.real), size=count)
-        shifts = self.stretches.steps(np.full(count, length)) * (rng.random(count) < 0.6)
+        shifts = self.steps(np.full(count, length)) * (rng.random(count) < 0.6)
         sources = shifted(self.real[donor], shifts) - self.window
 
         banded = np.flatnonzero(kind == 1)

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.counterfactuals.goals import Band
+from ifonly.counterfactuals.goals import Goal, as_goal
 from ifonly.data.clock import show_time
-from ifonly.models.black_box import from_layout, to_layout
-from ifonly.text import class_name, number
+from ifonly.models.inputs import from_layout, to_layout
+from ifonly.text import number
 
-_LISTED_OUTPUTS = 4
 _COUNTED = {"step", "cycle", "row", "sample", "second", "minute", "hour", "day", "week", "month"}
 
 
@@ -32,6 +31,19 @@ class Case:
     verdict: Any  # a class; for a Band, the model's outputs
     confidence: float | None  # in that verdict
     strangeness: float  # the share of real windows that are less strange
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "target", self.goal.target)  # JSON holds a Band as its record
+
+    @property
+    def goal(self) -> Goal:
+        return as_goal(self.target)
+
+    @property
+    def situation(self) -> str:
+        """The window's name, what the model says of it, and the goal, as a sentence."""
+        said = f"model says {self.says(self.verdict, self.confidence)}; the goal is {self.goal}."
+        return f"{self.name}: the {said}" if self.name else f"The {said}"
 
     @property
     def window(self) -> np.ndarray:
@@ -85,17 +97,8 @@ class Case:
 
     def says(self, verdict: Any, confidence: float | None) -> str:
         """An answer of the model in a few words, such as "healthy (0.93)"."""
-        if not isinstance(self.target, Band):
-            return class_name(verdict) + ("" if confidence is None else f" ({confidence:.2f})")
-        ends = np.concatenate([end.ravel() for end in self.target.ends()])
-        clearance = np.abs(np.subtract.outer(verdict, ends)).min()
-        # Enough digits to show on which side of the limit the output lies.
-        fine = min(10 * clearance, np.abs(verdict).max() / 10) or None
-        if len(verdict) <= _LISTED_OUTPUTS:
-            return ", ".join(number(value, fine) for value in verdict)
-        return f"values between {number(min(verdict), fine)} and {number(max(verdict), fine)}"
+        return self.goal.says(verdict, confidence)
 
-    @property
-    def goal(self) -> str:
-        """The target in a few words."""
-        return str(self.target) if isinstance(self.target, Band) else class_name(self.target)
+    def offsets(self, window: np.ndarray) -> np.ndarray:
+        """How far each sample of an edited (channels, time) has moved, in its usual spreads."""
+        return (window.astype(float) - self.window) / self.scales[:, None]

@@ -50,7 +50,7 @@ def find_edits(case: Case, window: np.ndarray, weights: np.ndarray | None) -> tu
     `weights` is each channel's share of the effect; without it, larger edits count for more.
     """
     real, edited = case.window.astype(float), window.astype(float)
-    energy = np.square((edited - real) / case.scales[:, None])
+    energy = np.square(case.offsets(window))
     if weights is not None:
         energy *= (weights / energy.sum(1).clip(min=1e-300))[:, None]
     edits = []
@@ -199,11 +199,5 @@ def _band(
     words = (
         f"carried {way} in the frequency band {band} {{when}} ({{after}} RMS instead of {{before}})"
     )
-    return _Change(
-        "frequency band",
-        f"RMS at {band}",
-        float(inside[0] ** 0.5),
-        float(inside[1] ** 0.5),
-        unit,
-        words,
-    )
+    old_rms, new_rms = (float(power**0.5) for power in inside)
+    return _Change("frequency band", f"RMS at {band}", old_rms, new_rms, unit, words)

@@ -1,124 +1,35 @@
-"""The record of one explanation: its front, edits and scores, or why nothing was found."""
+"""One explanation: its front, edits and scores, or why nothing was found."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from ifonly.counterfactuals.goals import Band
+from ifonly.counterfactuals.result import json_format
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.result.edits import Edit, find_edits
-from ifonly.storage.files import PathLike, delivered
+from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
+from ifonly.counterfactuals.result.edits import Edit
+from ifonly.report.blocks import Chart, Section, Table, Text, Tile
+from ifonly.report.result import Result
+from ifonly.storage.files import PathLike
+from ifonly.storage.records import public_fields
+from ifonly.text import counted, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_CLAUSES = 3
-_ENOUGH_SHARE = 0.8
-FAULTS = {
-    "seams": "it jumps or bends more sharply than real signals do",
-    "shapes": "it has a shape that the sensor never made",
-    "agreement": "its channels contradict each other",
-    "course": "its course over the window is unlike any real one",
+MOST_PANELS = 6
+_LISTED_CHANNELS = 5
+_CHECK_NAMES = {
+    "seams": "Steps and kinks between samples",
+    "shapes": "Short shapes within each channel",
+    "agreement": "Agreement between channels",
+    "course": "Course of the whole window",
 }
 
 
-@dataclass(frozen=True)
-class Scores:
-    """How small, firm and believable one counterfactual is.
-
-    Attributes
-    ----------
-    changed
-        The share of samples changed.
-    distance
-        The distance moved, over the distance to the nearest real window that reaches the goal.
-    segments
-        Unbroken runs of changed samples, over all channels.
-    confidence
-        The model's probability for the target, or None where it gives none.
-    valid
-        Whether the model's answer reaches the goal.
-    fault
-        The plausibility check that the edit fails, or None.
-    strangeness, checks
-        The share of held-out real windows that are less strange: overall, and by check.
-    extra
-        What only the method knows, such as a surrogate's fidelity.
-    """
-
-    changed: float
-    distance: float
-    segments: int
-    confidence: float | None
-    valid: bool
-    fault: str | None
-    strangeness: float
-    checks: dict[str, float]
-    extra: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def plausible(self) -> bool:
-        return self.fault is None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterfactual:
-    """One edited window: a member of the front, or a blind spot."""
-
-    case: Case
-    window: np.ndarray  # (channels, time)
-    verdict: Any  # the model's class; for a Band, its outputs
-    scores: Scores
-    weights: np.ndarray | None = None  # each channel's share of the effect, where it was measured
-    words: tuple[str, ...] = ()  # the method's own account of the edit
-
-    @property
-    def counterfactual(self) -> np.ndarray:
-        """The edited window in the shape, layout and dtype of the original."""
-        return self.case.as_given(self.window)
-
-    @cached_property
-    def edits(self) -> tuple[Edit, ...]:
-        """The changed stretches, most important first."""
-        return find_edits(self.case, self.window, self.weights)
-
-    @property
-    def sentence(self) -> str:
-        """The edit in words, led by the few stretches that matter."""
-        shares = np.cumsum([edit.share for edit in self.edits])
-        told = min(_MOST_CLAUSES, int(np.searchsorted(shares, _ENOUGH_SHARE)) + 1)
-        told += len(self.edits) == told + 1 and told < _MOST_CLAUSES
-        *firsts, last = [edit.clause for edit in self.edits[:told]] or ["nothing changed"]
-        change = f"{', '.join(firsts)} and {last}" if firsts else last
-        if rest := self.edits[told:]:
-            names = list(dict.fromkeys(edit.channel for edit in rest))
-            where = " and ".join(names) if len(names) < 3 else f"{len(names)} channels"
-            change += f", with {len(rest)} lesser edit{'s' * (len(rest) > 1)} in {where}"
-        answer = self.case.says(self.verdict, self.scores.confidence if self.scores.valid else None)
-        if isinstance(self.case.target, Band):
-            answer += f" instead of {self.case.says(self.case.verdict, None)}"
-        return f"Had {change}, the model would have said {answer}."
-
-    def table(self) -> pd.DataFrame:
-        """The edits, one to a row."""
-        columns = [name for name in Edit.__dataclass_fields__ if name not in ("clause", "shown")]
-        return pd.DataFrame([vars(edit) for edit in self.edits], columns=columns)
-
-    def plot(self, ax: Any = None) -> "Figure":
-        """Original against counterfactual, with the edits shaded and the normal range behind."""
-        from ifonly.counterfactuals.result.plots import plot_signals
-
-        return plot_signals(self.case, self, ax)
-
-    def __repr__(self) -> str:
-        return self.sentence
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Result):
     """What `Explainer.explain` returns. "Not found" is a result too: see `found` and `reason`.
 
     Attributes
@@ -140,6 +51,9 @@ class Explanation:
     rows, calls
         What the search asked of the model.
     """
+
+    json_format = json_format.FORMAT
+    plots_module = Counterfactual.plots_module
 
     case: Case
     method: str
@@ -182,38 +96,138 @@ class Explanation:
 
     def plot(self, ax: Any = None) -> "Figure":
         """Original against counterfactual, with the edits shaded and the normal range behind."""
-        from ifonly.counterfactuals.result.plots import plot_signals
+        return self.draw(Chart("plot_answer"), ax=ax)
 
-        return plot_signals(self.case, self.best, ax)
-
-    def to_html(self, path: PathLike | None = None) -> str:
-        """One offline page, also written to `path` if one is given."""
-        from ifonly.counterfactuals.result.presentation import page
-
-        return page(self, path)
-
-    def to_json(self, path: PathLike | None = None) -> str:
-        """Versioned JSON that `from_json` loads back, also written to `path` if one is given."""
-        from ifonly.counterfactuals.result.storage import dump
-
-        return delivered(dump(self), path)
-
-    @staticmethod
-    def from_json(source: PathLike) -> "Explanation":
+    @classmethod
+    def from_json(cls, source: PathLike) -> "Explanation":
         """Load what `to_json` gave: the text itself, or the path of a file."""
-        from ifonly.counterfactuals.result.storage import load
+        return cls(**json_format.decode(source))
 
-        return load(source)
+    def _record(self) -> dict[str, Any]:
+        # These are for other programs. Loading works them out again.
+        told = {name: getattr(self, name) for name in ("found", "sentence", "edits", "scores")}
+        return told | json_format.encode(public_fields(self))
 
-    def __str__(self) -> str:
-        from ifonly.counterfactuals.result.presentation import text
+    @property
+    def members(self) -> list[Counterfactual]:
+        """The front with the smallest and the firm edit, in the order that the page numbers."""
+        members = dict.fromkeys(filter(None, (*self.front, self.smallest, self.firm)))
+        return sorted(members, key=lambda member: (member.scores.changed, member.scores.distance))
 
-        return text(self)
+    @property
+    def headline(self) -> str:
+        return self.sentence
 
-    def __repr__(self) -> str:
-        return f"Explanation({self.sentence!r})"
+    @property
+    def title(self) -> str:
+        return self.case.name or "Counterfactual"
 
-    def _repr_html_(self) -> str:
-        from ifonly.report.html import notebook_frame
+    @property
+    def lead(self) -> str:
+        return "" if self.status == "already" else self.case.situation
 
-        return notebook_frame(self.to_html(), height=1000)
+    def tiles(self) -> list[Tile]:
+        if self.best is None:
+            return []
+        case, scores = self.case, self.best.scores
+        where = f"in {len(self.best.channels)} of {counted(len(case.channels), 'channel')}"
+        recorded = f"of real windows; as recorded, {case.strangeness:.0%}"
+        nearest = "of that to the nearest real window on target"
+        return [
+            Tile("After the edit", self.best.says, "the model was asked again", "good"),
+            Tile("Samples changed", f"{scores.changed:.1%}", where),
+            Tile("Distance", f"{scores.distance:.0%}", nearest),
+            Tile("Stranger than", f"{scores.strangeness:.0%}", recorded),
+        ]
+
+    def sections(self) -> list[Section]:
+        sections = [self._change(), self._alternatives(), self._blind_spot(), self._donor()]
+        if self.best:
+            sections += [self._front(), self._believability(self.best.scores)]
+        search = Text(
+            f"Method {self.method}; {counted(self.rows, 'model row')} in "
+            f"{counted(self.calls, 'call')}. A counterfactual shows what the model responds to. "
+            "It does not prove a physical cause.",
+            "muted",
+        )
+        return [*filter(None, sections), Section("The search", [search])]
+
+    def _change(self) -> Section:
+        case, best = self.case, self.best
+        caption = "The grey range holds 90% of the real windows on target."
+        caption = "" if case.normal is None else caption
+        if best is None:
+            return Section("The window", [Chart("plot_answer", caption)])
+        if (hidden := len(best.channels) - MOST_PANELS) > 0:
+            caption += f" The table has {counted(hidden, 'more edited channel')}."
+        forecast = not case.goal.is_class and len(case.verdict) > 1
+        charts = [Chart("plot_answer", caption), Chart("plot_outputs") if forecast else None]
+        words = [Text(words, "note") for words in best.words]
+        return Section("The change", [*charts, best.edit_table(), *words], printed=True)
+
+    def _alternatives(self) -> Section | None:
+        blocks: list[Text | Chart] = []
+        for title, member in (("The smallest edit", self.smallest), ("A firmer edit", self.firm)):
+            if member and member is not self.best:
+                caption = (
+                    f"It changes {member.scores.changed:.1%} of the samples, "
+                    f"at a distance of {member.scores.distance:.0%}."
+                )
+                blocks += (
+                    Text(f"{title}: {member.sentence}"),
+                    Chart("plot_edit", caption, of=member),
+                )
+        return Section("An alternative", blocks, printed=True) if blocks else None
+
+    def _blind_spot(self) -> Section | None:
+        if (spot := self.blind_spot) is None:
+            return None
+        warning = (
+            f"Blind spot: this edit turns the verdict, but {FAULTS[str(spot.scores.fault)]}. "
+            "It tells of the model, not of the machine."
+        )
+        blocks = Text(warning, "caution"), Text(spot.sentence), Chart("plot_edit", of=spot)
+        return Section("A blind spot of the model", blocks, printed=True)
+
+    def _donor(self) -> Section | None:
+        if self.donor is None:
+            return None
+        caption = (
+            f"{self.donor_name}, drawn on this window's time axis. "
+            "A borrowed stretch may be shifted, filtered or weakened to fit."
+        )
+        return Section("The real window that it borrowed most from", [Chart("plot_donor", caption)])
+
+    def _front(self) -> Section:
+        rows = []
+        for place, member in enumerate(self.members, start=1):
+            scores, channels = member.scores, member.channels
+            rows.append(
+                (
+                    Text(f"{place} answer", "good") if member is self.best else place,
+                    ", ".join(channels[:_LISTED_CHANNELS])
+                    + " …" * (len(channels) > _LISTED_CHANNELS),
+                    member.says,
+                    f"{scores.changed:.1%}",
+                    f"{scores.distance:.0%}",
+                    scores.segments,
+                    f"{scores.strangeness:.0%}",
+                )
+            )
+        figures = "Changed", "Distance", "Segments", "Stranger than"
+        table = Table(("", "Channels", "The model says", *figures), rows, len(figures))
+        caption = "Changing more buys a shorter distance or a firmer verdict. Blue is the answer."
+        return Section("Other edits that work", [Chart("plot_front", caption), table])
+
+    def _believability(self, scores: Scores) -> Section:
+        about = (
+            "Each check ranks the edited window among real ones that were held out from the "
+            "comparison. No edited place is stranger than 99% of them, unless it already was."
+        )
+        rows = [
+            (_CHECK_NAMES[k], f"{rank:.0%} of real windows") for k, rank in scores.checks.items()
+        ]
+        for name, value in scores.extra.items():
+            rows.append((f"{name.replace('_', ' ').capitalize()} ({self.method})", number(value)))
+        table = Table(("Check", "Stranger than"), rows, 1)
+        return Section("How believable it is", [Text(about, "muted"), table])

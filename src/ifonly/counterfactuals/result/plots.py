@@ -7,33 +7,44 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ifonly.counterfactuals.goals import Band
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.result.explanation import Counterfactual, Explanation
+from ifonly.counterfactuals.result.counterfactual import Counterfactual
+from ifonly.counterfactuals.result.explanation import MOST_PANELS, Explanation
 from ifonly.report import theme
 
-MOST_PANELS = 6
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
-_MOST_STEPS = 600  # beyond this the plot closes in on the edits
+MOST_STEPS = 600  # beyond this the plot closes in on the edits
 
 
-def plot_signals(
-    case: Case, member: Counterfactual | None, ax: Any = None, donor: np.ndarray | None = None
+def plot_answer(result: Explanation, ax: Any = None) -> Figure:
+    return _signals(result.case, result.best, ax)
+
+
+def plot_edit(member: Counterfactual, ax: Any = None) -> Figure:
+    return _signals(member.case, member, ax)
+
+
+def plot_donor(result: Explanation, ax: Any = None) -> Figure:
+    return _signals(result.case, result.best, ax, result.donor)
+
+
+def _signals(
+    case: Case, member: Counterfactual | None, ax: Any, donor: np.ndarray | None = None
 ) -> Figure:
     """A panel for each of the channels that matter; with a `donor`, that instead of the edit."""
-    channels, steps = shown_channels(case, member), _shown_steps(case, member)
+    channels, steps = _shown_channels(case, member), _shown_steps(case, member)
     columns = 2 if len(channels) > 3 and steps.stop - steps.start <= 100 else 1
     rows = -(-len(channels) // columns)
     height = 0.9 + rows * (2.0 if rows == 1 else 1.45)
     with theme.panels(rows, columns, ax=ax, height=height, sharex=True) as (figure, axes):
         for panel, channel in zip(axes, channels, strict=False):
-            _draw_channel(panel, case, member, channel, steps, donor)
+            draw_channel(panel, case, member, channel, steps, donor)
+            panel.set_title(with_unit(case.channels[channel], case.physical_units[channel]))
         for unused in axes[len(channels) :]:
             unused.set_visible(False)
         for panel in axes[len(channels) - columns : len(channels)]:
             panel.tick_params(labelbottom=True)
-            if case.times.dtype.kind != "M":
-                panel.set_xlabel(case.time_name + f" ({case.time_unit})" * bool(case.time_unit))
+            label_time(panel, case)
         handles, labels = axes[0].get_legend_handles_labels()
         if ax is None:
             figure.legend(handles, labels, loc="outside upper right", ncols=len(labels))
@@ -42,11 +53,10 @@ def plot_signals(
     return figure
 
 
-def shown_channels(case: Case, member: Counterfactual | None) -> list[int]:
+def _shown_channels(case: Case, member: Counterfactual | None) -> list[int]:
     """The edited channels by importance; without an edit, those furthest from normal."""
     if member is not None and member.edits:
-        names = dict.fromkeys(edit.channel for edit in member.edits)
-        return [case.channels.index(name) for name in names][:MOST_PANELS]
+        return [case.channels.index(name) for name in member.channels[:MOST_PANELS]]
     outside = np.ptp(case.window, axis=1) / case.scales
     if case.normal is not None:
         outside = np.abs(case.window - case.window.clip(*case.normal)).mean(1) / case.scales
@@ -55,22 +65,24 @@ def shown_channels(case: Case, member: Counterfactual | None) -> list[int]:
 
 def _shown_steps(case: Case, member: Counterfactual | None) -> slice:
     length = len(case.times)
-    if length <= _MOST_STEPS or member is None or not member.edits:
+    if length <= MOST_STEPS or member is None or not member.edits:
         return slice(0, length)
     start, stop = min(e.start for e in member.edits), max(e.stop for e in member.edits)
-    around = max((stop - start) // 2, (_MOST_STEPS - (stop - start)) // 2)
+    around = max((stop - start) // 2, (MOST_STEPS - (stop - start)) // 2)
     return slice(max(0, start - around), min(length, stop + around))
 
 
-def _draw_channel(
+def draw_channel(
     ax: Axes,
     case: Case,
     member: Counterfactual | None,
     channel: int,
     steps: slice,
-    donor: np.ndarray | None,
+    donor: np.ndarray | None = None,
+    colour: str = theme.BLUE,
 ) -> None:
-    name, unit, times = case.channels[channel], case.physical_units[channel], case.times[steps]
+    """The normal range, the recorded signal, and the edit or the donor."""
+    name, times = case.channels[channel], case.times[steps]
     width = 1.4 if len(times) <= 300 else 0.8
     if case.normal is not None:
         label = f"usual when the model says {case.goal}"
@@ -88,16 +100,24 @@ def _draw_channel(
             ax.axvspan(*ends, color=theme.AMBER, alpha=0.2, lw=0, label="edited" * (index == 0))
         if donor is None:
             edited = np.where(shown, member.window[channel], np.nan)[steps]
-            ax.plot(times, edited, color=theme.BLUE, lw=1.5 * width, label="counterfactual")
-    ax.set_title(f"{name} ({unit})" if unit else name)
+            ax.plot(times, edited, color=colour, lw=1.5 * width, label="counterfactual")
     ax.margins(x=0.005)
     if times.dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
+def label_time(ax: Axes, case: Case) -> None:
+    if case.times.dtype.kind != "M":
+        ax.set_xlabel(with_unit(case.time_name, case.time_unit))
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
 def plot_front(result: Explanation, ax: Any = None) -> Figure:
     """The share changed against distance and, where the model gives it, against confidence."""
-    members = numbered(result)
+    members = result.members
     sides = {"distance": "distance (1 = the nearest real window)"}
     if members[0].scores.confidence is not None:
         sides["confidence"] = f"confidence in {result.case.goal}"
@@ -119,9 +139,10 @@ def plot_front(result: Explanation, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_outputs(case: Case, member: Counterfactual, ax: Any = None) -> Figure:
+def plot_outputs(result: Explanation, ax: Any = None) -> Figure:
     """A forecaster's outputs before and after the edit, against the band."""
-    assert isinstance(case.target, Band)
+    case, member = result.case, result.best
+    assert member is not None
     steps = np.arange(1, len(case.verdict) + 1)
     with theme.panels(ax=ax, height=2.5) as (figure, (panel,)):
         panel.plot(steps, case.verdict, "o-", color=theme.INK, label="from the recorded window")
@@ -136,9 +157,3 @@ def plot_outputs(case: Case, member: Counterfactual, ax: Any = None) -> Figure:
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panel.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
     return figure
-
-
-def numbered(result: Explanation) -> list[Counterfactual]:
-    """The front with the smallest and the firm edit, in the order in which pages number them."""
-    members = dict.fromkeys(m for m in (*result.front, result.smallest, result.firm) if m)
-    return sorted(members, key=lambda member: (member.scores.changed, member.scores.distance))

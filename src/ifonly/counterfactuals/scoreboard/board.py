@@ -1,4 +1,4 @@
-"""The result of a comparison: as a table, text, JSON, plots and a page."""
+"""The result of a comparison."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.scoreboard import tally
-from ifonly.counterfactuals.scoreboard.tally import SCORES, Entry
+from ifonly.counterfactuals.scoreboard import metrics
+from ifonly.counterfactuals.scoreboard.metrics import METRICS, Runs
 from ifonly.errors import check_count
+from ifonly.report.blocks import Chart, Section, Table, Text
+from ifonly.report.result import Result
 from ifonly.storage import records
-from ifonly.storage.files import PathLike
-from ifonly.text import text_table
+from ifonly.text import joined
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT, VERSION = "ifonly-scoreboard", 1
-_TEXT_COLUMNS = 5
+_COLUMNS = 5  # scores side by side
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scoreboard:
+class Scoreboard(Result):
     """What `compare` returns. There is no overall score: none may hide a failure in another.
 
     Attributes
@@ -37,26 +37,29 @@ class Scoreboard:
         What each built-in method took to prepare, once.
     """
 
+    json_format = "ifonly-scoreboard"
+    plots_module = "ifonly.counterfactuals.scoreboard.plots"
+
     cases: tuple[Case, ...]
-    entries: Mapping[str, Sequence[Entry]]
+    entries: Mapping[str, Sequence[Runs]]
     setup_seconds: Mapping[str, float]
     notes: tuple[str, ...]
 
     @cached_property
     def by_case(self) -> pd.DataFrame:
         """A row of scores for each method and case, with the reason for any `failure`."""
-        return tally.by_case(self.entries, len(self.cases[0].channels))
+        return metrics.by_case(self.entries, len(self.cases[0].channels))
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """`value`, `low` and `high` (a 95% interval), indexed by method and score."""
-        return tally.summary(self.by_case)
+        return metrics.summary(self.by_case)
 
     @property
     def table(self) -> pd.DataFrame:
         """The values alone, with a row for each method."""
         values = self.scores["value"].unstack()
-        return values.reindex(index=list(self.entries), columns=[s for s in SCORES if s in values])
+        return values.reindex(index=list(self.entries), columns=[s for s in METRICS if s in values])
 
     @property
     def sentence(self) -> str:
@@ -66,7 +69,7 @@ class Scoreboard:
         answered = round(surest["plausible"].max() * count)
         if not answered:
             return f"No method found a believable edit for any of the {count} cases."
-        who = _names(surest.index)
+        who = joined(list(surest.index))
         if len(surest) > 3:
             part = "All" if len(surest) == len(table) else f"{len(surest)} of the"
             who = f"{part} {len(table)} methods"
@@ -75,8 +78,8 @@ class Scoreboard:
         changed, distance = surest["changed"].min(), surest["distance"].min()
         if len(surest) == 1:
             return f"{found}, changing {changed:.1%} of the samples at distance {distance:.2f}."
-        sparse = _names(surest.index[np.isclose(surest["changed"], changed)])
-        close = _names(surest.index[np.isclose(surest["distance"], distance)])
+        sparse = joined(list(surest.index[np.isclose(surest["changed"], changed)]))
+        close = joined(list(surest.index[np.isclose(surest["distance"], distance)]))
         return (
             f"{found}. Of those, {sparse} changed the fewest samples ({changed:.1%}) and "
             f"{close + ' ' if close != sparse else ''}stayed closest (distance {distance:.2f})."
@@ -84,109 +87,95 @@ class Scoreboard:
 
     def plot(self, ax: Any = None) -> "Figure":
         """The trade-offs: samples changed against distance, and against time."""
-        from ifonly.counterfactuals.scoreboard.plots import plot_trade_offs
-
-        return plot_trade_offs(self.scores, ax)
+        return self.draw(Chart("plot_trade_offs"), ax=ax)
 
     def plot_case(self, case: int | None = None, ax: Any = None) -> "Figure":
         """One case under all methods: by default a typical one of those that most could answer."""
-        from ifonly.counterfactuals.scoreboard.plots import plot_case
-
-        case = self._example if case is None else case
+        case = self._typical if case is None else case
         check_count("case", case, 0, len(self.cases) - 1)
-        attempts = {method: own[case].attempt for method, own in self.entries.items()}
-        return plot_case(self.cases[case], attempts, ax)
+        return self.draw(Chart("plot_case"), index=case, ax=ax)
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """One offline page, also written to `path` if one is given."""
-        from ifonly.report.html import render
-        from ifonly.report.theme import svg
+    @property
+    def headline(self) -> str:
+        return self.sentence
 
-        table, example = self.table, self._example
-        return render(
-            "ifonly.counterfactuals.scoreboard",
-            "scoreboard.html",
-            path,
-            board=self,
-            scores={name: SCORES[name] for name in table},
-            cells=self._cells(),
-            best=self._best(),
-            failures=self._failures(),
-            example=example,
-            trade_offs=svg(self.plot()),
-            one_case=svg(self.plot_case(example)),
-        )
+    @property
+    def title(self) -> str:
+        return "Methods compared"
 
-    def to_json(self, path: PathLike | None = None) -> str:
-        """The scores and every case's own, with null for what is unknown or infinite."""
-        record = {
+    def sections(self) -> list[Section]:
+        trade_offs = Chart("plot_trade_offs", "Lower left is better. The lines are 95% intervals.")
+        return [self._scores(), Section("Trade-offs", [trade_offs]), self._case(), self._reading()]
+
+    def _record(self) -> dict[str, Any]:
+        return {
             "sentence": self.sentence,
-            "cases": [{"name": case.name, "goal": case.goal} for case in self.cases],
+            "cases": [{"name": case.name, "goal": str(case.goal)} for case in self.cases],
             "scores": records.rows(self.scores.reset_index()),
             "by_case": records.rows(self.by_case),
             "setup_seconds": self.setup_seconds,
             "notes": self.notes,
         }
-        return records.as_json(FORMAT, VERSION, record, path)
-
-    def __str__(self) -> str:
-        lines, names, cells = [self.sentence], list(self.table), self._cells()
-        for start in range(0, len(names), _TEXT_COLUMNS):
-            shown = names[start : start + _TEXT_COLUMNS]
-            rows = [["", *(SCORES[name].title for name in shown)]]
-            for method, own in cells.items():
-                rows.append(
-                    [method, *(f"{own[n][0]} ({own[n][1]})".removesuffix(" ()") for n in shown)]
-                )
-            lines += ["", *text_table(rows, indent="")]
-        lines += ["", "Means with 95% intervals. A failed case counts against every score."]
-        lines += [
-            f"{method} failed {count} of {len(self.cases)}: {why}"
-            for method, count, why in self._failures()
-        ]
-        return "\n".join([*lines, *self.notes])
-
-    def __repr__(self) -> str:
-        return f"Scoreboard({self.sentence!r})"
-
-    def _repr_html_(self) -> str:
-        from ifonly.report.html import notebook_frame
-
-        return notebook_frame(self.to_html())
 
     @property
-    def _example(self) -> int:
+    def _typical(self) -> int:
         means = self.by_case.groupby("case")[["plausible", "changed"]].mean()
         most = means[means["plausible"] == means["plausible"].max()]
         return int(most["changed"].sort_values(kind="stable").index[len(most) // 2])
 
-    def _cells(self) -> dict[str, dict[str, tuple[str, str]]]:
-        """By method and score, the value and its interval as text."""
-        cells = {method: dict.fromkeys(SCORES, ("–", "")) for method in self.entries}
-        for (method, name), numbers in self.scores.iterrows():
-            value, low, high = (
-                "∞" if np.isinf(n) else SCORES[name].form.format(n) for n in numbers
-            )
-            cells[method][name] = value, f"{low.removesuffix('%')}–{high}" * (value != "∞")
-        return cells
-
-    def _best(self) -> dict[str, str | None]:
-        """Each score's best value as it is shown, unless all methods share it."""
-        best = {}
-        for name, values in self.table.items():
-            form, top = (
-                SCORES[name].form,
-                values.max() if SCORES[name].higher_is_better else values.min(),
-            )
-            best[name] = form.format(top) if values.map(form.format).nunique() > 1 else None
-        return best
-
-    def _failures(self) -> list[tuple[str, int, str]]:
-        """Each method that failed, how often, and its commonest reason."""
+    def _scores(self) -> Section:
+        names, count = list(self.table), len(self.cases)
+        blocks: list[Table | Text] = []
+        for start in range(0, len(names), _COLUMNS):
+            shown = names[start : start + _COLUMNS]
+            header = ["Method", *(METRICS[name].heading for name in shown)]
+            rows = list(zip(self.entries, *map(self._column, shown), strict=True))
+            blocks.append(Table(header, rows, len(shown)))
+        means = f"Means over {count} cases, with 95% intervals."
+        blocks.append(Text(f"{means} A failed case counts against every score.", "muted"))
         failed = self.by_case.dropna(subset="failure").groupby("method", sort=False)["failure"]
-        return [(method, len(reasons), reasons.mode()[0]) for method, reasons in failed]
+        for method, why in failed:
+            blocks.append(
+                Text(f"{method} failed {len(why)} of {count}: {why.mode()[0]}", "caution")
+            )
+        return Section("Scores", blocks + [Text(note, "note") for note in self.notes], printed=True)
 
+    def _column(self, name: str) -> list[Text]:
+        """Each method's score with its interval. The best is marked, unless all share it."""
+        metric, values = METRICS[name], self.table[name]
+        best = metric.show(values.max() if metric.higher_is_better else values.min())
+        differ = values.map(metric.show).nunique() > 1
+        cells = dict.fromkeys(self.entries, Text("–"))
+        for method, figures in self.scores.xs(name, level="score").iterrows():
+            value, low, high = map(metric.show, figures)
+            interval = "" if np.isinf(figures["value"]) else f" ({low.removesuffix('%')}–{high})"
+            cells[method] = Text(value + interval, "good" if differ and value == best else "")
+        return list(cells.values())
 
-def _names(methods: Sequence[str]) -> str:
-    *others, last = methods
-    return f"{', '.join(others)} and {last}" if others else last
+    def _case(self) -> Section:
+        index, rows = self._typical, []
+        for method, runs in self.entries.items():
+            attempt = runs[index].attempt
+            rows.append((method, attempt.answer.sentence if attempt.answer else attempt.failure))
+        caption = (
+            "The channels that were edited most, and beside each method its share of all samples "
+            "changed. Black is as recorded, blue an answer, red an edit that failed, and grey the "
+            "normal range on target."
+        )
+        chart = Chart("plot_case", caption, options={"index": index})
+        blocks = Text(self.cases[index].situation), chart, Table(("Method", "Its answer"), rows)
+        return Section("One case under all methods", blocks)
+
+    def _reading(self) -> Section:
+        meanings = [(METRICS[name].heading, METRICS[name].meaning) for name in self.table]
+        slow = [f"{name} {took:.1f} s" for name, took in self.setup_seconds.items() if took >= 0.05]
+        cautions = (
+            "An arrow points the better way, and the best is green. Where intervals overlap, more "
+            "cases may change the order. A failed case counts as a change of the whole window, as "
+            "unstable, and as cost without an answer. Built-in methods search with the same "
+            "plausibility checks that score them here. A method from outside does not, so look at "
+            "its edits before you rule it out."
+        )
+        setup = Text(f"Set-up, once: {', '.join(slow)}.", "muted") if slow else None
+        blocks = Table(("Score", "Meaning"), meanings), Text(cautions, "muted"), setup
+        return Section("How to read the scores", blocks)

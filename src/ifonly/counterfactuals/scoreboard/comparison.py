@@ -3,7 +3,6 @@
 import numbers
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,12 +12,12 @@ import pandas as pd
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.methods import METHODS, choose
 from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.scoreboard.attempts import Attempt, BuiltIn, Outside
 from ifonly.counterfactuals.scoreboard.board import Scoreboard
-from ifonly.counterfactuals.scoreboard.contestants import Attempt, BuiltIn, Outside
-from ifonly.counterfactuals.scoreboard.tally import Entry
+from ifonly.counterfactuals.scoreboard.metrics import Runs
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count
-from ifonly.models.inputs import as_window
+from ifonly.models.loading import load_model
 from ifonly.progress import Progress, silent
 
 _MOST_CASES, _MOST_REPEATS = 1000, 20
@@ -77,6 +76,7 @@ def compare(
         methods = [name for name in METHODS if name != "latent" or find_spec("torch")]
         notes += ["latent is left out: it needs the torch extra."] * ("latent" not in methods)
     labelled = _labelled(methods)
+    target = explainer.model.healthy if target is None else target
     rng = np.random.default_rng([explainer.random_state, 2])
     chosen = _off_target(explainer, windows, target, cases, rng)
     if len(chosen) < cases:
@@ -99,7 +99,7 @@ def compare(
             prepared = explainer.replace(method=method, progress=progress)
             contestants[label] = BuiltIn(prepared, budget, confidence)
             setup[label] = time.perf_counter() - start
-    entries: dict[str, list[Entry]] = {label: [] for label in labelled}
+    entries: dict[str, list[Runs]] = {label: [] for label in labelled}
     seed = explainer.random_state
     # Methods take turns, so that a busy spell of the machine slows them all alike.
     for index, (window, case) in enumerate(zip(chosen, described, strict=True)):
@@ -107,8 +107,19 @@ def compare(
             progress(f"Comparing: {label}", index * len(entries) + turn, len(chosen) * len(entries))
             first = attempt(window, case, seed)
             reseeded = [attempt(window, case, seed + 1 + other) for other in range(repeats)]
-            entries[label].append(Entry(first, reseeded, [attempt(*n, seed) for n in noisy[index]]))
-    return Scoreboard(tuple(described), entries, setup, tuple(notes))
+            entries[label].append(Runs(first, reseeded, [attempt(*n, seed) for n in noisy[index]]))
+    options = {"methods": list(labelled), "cases": cases, "repeats": repeats, "noise": noise}
+    options |= {"target": None if target is None else str(described[0].goal)}
+    options |= {"budget": budget, "confidence": confidence}
+    data = windows.source if isinstance(windows, Windows) else "an array"
+    sources = explainer.provenance(data, options)
+    return Scoreboard(tuple(described), entries, setup, tuple(notes), provenance=sources)
+
+
+def load_method(name: str, trust: bool = False) -> Any:
+    """A built-in method by its name, or a function of your own as file.py:function."""
+    source, colon, _ = name.partition(":")
+    return load_model(name, trust) if colon and source.lower() not in METHODS else choose(name)[1]
 
 
 def _labelled(methods: Any) -> dict[str, Any]:
@@ -140,11 +151,11 @@ def _off_target(
     found: list[tuple[Any, Windows]] = []
     for start in range(0, len(order), _BATCH):
         rows = order[start : start + _BATCH]
-        batch = [as_window(windows[row], like, explainer.layout)[0] for row in rows]
+        batch = [explainer.model.window(windows[row], like)[0] for row in rows]
         off = np.ones(len(rows), bool)
         if target is not None:
-            answers = explainer.box(np.concatenate([window.values for window in batch]))
-            off = explainer.destination(target).goal.lead(answers) <= 0
+            answers = explainer.model(np.concatenate([window.values for window in batch]))
+            off = explainer.destination(target).lead(answers) <= 0
         found += [(units[rows[i]], batch[i]) for i in np.flatnonzero(off)]
         if len({unit for unit, _ in found}) >= count or len(found) >= 50 * count:
             break
@@ -175,6 +186,6 @@ def _noisy_copies(
     for channel in np.flatnonzero(~np.isnan(reference.decimals) & ~exact):
         values[:, channel] = values[:, channel].round(int(reference.decimals[channel]))
     values = values.astype(raw.dtype)
-    off = explainer.destination(case.target).goal.lead(explainer.box(values)) <= 0
-    copies = [replace(window, values=copy[None]) for copy in values[off][:count]]
+    off = explainer.destination(case.target).lead(explainer.model(values)) <= 0
+    copies = [window.replace(values=copy[None]) for copy in values[off][:count]]
     return [(copy, explainer.assess(copy, copy, case.target).case) for copy in copies]

@@ -1,24 +1,22 @@
 """Pictures of a comparison: the trade-offs, and one case under all methods."""
 
-from collections.abc import Mapping
 from itertools import cycle, product
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.scoreboard.contestants import Attempt
+from ifonly.counterfactuals.result.plots import MOST_STEPS, draw_channel, label_time, with_unit
+from ifonly.counterfactuals.scoreboard.board import Scoreboard
 from ifonly.report import theme
 
 _MOST_CHANNELS = 3
-_MOST_STEPS = 600
 
 
-def plot_trade_offs(scores: pd.DataFrame, ax: Any = None) -> Figure:
+def plot_trade_offs(board: Scoreboard, ax: Any = None) -> Figure:
+    scores = board.scores
     methods, shares = scores.index.unique("method"), scores["value"].xs("changed", level="score")
     sides = {
         "distance": "distance (1 = the nearest real window)",
@@ -48,24 +46,27 @@ def plot_trade_offs(scores: pd.DataFrame, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_case(case: Case, attempts: Mapping[str, Attempt], ax: Any = None) -> Figure:
+def plot_case(board: Scoreboard, index: int, ax: Any = None) -> Figure:
     """A row for each method, and a column for each of the channels that they edit most."""
+    case = board.cases[index]
+    attempts = {method: runs[index].attempt for method, runs in board.entries.items()}
     channels, steps = _most_edited(case, [a.edit.window for a in attempts.values() if a.edit])
     grid, height = (len(attempts), len(channels)), 0.8 + 0.95 * len(attempts)
     with theme.panels(*grid, ax=ax, height=height, sharex=True, sharey="col") as (figure, axes):
         for panel, (attempt, channel) in zip(
             axes, product(attempts.values(), channels), strict=True
         ):
-            _draw_attempt(panel, case, attempt, channel, steps)
+            colour = theme.RED if attempt.failure else theme.BLUE
+            draw_channel(panel, case, attempt.edit, channel, steps, colour=colour)
+            panel.yaxis.set_major_locator(MaxNLocator(3))
         for panel, (method, attempt) in zip(axes[:: len(channels)], attempts.items(), strict=True):
-            answer = None if attempt.failure else attempt.edit
+            answer = attempt.answer
             label = f"{method}\n{answer.scores.changed:.1%}" if answer else f"{method}\nfailed"
             panel.set_ylabel(label, rotation=0, ha="right", va="center", color=theme.INK)
         for top, bottom, channel in zip(axes, axes[-len(channels) :], channels, strict=False):
-            unit = case.physical_units[channel]
-            top.set_title(case.channels[channel] + f" ({unit})" * bool(unit))
+            top.set_title(with_unit(case.channels[channel], case.physical_units[channel]))
+            label_time(bottom, case)
             if case.times.dtype.kind != "M":
-                bottom.set_xlabel(case.time_name + f" ({case.time_unit})" * bool(case.time_unit))
                 bottom.xaxis.set_major_locator(MaxNLocator(5, integer=case.times.dtype.kind != "f"))
     return figure
 
@@ -74,27 +75,10 @@ def _most_edited(case: Case, windows: list[np.ndarray]) -> tuple[list[int], slic
     """The channels and steps to show, with the same say for each method."""
     effort = np.zeros(case.window.shape)
     for window in windows:
-        squares = np.square((window.astype(float) - case.window) / case.scales[:, None])
+        squares = np.square(case.offsets(window))
         effort += squares / (squares.sum() or 1)
     count = np.clip(effort.any(1).sum(), 1, _MOST_CHANNELS)
     channels = np.argsort(-effort.sum(1), kind="stable")[:count]
-    width = min(_MOST_STEPS, len(case.times))
+    width = min(MOST_STEPS, len(case.times))
     start = int(np.convolve(effort[channels].sum(0), np.ones(width), "valid").argmax())
     return channels.tolist(), slice(start, start + width)
-
-
-def _draw_attempt(ax: Axes, case: Case, attempt: Attempt, channel: int, steps: slice) -> None:
-    times, real = case.times[steps], case.window[channel, steps]
-    width = 1.2 if len(times) <= 100 else 0.8
-    if case.normal is not None:
-        ax.fill_between(times, *case.normal[:, channel, steps], color=theme.FAINT, lw=0)
-    ax.plot(times, real, color=theme.INK, lw=width)
-    if attempt.edit is not None:
-        edited = attempt.edit.window[channel, steps]
-        shown = np.convolve(edited != real, np.ones(3))[1:-1] > 0  # joins the line at both ends
-        colour = theme.RED if attempt.failure else theme.BLUE
-        ax.plot(times, np.where(shown, edited, np.nan), color=colour, lw=1.6 * width)
-        upright = ax.get_xaxis_transform()
-        ax.fill_between(times, 0, 1, shown, transform=upright, color=theme.AMBER, alpha=0.15, lw=0)
-    ax.margins(x=0.005)
-    ax.yaxis.set_major_locator(MaxNLocator(3))

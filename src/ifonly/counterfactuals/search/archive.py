@@ -5,10 +5,9 @@ from collections.abc import Callable
 import moocore
 import numpy as np
 
+from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.candidates import Trials
 
-_SMALLEST = 5
-_FRONT = 32
 _ROOMY, _ROOMY_SAMPLES = 200, 2**19  # thinning a smaller archive costs more than it saves
 
 
@@ -37,8 +36,8 @@ class Archive:
             new = trials[reached & trials.plausible]
             pool = new if self.sound is None else self.sound + new
             if len(pool) > _ROOMY or pool.changes.size > _ROOMY_SAMPLES:
-                kept = [front(pool, _FRONT), *(self.ladder(pool, aim) for aim in self._aims)]
-                pool = pool[np.unique(np.concatenate(kept))]
+                ladders = [self.ladder(pool, aim) for aim in self._aims]
+                pool = pool[np.unique(np.concatenate([front(pool, tuning.KEPT_FRONT), *ladders]))]
             self.sound = pool
 
     def ladder(self, trials: Trials, aim: float | None) -> np.ndarray:
@@ -48,10 +47,10 @@ class Archive:
         """
         met = np.flatnonzero(self._progress(trials, aim) >= 1)
         sizes, first = np.unique(trials.size[met], return_index=True)
-        smallest, rest = met[first[:_SMALLEST]], met[first[_SMALLEST:]]
+        smallest, rest = np.split(met[first], [tuning.KEPT_SMALLEST])
         if not len(rest):
             return smallest
-        rungs = (np.log2(sizes[_SMALLEST:] / sizes[0] - 1 + 1e-2) * 2).astype(int)
+        rungs = (np.log2(sizes[len(smallest) :] / sizes[0] - 1 + 1e-2) * 2).astype(int)
         order = np.lexsort((-trials.lead[rest], rungs))
         return np.r_[smallest, rest[order][np.unique(rungs[order], return_index=True)[1]]]
 

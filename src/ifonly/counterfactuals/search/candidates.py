@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from ifonly.counterfactuals.search import tuning
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -70,9 +72,9 @@ def measure(changes: np.ndarray, nearest: float) -> tuple[np.ndarray, np.ndarray
 def size(changed: np.ndarray, distance: np.ndarray, segments: np.ndarray) -> np.ndarray:
     """How much an edit asks of its reader, as one number. Smaller is better.
 
-    A product weighs relative gains alike at every scale. Once an edit is brief, a few samples
-    more cost little, so that it is then the distance that shrinks. One that rewrites most of the
-    window explains little, and is charged extra.
+    A product weighs relative gains alike at every scale. An edit that rewrites most of the window
+    explains little, and is charged extra.
     """
-    extent = (changed + 0.04) ** 1.31 * (1 + 2 * changed**3)
-    return extent * distance * (3 + segments) ** 0.25
+    extent = (changed + tuning.BRIEF_SHARE) ** tuning.CHANGED_POWER
+    extent = extent * (1 + tuning.REWRITE_COST * changed**tuning.REWRITE_POWER)
+    return extent * distance * (tuning.FREE_SEGMENTS + segments) ** tuning.SEGMENTS_POWER

@@ -3,16 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
+from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.archive import front
 from ifonly.counterfactuals.search.candidates import Drafts, Trials
 from ifonly.counterfactuals.search.problem import Problem
 
-FRONT_SIZE = 8
-_NUDGE = 0.01  # standard deviations by which an edit may be off and still work
-_WIDEST = 8  # times the answer's size: beyond this an edit is no alternative to it
-_PROBES = 3
-_MOST_CANDIDATES = 44
+_PROBES = 3  # as it is, nudged back, and rounded
 
 
 @dataclass(frozen=True)
@@ -31,15 +29,15 @@ def certify(problem: Problem) -> Certified | None:
     candidates = _shortlist(problem)
     if candidates is None or not len(candidates) or rows < _PROBES:
         return None
-    trials, weakest = _probe(problem, candidates[: min(rows // _PROBES, _MOST_CANDIDATES)])
+    trials, weakest = _probe(problem, candidates[: min(rows // _PROBES, tuning.MOST_FINALISTS)])
     picks, members = {}, []
     for aim in problem.aims:
         met = np.flatnonzero((weakest.lead > 0) & (aim is None or weakest.confidence >= aim))
-        if (safe := trials.lead[met] >= problem.goal.safe_lead).any():
+        if (safe := trials.lead[met] >= problem.region.safe_lead).any():
             met = met[safe]
         if len(met):
-            met = met[trials.size[met] <= _WIDEST * trials.size[met].min()]
-            unbeaten = met[front(trials[met], FRONT_SIZE)]
+            met = met[trials.size[met] <= tuning.WIDEST_ALTERNATIVE * trials.size[met].min()]
+            unbeaten = met[front(trials[met], tuning.FRONT_SIZE)]
             unbeaten = unbeaten[np.argsort(trials.size[unbeaten], kind="stable")]
             picks[aim] = int(unbeaten[0])
             if aim == problem.confidence:
@@ -69,7 +67,7 @@ def _distinct(trials: Trials, members: np.ndarray) -> list[int]:
     ]
     kept: list[int] = []
     for member in members.tolist():
-        if not (np.abs(points[kept] - points[member]) < 0.03).all(1).any():
+        if not (np.abs(points[kept] - points[member]) < tuning.ALIKE).all(1).any():
             kept.append(member)
     return kept
 
@@ -82,19 +80,19 @@ def _shortlist(problem: Problem) -> Drafts | None:
     asked, *others = (problem.archive.ladder(pool, aim) for aim in problem.aims)
     # A search ends hard against the boundary; a step further out is the cheapest margin.
     best = pool[asked[:3]]
-    pushed = problem.draft(best.changes + 2 * _NUDGE * np.sign(best.changes), best.donor)
+    pushed = problem.draft(best.changes + 2 * tuning.NUDGE * np.sign(best.changes), best.donor)
     pushed = pushed[pushed.plausible]
     further = len(pool) + np.arange(len(pushed))
-    near = np.flatnonzero(pool.size <= _WIDEST * best.size.max(initial=0))
+    near = np.flatnonzero(pool.size <= tuning.WIDEST_ALTERNATIVE * best.size.max(initial=0))
     wanted = [asked[:1], further[:1], asked[-1:], asked[1:20], further]
-    wanted += [*(other[::3][:5] for other in others), near[front(pool[near], FRONT_SIZE)], asked]
-    order = np.concatenate(wanted)
-    return (pool.as_drafts() + pushed)[order[np.sort(np.unique(order, return_index=True)[1])]]
+    wanted += [other[::3][:5] for other in others]
+    wanted += [near[front(pool[near], tuning.FRONT_SIZE)], asked]
+    return (pool.as_drafts() + pushed)[pd.unique(np.concatenate(wanted))]
 
 
 def _probe(problem: Problem, drafts: Drafts) -> tuple[Trials, Trials]:
     """The drafts with the model's fresh answers, and with the weakest answer over the probes."""
-    exact, resolution = drafts.windows.astype(float), problem.scale * _NUDGE
+    exact, resolution = drafts.windows.astype(float), problem.scale * tuning.NUDGE
     nudged = exact - (exact - problem.raw).clip(-resolution, resolution)
     step = 10.0 ** np.floor(np.log10(2 * resolution))
     rounded = np.where(problem.reference.fixed[:, None], exact, np.rint(exact / step) * step)

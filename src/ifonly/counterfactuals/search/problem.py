@@ -5,18 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit
 
-from ifonly.counterfactuals.destination import Destination
+from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
 from ifonly.counterfactuals.reference import Reference
-from ifonly.counterfactuals.rules import Rules
+from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.archive import Archive
 from ifonly.counterfactuals.search.candidates import Drafts, Trials, measure, size
 from ifonly.counterfactuals.search.repair import Repair
-from ifonly.models.black_box import BlackBox
+from ifonly.counterfactuals.target_region import TargetRegion
+from ifonly.models.model import Model
 from ifonly.models.outputs import Answers
 from ifonly.progress import Progress
-
-FIRM = 0.9  # the confidence of the firmer edit that is shown beside the smallest
-_GATE_ROWS = 150
 
 
 class Problem:
@@ -33,51 +31,48 @@ class Problem:
         Which samples may change, and the sets of channels to edit as one.
     donors, donor_distances, donor_leads
         The real windows that reach the goal, nearest first, as positions in `reference.standard`.
-    real_leads
-        The lead of every real window: positive where it reaches the goal.
     confidence
         The probability that the answer must reach, or None for any turned verdict.
     """
 
     def __init__(
         self,
-        box: BlackBox,
+        model: Model,
         reference: Reference,
-        rules: Rules,
-        destination: Destination,
+        rules: ConstraintArrays,
+        region: TargetRegion,
         raw: np.ndarray,
         answer: Answers,
         confidence: float | None,
         budget: int,
         report: Progress,
     ) -> None:
-        self._box, self._report = box, report
-        self.reference, self.goal, self.real_leads = reference, destination.goal, destination.leads
+        self._model, self._report, self.reference, self.region = model, report, reference, region
         self.raw, self.confidence, self.budget = raw, confidence, budget
         self.centre, self.scale = reference.regimes.centre_and_scale(raw)
         self.window = reference.standardise(raw)
-        self._repair = Repair(rules, raw, reference, box.as_given)
+        self._repair = Repair(rules, raw, reference, model.as_given)
         self.editable, self.bundles = self._repair.editable, rules.bundles
         self.gridded = self._repair.gridded
         self._allowance = reference.plausibility.allowance(self.window)
-        distances = reference.distances(self.window)[destination.donors]
+        distances = reference.distances(self.window)[region.donors]
         order = np.argsort(distances, kind="stable")
-        self.donors, self.donor_distances = destination.donors[order], distances[order]
-        self.donor_leads = self.real_leads[self.donors]
+        self.donors, self.donor_distances = region.donors[order], distances[order]
+        self.donor_leads = region.leads[self.donors]
         self.nearest = max(float(distances.min()), 1e-6) if len(distances) else 1.0
 
         self.rows = self.calls = 1  # `answer`, about the window itself
-        self._held_back = min(_GATE_ROWS, max(3, budget // 6))
-        self.start_lead = float(self.goal.lead(answer)[0])
-        self.start_confidence = float(self.goal.confidence(answer)[0])
+        self._held_back = min(tuning.GATE_ROWS, max(3, budget // 6))
+        self.start_lead = float(self.region.lead(answer)[0])
+        self.start_confidence = float(self.region.confidence(answer)[0])
         self.archive = Archive(self.progress, self.aims)
 
     @property
     def aims(self) -> tuple[float | None, ...]:
         """The confidence that was asked for, then the other one that the result shows."""
-        if not self.goal.has_confidence:
+        if not self.region.has_confidence:
             return (None,)
-        return (None, FIRM) if self.confidence is None else (self.confidence, None)
+        return (None, tuning.FIRM) if self.confidence is None else (self.confidence, None)
 
     @property
     def remaining(self) -> int:
@@ -102,15 +97,8 @@ class Problem:
         fault = np.where(strain.max(1) > 1, strain.argmax(1), -1)
         handicap = self.reference.plausibility.handicap(strain)
         rows = np.arange(len(windows))
-        return Drafts(
-            rows,
-            np.full_like(rows, -1),
-            changes,
-            windows,
-            *measure(changes, self.nearest),
-            fault,
-            handicap,
-        )
+        measures = measure(changes, self.nearest)
+        return Drafts(rows, np.full_like(rows, -1), changes, windows, *measures, fault, handicap)
 
     def ask(self, drafts: Drafts) -> Trials:
         """Send the first drafts that the budget allows to the model, in one call."""
@@ -122,15 +110,15 @@ class Problem:
 
     def progress(self, trials: Trials, confidence: float | None) -> np.ndarray:
         """0 at the window as it is, and 1 or more where an aim is met with a margin."""
-        start, now, needed = self.start_lead, trials.lead, self.goal.safe_lead
+        start, now, needed = self.start_lead, trials.lead, self.region.safe_lead
         if confidence is not None:
             start, now = (
                 logit(np.clip(p, 1e-3, 1 - 1e-12))
                 for p in (self.start_confidence, trials.confidence)
             )
-            needed = logit(confidence) + self.goal.safe_lead / 2
+            needed = logit(confidence) + self.region.safe_lead / 2
         progress = (now - start) / max(needed - start, 1e-9)
-        return np.where(trials.lead >= self.goal.safe_lead, progress, progress.clip(max=0.999))
+        return np.where(trials.lead >= self.region.safe_lead, progress, progress.clip(max=0.999))
 
     def sound(self, trials: Trials) -> np.ndarray:
         """Which trials are plausible and meet what was asked for."""
@@ -140,10 +128,11 @@ class Problem:
         """Ask the model without remembering the trials. For the gate; methods use `ask`."""
         lead, confidence, verdict = *np.zeros((2, 0)), np.empty(len(drafts), object)
         if len(drafts):
-            calls = self._box.calls
-            answers = self._box(drafts.windows)
-            self.rows, self.calls = self.rows + len(drafts), self.calls + self._box.calls - calls
+            before = self._model.calls
+            answers = self._model(drafts.windows)
+            self.rows += len(drafts)
+            self.calls += self._model.calls - before
             self._report("Searching", self.rows, self.budget)
-            lead, confidence = self.goal.lead(answers), self.goal.confidence(answers)
-            verdict = np.fromiter(self.goal.verdicts(answers), object, len(drafts))
+            lead, confidence = self.region.lead(answers), self.region.confidence(answers)
+            verdict = np.fromiter(self.region.verdicts(answers), object, len(drafts))
         return Trials(**vars(drafts.as_drafts()), lead=lead, confidence=confidence, verdict=verdict)

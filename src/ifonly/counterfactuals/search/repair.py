@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ifonly.counterfactuals.reference import Reference
-from ifonly.counterfactuals.rules import Rules, recorded_decimals
+from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
+from ifonly.counterfactuals.reference import Reference, recorded_decimals
 from ifonly.errors import IfonlyError, cause
 
 _PASSES = 3  # rules that pull against each other settle, or the edit is dropped
@@ -21,7 +21,7 @@ class Repair:
 
     def __init__(
         self,
-        rules: Rules,
+        rules: ConstraintArrays,
         window: np.ndarray,
         reference: Reference,
         as_given: Callable[[np.ndarray], np.ndarray],

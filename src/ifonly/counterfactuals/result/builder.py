@@ -1,49 +1,76 @@
 """Turns what a search left behind into an explanation, or into the reason why there is none."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ifonly.counterfactuals.goals import Band
-from ifonly.counterfactuals.methods import Remarker
+from ifonly.counterfactuals.methods.base import Remarker
 from ifonly.counterfactuals.plausibility import CHECKS
+from ifonly.counterfactuals.reference import name_of
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.result.explanation import FAULTS, Counterfactual, Explanation, Scores
+from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
+from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.candidates import Trials
 from ifonly.counterfactuals.search.gate import certify, importance
-from ifonly.counterfactuals.search.problem import FIRM, Problem
+from ifonly.counterfactuals.search.problem import Problem
+from ifonly.data.windows import Windows
+from ifonly.models.outputs import Answers
 
-_BLIND_SPOT_SIZE = 0.5  # of the answer's; a near miss of the limits says nothing about the model
+
+def describe(
+    problem: Problem, window: Windows, original: np.ndarray, layout: str, answer: Answers
+) -> Case:
+    """The window as the user gave it, with the model's `answer` about it."""
+    region, sure = problem.region, None
+    if region.has_confidence and answer.probabilities is not None and answer.verdicts is not None:
+        sure = float(answer.probabilities[0, answer.verdicts[0]])
+    times, time_name, time_unit = np.arange(window.length), "step", ""
+    if window.times is not None:
+        times, time_name, time_unit = window.times[0].copy(), window.time_name, window.time_unit
+    elif window.sample_rate:
+        times, time_name, time_unit = times / window.sample_rate, "time", window.time_unit
+    return Case(
+        name=name_of(window),
+        original=original,
+        layout=layout,
+        channels=window.channels,
+        physical_units=window.physical_units,
+        times=times,
+        time_name=time_name,
+        time_unit=time_unit,
+        scales=problem.scale.mean(1),
+        normal=None if region.normal is None else problem.centre + problem.scale * region.normal,
+        target=region.goal.target,
+        verdict=region.verdicts(answer)[0],
+        confidence=sure,
+        strangeness=float(problem.reference.plausibility.rank(problem.window[None])[0][0]),
+    )
 
 
-def obstacle(problem: Problem, case: Case, method: str) -> Explanation | None:
-    """The result for a case in which there is nothing to search for, or nothing to search with."""
+def obstacle(problem: Problem, case: Case) -> dict[str, Any] | None:
+    """An explanation's fields, where there is nothing to search for or nothing to search with."""
     status, asked = "not found", problem.confidence
     if problem.start_lead > 0 and (asked is None or problem.start_confidence >= asked):
-        status = "already"
-        reason = f"The model already says {case.says(case.verdict, case.confidence)}"
-        reason += (
-            f", and the goal is {case.goal}" * isinstance(case.target, Band)
-            + ": no edit is needed."
-        )
+        said = case.goal.met(case.verdict, case.confidence)
+        status, reason = "already", f"The model already says {said}: no edit is needed."
     elif not len(problem.donors):
         reason = (
-            f"The model says {case.goal} for none of the {len(problem.real_leads):,} reference "
+            f"The model says {case.goal} for none of the {len(problem.region.leads):,} reference "
             "windows, so nothing shows what that looks like. Add such windows to the reference."
         )
     elif not problem.editable.any():
         reason = "The constraints leave no sample free to change. Loosen them."
     else:
         return None
-    return Explanation(case, method, problem.rows, problem.calls, status, reason)
+    return {"status": status, "reason": reason}
 
 
-def conclude(problem: Problem, case: Case, method: str, remarker: Remarker | None) -> Explanation:
-    certified = certify(problem)
+def conclude(problem: Problem, case: Case, remarker: Remarker | None) -> dict[str, Any]:
+    """An explanation's fields after a search."""
+    certified, odd = certify(problem), problem.archive.implausible
     members: dict[int, Counterfactual] = {}
     picks = certified.picks if certified else {}
-    parts: dict = {"status": "not found"}
-    odd = problem.archive.implausible
     if certified and picks:
         wanted = list(dict.fromkeys([*certified.front, *picks.values()]))
         described = counterfactuals(problem, case, certified.trials[wanted], remarker)
@@ -52,20 +79,20 @@ def conclude(problem: Problem, case: Case, method: str, remarker: Remarker | Non
         index = picks[problem.confidence]
         answer = certified.trials[[index]]
         members[index] = replace(members[index], weights=importance(problem, answer))
-        parts |= {"status": "found", "best": members[index]}
+        parts: dict[str, Any] = {"status": "found", "best": members[index]}
         parts["front"] = tuple(members[i] for i in certified.front)
         if (donor := int(answer.donor[0])) >= 0:
             raw = problem.centre + problem.scale * problem.reference.standard[donor]
             parts |= {"donor": raw, "donor_name": problem.reference.name(donor)}
-        if odd is not None and odd.size > _BLIND_SPOT_SIZE * answer.size:
+        if odd is not None and odd.size > tuning.BLIND_SPOT_SIZE * answer.size:
             odd = None
     else:
-        parts["reason"] = _reason(problem, case)
-    for role, aim in (("smallest", None), ("firm", problem.confidence or FIRM)):
+        parts = {"status": "not found", "reason": _reason(problem, case)}
+    for role, aim in (("smallest", None), ("firm", problem.confidence or tuning.FIRM)):
         parts[role] = members[picks[aim]] if aim in picks else None
     if odd is not None:
         parts["blind_spot"] = counterfactuals(problem, case, odd)[0]
-    return Explanation(case, method, problem.rows, problem.calls, **parts)
+    return parts
 
 
 def counterfactuals(

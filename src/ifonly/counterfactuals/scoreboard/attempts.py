@@ -10,10 +10,10 @@ import numpy as np
 
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.result.explanation import FAULTS, Counterfactual
+from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, cause
-from ifonly.models.black_box import from_layout
+from ifonly.models.inputs import from_layout
 
 _ROUNDING = 1e-4  # in standard deviations: what scaling a window there and back may leave
 
@@ -28,9 +28,16 @@ class Attempt:
     rows: int | None  # None where the method asks the model by a way of its own
     seconds: float
 
+    @property
+    def answer(self) -> Counterfactual | None:
+        """The edit, unless it failed."""
+        return None if self.failure else self.edit
+
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """Searches with the explainer's own method."""
+
     explainer: Explainer
     budget: int | None
     confidence: float | None
@@ -44,19 +51,17 @@ class BuiltIn:
         return Attempt(result.best, result.found, result.reason, result.rows, seconds)
 
 
+@dataclass
 class Outside:
     """Holds a function to what the gate asks of built-in methods, but never repairs its answer."""
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        explainer: Explainer,
-        budget: int | None,
-        confidence: float | None,
-    ) -> None:
-        self._function, self._explainer = function, explainer
-        self._budget, self._confidence = budget, confidence
-        signature = inspect.signature(function)
+    function: Callable[..., Any]
+    explainer: Explainer
+    budget: int | None
+    confidence: float | None
+
+    def __post_init__(self) -> None:
+        signature = inspect.signature(self.function)
         self._wanted = [name for name in ("predict", "seed") if name in signature.parameters]
         try:
             signature.bind("x", "target", **dict.fromkeys(self._wanted))
@@ -67,43 +72,43 @@ class Outside:
             ) from error
 
     def __call__(self, window: Windows, case: Case, seed: int) -> Attempt:
-        box, edit, valid = self._explainer.box, None, False
-        offered, before = {"predict": self._predict, "seed": seed}, box.rows
+        model, edit, valid = self.explainer.model, None, False
+        offered, before = {"predict": self._predict, "seed": seed}, model.rows
         start, failure = time.perf_counter(), "It returned no answer."
         try:
             keywords = {name: offered[name] for name in self._wanted}
-            edited = self._function(case.original.copy(), case.target, **keywords)
+            edited = self.function(case.original.copy(), case.target, **keywords)
         except Exception as error:
             edited, failure = None, f"It raised {cause(error)}"
         seconds = time.perf_counter() - start
-        rows = box.rows - before if "predict" in self._wanted else None
+        rows = model.rows - before if "predict" in self._wanted else None
         if edited is None:
             return Attempt(None, False, failure, rows, seconds)
         try:
             edited = _without_rounding(case, edited)
-            edit = self._explainer.assess(window, edited, case.target)
+            edit = self.explainer.assess(window, edited, case.target)
         except (TypeError, ValueError) as error:
             return Attempt(None, False, f"Its answer is unusable. {error}", rows, seconds)
         scores = edit.scores
         fault: str | None
-        if not scores.valid or (scores.confidence or 0) < (self._confidence or 0):
+        if not scores.valid or (scores.confidence or 0) < (self.confidence or 0):
             fault = "The model's answer for its edit does not reach the goal."
-        elif not self._explainer.allows(window, edited):
+        elif not self.explainer.allows(window, edited):
             fault = "Its edit breaks the constraints."
-        elif (rows or 0) > (self._budget or np.inf):
-            fault = f"It sent the model more than the budget of {self._budget:,} rows."
+        elif (rows or 0) > (self.budget or np.inf):
+            fault = f"It sent the model more than the budget of {self.budget:,} rows."
         else:
             valid = True
             fault = scores.fault and f"Its edit is implausible: {FAULTS[scores.fault]}."
         return Attempt(edit, valid, fault, rows, seconds)
 
     def _predict(self, windows: np.ndarray) -> np.ndarray:
-        box = self._explainer.box
-        answers = box(from_layout(np.asarray(windows), box.layout))
+        model = self.explainer.model
+        answers = model(from_layout(np.asarray(windows), model.layout))
         if answers.probabilities is not None:
             return answers.probabilities
         if answers.verdicts is not None:
-            return np.eye(len(box.classes))[answers.verdicts]
+            return np.eye(len(model.classes))[answers.verdicts]
         return np.asarray(answers.values)
 
 

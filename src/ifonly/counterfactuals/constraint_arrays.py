@@ -1,4 +1,4 @@
-"""Constraints as arrays over the reference's channels, with what the reference itself shows."""
+"""Constraints as arrays over the reference's channels."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,10 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from ifonly.counterfactuals.constraints import Channel, Constraints, Steps
 from ifonly.errors import IfonlyError, match_name
 
-_MOST_DECIMALS = 6
 
-
-class Rules:
+class ConstraintArrays:
     """Each array has one entry per channel; `editable` is (channels, time).
 
     `fixed` marks the channels that are never edited whatever the user says: constants and settings.
@@ -49,10 +47,10 @@ class Rules:
             links[np.ix_(group, group)] = True
         labels = connected_components(links)[1]
         free = self.editable.any(1)
+        # The sets of channels that a method should edit as one.
         self.bundles = [
             np.flatnonzero(free & (labels == label)) for label in np.unique(labels[free])
         ]
-        """The sets of channels that a method should edit as one."""
 
     def _find(self, channel: Channel, option: str) -> int:
         if isinstance(channel, int) and 0 <= channel < len(self._channels):
@@ -82,22 +80,3 @@ def _mask(ranges: Steps, length: int) -> np.ndarray:
             )
         mask[start:stop] = True
     return mask
-
-
-def recorded_decimals(readings: np.ndarray) -> np.ndarray:
-    """For (channels, samples), the decimals to which each channel is recorded, or NaN."""
-    precision = np.finfo(readings.dtype).eps if readings.dtype.kind == "f" else 0
-    readings = readings.astype(float)
-    slack = 2 * float(precision) * np.abs(readings).max(1)
-    decimals = np.full(len(readings), np.nan)
-    for places in range(_MOST_DECIMALS, -1, -1):
-        off_grid = np.abs(readings - readings.round(places)).max(1)
-        decimals[(off_grid <= slack) & (slack < 0.1 * 10.0**-places)] = places
-    return decimals
-
-
-def two_levels(readings: np.ndarray) -> np.ndarray:
-    """For (channels, samples), each channel's two values where it has just two, or NaN."""
-    levels = np.stack([readings.min(1), readings.max(1)], axis=1).astype(float)
-    switching = ((readings == levels[:, :1]) | (readings == levels[:, 1:])).all(1)
-    return np.where((switching & (levels[:, 0] < levels[:, 1]))[:, None], levels, np.nan)

@@ -1,49 +1,54 @@
 """From attempts to scores with intervals, such that giving up never pays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from ifonly.counterfactuals.scoreboard.contestants import Attempt
+from ifonly.counterfactuals.scoreboard.attempts import Attempt
 
 _RESAMPLES = 2000
 
 
-@dataclass(frozen=True)
-class Score:
+class Metric(NamedTuple):
     title: str
     meaning: str
     form: str
     higher_is_better: bool = False
 
+    @property
+    def heading(self) -> str:
+        return f"{self.title} {'↑' if self.higher_is_better else '↓'}"
 
-SCORES = {
-    "valid": Score("Valid", "the goal is reached, within constraints and budget", "{:.0%}", True),
-    "plausible": Score("Plausible", "valid, and passes every plausibility check", "{:.0%}", True),
-    "strangeness": Score(
+    def show(self, value: float) -> str:
+        return "∞" if np.isinf(value) else self.form.format(value)
+
+
+METRICS = {
+    "valid": Metric("Valid", "the goal is reached, within constraints and budget", "{:.0%}", True),
+    "plausible": Metric("Plausible", "valid, and passes every plausibility check", "{:.0%}", True),
+    "strangeness": Metric(
         "Strangeness", "the share of real windows that are less strange", "{:.0%}"
     ),
-    "distance": Score("Distance", "1 is as far as the nearest real window on target", "{:.2f}"),
-    "changed": Score("Changed", "the share of samples changed", "{:.1%}"),
-    "segments": Score("Segments", "unbroken runs of changed samples", "{:.1f}"),
-    "seed_stability": Score(
+    "distance": Metric("Distance", "1 is as far as the nearest real window on target", "{:.2f}"),
+    "changed": Metric("Changed", "the share of samples changed", "{:.1%}"),
+    "segments": Metric("Segments", "unbroken runs of changed samples", "{:.1f}"),
+    "seed_stability": Metric(
         "Seeds", "how alike the edit is with another seed, 0 to 1", "{:.2f}", True
     ),
-    "noise_stability": Score(
+    "noise_stability": Metric(
         "Noise", "how alike the edit is under sensor noise, 0 to 1", "{:.2f}", True
     ),
-    "rows": Score("Rows", "model rows spent for each plausible answer", "{:,.0f}"),
-    "seconds": Score("Seconds", "time spent for each plausible answer", "{:.2f}"),
+    "rows": Metric("Rows", "model rows spent for each plausible answer", "{:,.0f}"),
+    "seconds": Metric("Seconds", "time spent for each plausible answer", "{:.2f}"),
 }
 _SIZES = ["strangeness", "distance", "changed", "segments"]
 _COSTS = ["rows", "seconds"]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Runs(NamedTuple):
     """One method's attempt at a case, and its repeats with other seeds and with noise."""
 
     attempt: Attempt
@@ -51,19 +56,15 @@ class Entry:
     noisy: Sequence[Attempt]
 
 
-def by_case(entries: Mapping[str, Sequence[Entry]], channels: int) -> pd.DataFrame:
+def by_case(entries: Mapping[str, Sequence[Runs]], channels: int) -> pd.DataFrame:
     """A row for each method and case. A failure scores as the worst that anyone did, or worse."""
     rows = []
     for method, own in entries.items():
         for case, entry in enumerate(own):
             attempt = entry.attempt
-            answer = None if attempt.failure or not attempt.edit else attempt.edit.scores
-            row = {
-                "method": method,
-                "case": case,
-                "valid": attempt.valid,
-                "plausible": bool(answer),
-            }
+            answer = attempt.answer and attempt.answer.scores
+            row: dict[str, object] = {"method": method, "case": case}
+            row |= {"valid": attempt.valid, "plausible": bool(answer)}
             row |= {name: getattr(answer, name, np.nan) for name in _SIZES}
             for name, repeats in (("seed", entry.reseeded), ("noise", entry.noisy)):
                 alike = [_likeness(attempt, repeat) for repeat in repeats]
@@ -84,7 +85,7 @@ def summary(cases: pd.DataFrame) -> pd.DataFrame:
         count = len(own)
         draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
         weights = np.vstack([np.ones(count), draws])
-        for name in SCORES:
+        for name in METRICS:
             values = own[name].to_numpy(float)
             known = ~np.isnan(values)
             if not known.any():
@@ -103,10 +104,7 @@ def summary(cases: pd.DataFrame) -> pd.DataFrame:
 
 def _likeness(one: Attempt, other: Attempt) -> float:
     """Twice the two edits' inner product over their summed squares: 1 if equal, 0 if unrelated."""
-    if one.failure or other.failure or not one.edit or not other.edit:
+    if not one.answer or not other.answer:
         return 0.0
-    a, b = (
-        (edit.window.astype(float) - edit.case.window) / edit.case.scales[:, None]
-        for edit in (one.edit, other.edit)
-    )
+    a, b = (edit.case.offsets(edit.window) for edit in (one.answer, other.answer))
     return max(0.0, float(2 * (a * b).sum() / (a * a + b * b).sum()))

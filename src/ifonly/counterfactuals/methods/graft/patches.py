@@ -4,48 +4,49 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
+from ifonly.counterfactuals.methods.encoding import Encoding
+from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.problem import Problem
 
 # A batch of edits is an array (n, slots, FIELDS). A patch is in use while stop > start.
 BUNDLE, START, STOP, DONOR, SHIFT, STRENGTH, TAPER, BAND, LEVEL = range(9)
 FIELDS = 9
-_STRONGEST = 1.25  # a little past the donor often saves samples, and the checks still apply
 BANDS = 4  # all frequencies, the slow part, the fast part, the band in which donors differ most
 LEVELS = 3  # the donor's own level, the window's mean, a line through the window's two ends
-_SLOW = 0.2  # of the Nyquist frequency
 
 
-class Donors:
-    """The real windows that one search borrows from, filtered and aligned to its window."""
+class Patches(Encoding):
+    """Turns patches into changes. It holds the donors, filtered and aligned to the window."""
 
-    def __init__(self, problem: Problem, count: int, rng: np.random.Generator) -> None:
-        self.indices = _choose(problem, count, rng)
-        self.window, self.length = problem.window, problem.window.shape[1]
-        donors = problem.reference.standard[self.indices]
+    def __init__(self, problem: Problem, indices: np.ndarray, rng: np.random.Generator) -> None:
+        super().__init__(problem, rng)
+        self.donors, donors = indices, problem.reference.standard[indices]
         self.shifts = _best_shifts(self.window, donors)
         spectra = fft.dct(np.concatenate([donors, self.window[None]]), norm="ortho")
-        slow = _soft_step(np.arange(self.length) / self.length, _SLOW)
+        slow = _soft_step(np.arange(self.length) / self.length, tuning.SLOW_BAND)
         gains = (slow, 1 - slow, _telling_band(spectra[-1], spectra[:-1]))
         bands = [fft.idct(spectra * gain.astype(np.float32), norm="ortho") for gain in gains]
         self._sources = np.stack([donors, *(band[:-1] for band in bands)])
         self._own = np.stack([self.window, *(band[-1] for band in bands)])
-        self.bundles = len(problem.bundles)
         self._members = np.concatenate(problem.bundles)
         self._widths = np.array([len(bundle) for bundle in problem.bundles])
-
-    def __len__(self) -> int:
-        return len(self.indices)
 
     def tidy(self, edits: np.ndarray) -> np.ndarray:
         """Bring every patch inside the window, and its source inside the donor, in place."""
         start = edits[..., START] = np.rint(edits[..., START]).clip(0, self.length)
         stop = edits[..., STOP] = np.rint(edits[..., STOP]).clip(start, self.length)
         edits[..., SHIFT] = np.rint(edits[..., SHIFT]).clip(-start, self.length - stop)
-        edits[..., STRENGTH] = edits[..., STRENGTH].clip(0.02, _STRONGEST)
+        edits[..., STRENGTH] = edits[..., STRENGTH].clip(0.02, tuning.STRONGEST)
         edits[..., TAPER] = edits[..., TAPER].clip(0, 1)
         return edits
 
-    def changes(self, edits: np.ndarray) -> np.ndarray:
+    def build(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """An edit's donor is that of its largest patch."""
+        largest = ((genes[..., STOP] - genes[..., START]) * genes[..., STRENGTH]).argmax(1)
+        donor = genes[np.arange(len(genes)), largest, DONOR].astype(int)
+        return self._changes(genes), self.donors[donor]
+
+    def _changes(self, edits: np.ndarray) -> np.ndarray:
         """What tidy edits add to the window, as (n, channels, time)."""
         changes = np.zeros((len(edits), *self.window.shape), np.float32)
         row, slot = np.nonzero(edits[..., STOP] > edits[..., START])
@@ -84,36 +85,11 @@ class Donors:
         changes.put(cells(changes, row, channel, start), gap)
         return changes
 
-    def main(self, edits: np.ndarray) -> np.ndarray:
-        """The position in the reference of the donor of each edit's largest patch."""
-        largest = ((edits[..., STOP] - edits[..., START]) * edits[..., STRENGTH]).argmax(1)
-        return self.indices[edits[np.arange(len(edits)), largest, DONOR].astype(int)]
-
 
 def _ragged(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For runs of these lengths laid end to end: each cell's run, and its place in it."""
     run = np.arange(len(lengths)).repeat(lengths)
     return run, np.arange(len(run)) - (lengths.cumsum() - lengths)[run]
-
-
-def _choose(problem: Problem, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Near donors move the window least and firm ones need the fewest samples: take both."""
-    groups = problem.reference.groups[problem.donors]
-    gain = (problem.donor_leads - problem.start_lead) / (problem.donor_distances + 1e-9)
-    rankings = [
-        np.arange(len(groups)),
-        np.argsort(-gain, kind="stable"),
-        np.argsort(-problem.donor_leads, kind="stable"),
-    ]
-    for i, ranking in enumerate(rankings):  # overlapping windows of one machine are one donor
-        ranking = ranking[: 50 * count]
-        rankings[i] = ranking[np.sort(np.unique(groups[ranking], return_index=True)[1])]
-    rankings.append(rng.permutation(len(groups)))
-    turns = np.concatenate([np.arange(len(ranking[:count])) for ranking in rankings])
-    order = np.concatenate([ranking[:count] for ranking in rankings])[
-        np.argsort(turns, kind="stable")
-    ]
-    return problem.donors[order[np.sort(np.unique(order, return_index=True)[1])][:count]]
 
 
 def _best_shifts(window: np.ndarray, donors: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve
 
 from ifonly.counterfactuals.reference import Reference
+from ifonly.counterfactuals.target_region import TargetRegion
 from ifonly.numerics import sax
 
 _GRADES = (0.04, 0.3, 0.7, 0.96)  # quantiles of real fields that part five levels, and five spreads
@@ -53,10 +54,8 @@ class Vocabulary:
     def __init__(self, reference: Reference, rng: np.random.Generator) -> None:
         self.reference = reference
         count, self.channels, length = reference.standard.shape
-        self.sizes = np.unique(
-            np.geomspace(min(length, max(3, length / 32)), length, _SIZES).round()
-        )
-        self.sizes = self.sizes.astype(int)
+        sizes = np.geomspace(min(length, max(3, length / 32)), length, _SIZES)
+        self.sizes = np.unique(sizes.round()).astype(int)
         self._starts = [
             np.unique(np.r_[0 : length - size : max(1, size // 3), length - size])
             for size in self.sizes
@@ -91,8 +90,17 @@ class Vocabulary:
         """The nearest of `sizes`."""
         return np.searchsorted(np.sqrt(self.sizes[1:] * self.sizes[:-1]), size)
 
-    def surrogate(self, leads: np.ndarray) -> "Surrogate":
-        """A ridge regression from bags of words to the model's answers on the real windows."""
+    def surrogate(self, region: TargetRegion) -> tuple[np.ndarray, float | None]:
+        """A ridge regression from bags of words to the model's answers on the real windows.
+
+        Its weights are (sizes, channels, symbols), positive towards the goal. Its fidelity is its
+        balanced agreement with the model on real windows that it has not seen.
+        """
+        if self not in region.learnt:
+            region.learnt[self] = self._fit(region.leads)
+        return region.learnt[self]
+
+    def _fit(self, leads: np.ndarray) -> tuple[np.ndarray, float | None]:
         reached = leads[self._order] > 0
         rows = np.concatenate(
             [self._order[side][: self._most // 2] for side in (reached, ~reached)]
@@ -105,10 +113,8 @@ class Vocabulary:
         kernel += (0.3 * kernel.diagonal().mean() + 1e-9) * np.eye(len(rows))
 
         weights = _ridge(kernel, wanted) @ bags / scale
-        return Surrogate(
-            weights.reshape(len(self.sizes), self.channels, -1),
-            _fidelity(kernel, wanted, self.reference.groups[rows]),
-        )
+        fidelity = _fidelity(kernel, wanted, self.reference.groups[rows])
+        return weights.reshape(len(self.sizes), self.channels, -1), fidelity
 
     def _fields(self, windows: np.ndarray) -> tuple[sax.Fields, np.ndarray]:
         """The fields of some real windows, and their rows as (windows, channels, 1)."""
@@ -124,14 +130,6 @@ class Vocabulary:
             counts = np.bincount(cells.ravel(), minlength=rows.size * _SYMBOLS)
             bags[:, index] = counts.reshape(len(windows), self.channels, -1) / len(starts)
         return bags
-
-
-@dataclass(frozen=True)
-class Surrogate:
-    """`fidelity` is its balanced agreement with the model on real windows that it has not seen."""
-
-    weights: np.ndarray  # (sizes, channels, symbols): positive towards the goal
-    fidelity: float | None
 
 
 def _ridge(kernel: np.ndarray, wanted: np.ndarray) -> np.ndarray:

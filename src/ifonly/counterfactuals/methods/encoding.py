@@ -1,22 +1,41 @@
-"""Where edits lie in the window, and which real windows they borrow from."""
+"""How a method writes an edit down as a few numbers, its genes, and the moves that all share."""
 
 import numpy as np
 
 from ifonly.counterfactuals.search.problem import Problem
 
 
-class Stretches:
-    """Draws, varies and fades stretches: integer arrays (..., 2) of start and stop."""
+class Encoding:
+    """One search's genes. Each method subclasses it, and hill climbing calls the first four.
+
+    The rest draw, vary and fade stretches: integer arrays (..., 2) of start and stop.
+    """
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.rng, self.length = rng, problem.window.shape[1]
+        self.rng, self.window, self.length = rng, problem.window, problem.window.shape[1]
         steps = np.flatnonzero(problem.editable.any(0))
         self.first, self.stop = int(steps[0]), int(steps[-1]) + 1
         self.span, self.bundles = self.stop - self.first, len(problem.bundles)
+        # Turns an axis of bundles into one of channels. Repair puts frozen ones back.
         self.bundle_of = np.zeros(len(problem.window), int)
-        """Turns an axis of bundles into one of channels. Repair puts frozen ones back."""
         for index, channels in enumerate(problem.bundles):
             self.bundle_of[channels] = index
+
+    def build(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The changes (n, channels, time), and the real window that each borrows from or -1."""
+        raise NotImplementedError
+
+    def draw(self, count: int) -> np.ndarray:
+        """Genes at random."""
+        raise NotImplementedError
+
+    def vary(self, genes: np.ndarray, mates: np.ndarray) -> np.ndarray:
+        """A child of each of `genes`, which it may overwrite."""
+        raise NotImplementedError
+
+    def rescale(self, genes: np.ndarray, growth: np.ndarray) -> np.ndarray:
+        """Children, given the factor by which each one's parent seemed too small."""
+        return genes
 
     def placed(self, lengths: np.ndarray) -> np.ndarray:
         """Stretches of these lengths anywhere, which cover the ends as often as the middle."""
@@ -25,7 +44,7 @@ class Stretches:
         starts = self.first + starts.clip(0, self.span - lengths)
         return np.stack([starts, starts + lengths], -1)
 
-    def drawn(self, count: int, shortest: float = 2) -> np.ndarray:
+    def stretches(self, count: int, shortest: float = 2) -> np.ndarray:
         """Stretches anywhere, as likely at each scale of length."""
         shortest = np.clip(shortest, 1, self.span)
         return self.placed(shortest * (1.2 * self.span / shortest) ** self.rng.random(count))
@@ -58,26 +77,3 @@ class Stretches:
         )
         weights = (inside / ramp).clip(0, 1)
         return weights * weights * (3 - 2 * weights)
-
-
-def nearest_donors(problem: Problem, count: int) -> np.ndarray:
-    """The nearest real windows on target, one of each machine or block of time before a second."""
-    near = problem.donors[: 50 * count]
-    repeated = np.ones(len(near), bool)
-    repeated[np.unique(problem.reference.groups[near], return_index=True)[1]] = False
-    return near[np.argsort(repeated, kind="stable")[:count]]
-
-
-def mixed_donors(problem: Problem, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Half the nearest, and half drawn from the rest with a leaning to those firmly on target."""
-    near = nearest_donors(problem, (count + 1) // 2)
-    firmness = problem.donor_leads.argsort().argsort() * rng.random(len(problem.donors))
-    others = problem.donors[np.argsort(-firmness, kind="stable")]
-    return np.r_[near, others[~np.isin(others, near)][: count - len(near)]]
-
-
-def shifted(windows: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """Each of (n, channels, time) as it reads `shifts` steps later, mirrored at its ends."""
-    last = windows.shape[2] - 1
-    time = last - np.abs(last - np.abs(np.arange(last + 1) + shifts.clip(-last, last)[:, None]))
-    return np.take_along_axis(windows, time[:, None], 2)

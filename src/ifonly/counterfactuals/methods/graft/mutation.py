@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ifonly.counterfactuals.methods.patches import (
+from ifonly.counterfactuals.methods.graft.patches import (
     BAND,
     BANDS,
     BUNDLE,
@@ -15,116 +15,102 @@ from ifonly.counterfactuals.methods.patches import (
     STOP,
     STRENGTH,
     TAPER,
-    Donors,
+    Patches,
 )
-
-_SPARE_SLOTS = 4  # beyond one for each bundle of channels
-_CROSSED = 0.3  # of children take some patches from a second parent
-_SHARED = 0.25  # of children have one move applied to all their patches
+from ifonly.counterfactuals.search import tuning
+from ifonly.counterfactuals.search.problem import Problem
 
 
-class Variation:
-    """Makes and varies whole batches of edits at once."""
+class Grafts(Patches):
+    """Makes and varies whole batches of edits at once. `tuning.MOVE_ODDS` names its moves."""
 
-    def __init__(self, donors: Donors, editable: np.ndarray, rng: np.random.Generator) -> None:
-        self.donors, self.rng = donors, rng
-        self.slots = donors.bundles + _SPARE_SLOTS
-        steps = np.flatnonzero(editable.any(0))
-        self.first, self.span = steps[0], steps[-1] + 1 - steps[0]
-        self.weights = np.full(donors.bundles, 1 / donors.bundles)  # where the verdict seems to lie
-        self._moves = {
-            self._trim: 5.0,
-            self._slide: 1.5,
-            self._weaken: 2.0,
-            self._swap_donor: 3.0,
-            self._jog: 2.0,
-            self._restyle: 2.0,
-            self._drop: 1.0,
-            self._spread: 1.0 if donors.bundles > 1 else 0.0,
-            self._sprout: 0.7,
-            self._split: 0.5,
-            self._patch_over: 1.5,
-        }
+    def __init__(self, problem: Problem, donors: np.ndarray, rng: np.random.Generator) -> None:
+        super().__init__(problem, donors, rng)
+        self.slots = self.bundles + tuning.SPARE_SLOTS
+        self.weights = np.full(self.bundles, 1 / self.bundles)  # where the verdict seems to lie
+        self._moves = tuning.MOVE_ODDS | ({} if self.bundles > 1 else {"spread": 0.0})
 
     def whole(self, count: int) -> np.ndarray:
         """The first donors in full, which are sure to work unless a constraint is in the way."""
         edits = np.zeros((min(count, len(self.donors)), self.slots, FIELDS))
-        edits[..., BUNDLE] = np.arange(self.slots) % self.donors.bundles
+        edits[..., BUNDLE] = np.arange(self.slots) % self.bundles
         edits[..., DONOR] = np.arange(len(edits))[:, None]
-        edits[:, : self.donors.bundles, STOP] = self.donors.length
+        edits[:, : self.bundles, STOP] = self.length
         edits[..., STRENGTH] = 1
         return edits
 
     def in_bundles(self, used: np.ndarray) -> np.ndarray:
         """The donor that gains most for its distance, whole, in each row's bundles."""
         edits = self.whole(2)[-1:].repeat(len(used), axis=0)
-        edits[:, : self.donors.bundles, STOP] *= used
+        edits[:, : self.bundles, STOP] *= used
         return edits
 
     def coarse(self, count: int, share: float) -> np.ndarray:
         """One stretch of one donor in some channels, covering about `share` of what may change."""
-        rng, bundles = self.rng, self.donors.bundles
+        rng, bundles = self.rng, self.bundles
         shares = np.minimum(share * 2 ** rng.uniform(-1, 1, count), 1)
         width = np.rint(bundles ** rng.uniform(-0.3, 1.3, count)).clip(shares * bundles, bundles)
         width = np.ceil(width.clip(min=1))
-        edits = self._fresh(count, shares * bundles / width * self.span)[:, None].repeat(
-            self.slots, 1
-        )
+        patches = self._fresh(count, shares * bundles / width * self.span)
+        edits = patches[:, None].repeat(self.slots, 1)
         edits[..., BUNDLE] = np.arange(self.slots) % bundles
         turns = rng.exponential(size=(count, bundles)) / self.weights
         unused = np.ones((count, self.slots), bool)
         unused[:, :bundles] = turns.argsort(1).argsort(1) >= width[:, None]
         edits[unused, STOP] = edits[unused, START]
-        return self.donors.tidy(edits)
+        return self.tidy(edits)
 
-    def children(self, parents: np.ndarray, mates: np.ndarray) -> np.ndarray:
-        """Vary each parent by a move or two. `rescaled` completes and tidies the children."""
-        rng, edits = self.rng, parents.copy()
-        crossed = (rng.random((len(edits), 1)) < _CROSSED) & (rng.random(edits.shape[:2]) < 0.4)
+    def vary(self, genes: np.ndarray, mates: np.ndarray) -> np.ndarray:
+        """Vary each parent by a move or two. `rescale` completes and tidies the children."""
+        rng, edits = self.rng, genes
+        crossed = rng.random((len(edits), 1)) < tuning.CROSSED
+        crossed = crossed & (rng.random(edits.shape[:2]) < tuning.CROSSED_PATCHES)
         edits[crossed] = mates[crossed]
         weights = np.array(list(self._moves.values()))
         used = _used(edits)
-        counts = 1 + rng.poisson(0.3 + 0.03 * used.sum(1))
+        counts = 1 + rng.poisson(tuning.EXTRA_MOVES + tuning.EXTRA_MOVES_PER_PATCH * used.sum(1))
         rows = np.arange(len(edits)).repeat(counts)
         moves = rng.choice(len(weights), len(rows), p=weights / weights.sum())
         slots = (rng.random((len(rows), self.slots)) * used[rows]).argmax(1)
-        shared = rng.random(len(edits)) < _SHARED * (used.sum(1) > 1)
+        shared = rng.random(len(edits)) < tuning.SHARED_MOVE * (used.sum(1) > 1)
         before = edits[shared]
         for index, move in enumerate(self._moves):
-            move(edits, rows[moves == index], slots[moves == index])
+            getattr(self, f"_{move}")(edits, rows[moves == index], slots[moves == index])
         edits[shared] = _for_all(before, edits[shared], slots[counts.cumsum() - 1][shared])
         return edits
 
     def _fresh(self, count: int, length: np.ndarray) -> np.ndarray:
         rng, patches = self.rng, np.zeros((count, FIELDS))
         length = length.clip(1, self.span)
-        # Both ends of the window get more than their share: many models read the last steps most.
-        start = rng.uniform(-0.15 * self.span, 1.15 * self.span - length).clip(
-            0, self.span - length
+        start = rng.uniform(
+            -tuning.END_BIAS * self.span, (1 + tuning.END_BIAS) * self.span - length
         )
+        start = start.clip(0, self.span - length)
         patches[:, START], patches[:, STOP] = self.first + start, self.first + start + length
         patches[:, STRENGTH] = 1
-        patches[:, TAPER] = rng.choice([0.05, 0.1, 0.2, 0.4, 0.8], count)
-        patches[:, BAND] = rng.choice(BANDS, count, p=[0.5, 0.3, 0.1, 0.1])
-        patches[:, LEVEL] = rng.integers(LEVELS, size=count) * (rng.random(count) < 0.3)
+        patches[:, TAPER] = rng.choice(tuning.TAPERS, count)
+        patches[:, BAND] = rng.choice(BANDS, count, p=tuning.BAND_ODDS)
+        patches[:, LEVEL] = rng.integers(LEVELS, size=count)
+        patches[:, LEVEL] *= rng.random(count) < tuning.RELEVELLED
         patches[:, DONOR], patches[:, SHIFT] = self._source(count)
         return patches
 
     def _source(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """A donor, and a shift that is none, an aligned one or any."""
-        rng, length = self.rng, self.donors.length
-        donor = (len(self.donors) * rng.random(count) ** 1.3).astype(int)
-        aligned = self.donors.shifts[donor, rng.integers(3, size=count)]
+        rng, length = self.rng, self.length
+        donor = (len(self.donors) * rng.random(count) ** tuning.NEAR_DONOR_BIAS).astype(int)
+        aligned = self.shifts[donor, rng.integers(3, size=count)]
         choices = [np.zeros(count), aligned, aligned, rng.triangular(-length, 0, length, count)]
         return donor, np.choose(rng.integers(4, size=count), choices)
 
     def _bundles(self, count: int) -> np.ndarray:
-        return self.rng.choice(self.donors.bundles, count, p=self.weights)
+        return self.rng.choice(self.bundles, count, p=self.weights)
 
     def _steps(self, edits: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """Signed steps from one sample to half a patch, as likely at each scale."""
-        length = edits[rows, slots, STOP] - edits[rows, slots, START]
-        sizes = np.rint(np.maximum(length / 2, 2) ** self.rng.random(len(rows)))
+        sizes = np.rint(
+            np.maximum(_lengths(edits[rows, slots]) / 2, 2) ** self.rng.random(len(rows))
+        )
         return sizes * np.where(self.rng.random(len(rows)) < 0.5, -1, 1)
 
     def _trim(self, edits: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> None:
@@ -165,19 +151,18 @@ class Variation:
 
     def _sprout(self, edits: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> None:
         """Put a new patch anywhere, beside or in place of another."""
-        length = edits[rows, slots, STOP] - edits[rows, slots, START]
+        length = _lengths(edits[rows, slots])
         patches = self._fresh(len(rows), length * self.rng.uniform(0.2, 1, len(rows)))
         patches[:, BUNDLE] = bundle = self._bundles(len(rows))
         replaced = self.rng.random(len(rows)) < 0.4
         edits[rows[replaced], slots[replaced], STOP] = 0
-        edits[rows, np.where(_used(edits[rows, bundle]), self._spare(edits[rows]), bundle)] = (
-            patches
-        )
+        slot = np.where(_used(edits[rows, bundle]), self._spare(edits[rows]), bundle)
+        edits[rows, slot] = patches
 
     def _split(self, edits: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> None:
         """Cut a patch in two, often with a gap between, so that each half can go its own way."""
         patches = edits[rows, slots]
-        length = patches[:, STOP] - patches[:, START]
+        length = _lengths(patches)
         cut = patches[:, START] + length * self.rng.uniform(0.2, 0.8, len(rows))
         gap = length * self.rng.uniform(-0.2, 0.3, len(rows)).clip(min=0)
         edits[rows, slots, STOP], patches[:, START] = cut - gap, cut + gap
@@ -186,43 +171,40 @@ class Variation:
     def _patch_over(self, edits: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> None:
         """Give one end of a patch another source: a new donor, or more of the same one."""
         rng, count, patches = self.rng, len(rows), edits[rows, slots]
-        length = patches[:, STOP] - patches[:, START]
+        length = _lengths(patches)
         cut = np.rint(patches[:, START] + length * rng.uniform(0.25, 0.75, count))
         head = rng.random(count) < 0.5
         edits[rows, slots, np.where(head, START, STOP)] = cut
         patches[np.arange(count), np.where(head, STOP, START)] = cut
         donor, shift = self._source(count)
         again = rng.random(count) < 0.4
-        further = (
-            np.where(head, 1, -1)
-            * (patches[:, STOP] - patches[:, START])
-            * rng.uniform(0.7, 1.3, count)
-        )
+        further = np.where(head, 1, -1) * _lengths(patches) * rng.uniform(0.7, 1.3, count)
         patches[:, DONOR] = np.where(again, patches[:, DONOR], donor)
         patches[:, SHIFT] = np.where(again, patches[:, SHIFT] + further, shift)
         edits[rows, self._spare(edits[rows])] = patches
 
     def _spare(self, edits: np.ndarray) -> np.ndarray:
         """The spare slot with the shortest patch."""
-        spare = edits[:, self.donors.bundles :]
-        return self.donors.bundles + (spare[..., STOP] - spare[..., START]).argmin(1)
+        return self.bundles + _lengths(edits[:, self.bundles :]).argmin(1)
 
-    def rescaled(self, edits: np.ndarray, stretch: np.ndarray) -> np.ndarray:
-        """Grow or shrink all patches of an edit together by about `stretch`: longer or stronger."""
-        rng, count = self.rng, len(edits)
-        factor = stretch ** rng.uniform(0, 1.2, count) * np.exp(rng.normal(-0.01, 0.04, count))
+    def rescale(self, genes: np.ndarray, growth: np.ndarray) -> np.ndarray:
+        """Grow or shrink all patches of an edit together by about `growth`: longer or stronger."""
+        rng, edits, count = self.rng, genes, len(genes)
+        factor = growth ** rng.uniform(0, 1.2, count) * np.exp(rng.normal(-0.01, 0.04, count))
         way = rng.random(count)
         edits[..., STRENGTH] *= np.where(way < 0.3, factor, 1)[:, None]
-        length = (edits[..., STOP] - edits[..., START]).clip(min=0)
-        growth = length * (np.where(way > 0.6, factor, 1) - 1)[:, None]
-        growth = np.floor(growth + rng.random(growth.shape))
-        front = np.rint(growth * rng.choice([0, 0.5, 1], (count, 1)))
-        front = np.where(
-            edits[..., STOP] >= self.donors.length, growth, front * (edits[..., START] > 0)
-        )
+        length = _lengths(edits).clip(min=0)
+        added = length * (np.where(way > 0.6, factor, 1) - 1)[:, None]
+        added = np.floor(added + rng.random(added.shape))
+        front = np.rint(added * rng.choice([0, 0.5, 1], (count, 1)))
+        front = np.where(edits[..., STOP] >= self.length, added, front * (edits[..., START] > 0))
         edits[..., START] -= front
-        edits[..., STOP] += growth - front
-        return self.donors.tidy(edits)
+        edits[..., STOP] += added - front
+        return self.tidy(edits)
+
+
+def _lengths(patches: np.ndarray) -> np.ndarray:
+    return patches[..., STOP] - patches[..., START]
 
 
 def _used(edits: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ _FEW = 256  # points that give a first bound on a distance
 _CELLS = 2**17  # distances worked out at once; they stay in cache
 
 
-class Bank:
+class NeighbourIndex:
     """Real points in random order, each with the group of windows that it came from."""
 
     def __init__(self, points: np.ndarray, groups: np.ndarray) -> None:
@@ -16,7 +16,7 @@ class Bank:
         self.table = np.c_[-2 * points, np.einsum("ij,ij->i", points, points)]
 
     @classmethod
-    def covering(cls, points: np.ndarray, groups: np.ndarray, size: int) -> "Bank":
+    def covering(cls, points: np.ndarray, groups: np.ndarray, size: int) -> "NeighbourIndex":
         """At most `size` of the points: a random part, and then those that it covers worst.
 
         A random sample alone has holes where the signal is rare, just where limits are decided.
@@ -52,17 +52,17 @@ class Bank:
         return worst
 
 
-class Lookup:
-    """One search's way into a bank. Its queries recur, so it first tries the points that served.
+class NeighbourCache:
+    """One search's way into an index. Its queries recur, so it first tries the points that served.
 
     Where all queries are edits of one `origin`, points too far from that need no look at all.
     """
 
-    def __init__(self, bank: Bank, origin: np.ndarray | None = None) -> None:
-        self._table, self._origin = bank.table, origin
+    def __init__(self, index: NeighbourIndex, origin: np.ndarray | None = None) -> None:
+        self._table, self._origin = index.table, origin
         if origin is not None:
-            away = np.linalg.norm(origin + bank.table[:, :-1] / 2, axis=1)
-            self._table, self._away = bank.table[np.argsort(away)], np.sort(away)
+            away = np.linalg.norm(origin + index.table[:, :-1] / 2, axis=1)
+            self._table, self._away = index.table[np.argsort(away)], np.sort(away)
         self._served = self._table[: _FEW // 4]
 
     def bounds(self, queries: np.ndarray, radii: np.ndarray, limit: float) -> np.ndarray:

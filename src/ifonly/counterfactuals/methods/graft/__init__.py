@@ -1,0 +1,1 @@
+"""The default method: its rounds, its patches and their mutations."""

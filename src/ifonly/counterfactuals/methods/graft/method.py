@@ -1,0 +1,65 @@
+"""The default search: graft stretches of real windows onto the window, then pare them down.
+
+A few rounds of coarse grafts find out where the verdict can be turned. Later rounds vary the best
+edits. Size and plausibility cost no query, so the model only sees edits that could be an answer.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifonly.counterfactuals.methods.base import Method
+from ifonly.counterfactuals.methods.donors import ranked_donors
+from ifonly.counterfactuals.methods.graft.mutation import Grafts
+from ifonly.counterfactuals.methods.hill_climbing import HillClimber
+from ifonly.counterfactuals.search import tuning
+from ifonly.counterfactuals.search.problem import Problem
+from ifonly.errors import check_count
+
+
+@dataclass(frozen=True)
+class Graft(Method):
+    """Blends aligned stretches of real windows into the window, and shrinks them.
+
+    Parameters
+    ----------
+    donors
+        How many real windows one search may borrow from.
+    """
+
+    donors: int = 48
+    name = "graft"
+
+    def __post_init__(self) -> None:
+        check_count("donors", self.donors, 1, 1000)
+
+    def search(self, problem: Problem, rng: np.random.Generator) -> None:
+        grafts = Grafts(problem, ranked_donors(problem, self.donors, rng), rng)
+        climber = HillClimber(problem, grafts)
+        rows, share = climber.rows, tuning.FIRST_SHARE
+        whole = grafts.whole(rows // 8 + 1)
+        trials = climber.offer(np.concatenate([whole, grafts.coarse(rows, share)]), rows)
+        worked = problem.sound(trials)[len(whole) :].sum() / rows
+        if 2 < grafts.bundles <= rows:
+            grafts.weights = _weigh_bundles(problem, climber, grafts)
+        # The grafts get smaller for as long as some of them work, or while all break a constraint.
+        for _ in range(tuning.COARSE_ROUNDS):
+            if worked > tuning.MANY_WORK or not len(trials):
+                share *= tuning.SHRINK_IF_MANY
+            elif worked > tuning.SOME_WORK:
+                share *= tuning.SHRINK_IF_SOME
+            screen = problem.archive.sound is not None
+            trials = climber.offer(grafts.coarse(2 * rows, share), rows, screen)
+            worked = problem.sound(trials).sum() / rows
+        climber.refine()
+
+
+def _weigh_bundles(problem: Problem, climber: HillClimber, grafts: Grafts) -> np.ndarray:
+    """Which channels carry the verdict: one donor in each alone, and in all but each."""
+    used = np.vstack([np.eye(grafts.bundles), 1 - np.eye(grafts.bundles)])
+    trials = climber.offer(grafts.in_bundles(used), len(used))
+    design = np.c_[used, used.sum(1) > 1][trials.proposal]
+    effects = np.linalg.lstsq(design, problem.progress(trials, problem.confidence))[0][:-1]
+    effects = effects.clip(min=0)
+    weights = effects + (tuning.IDLE_CHANNEL_WEIGHT * effects.mean() or 1)
+    return weights / weights.sum()

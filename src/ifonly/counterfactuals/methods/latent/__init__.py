@@ -1,0 +1,1 @@
+"""The search in a latent space, and its autoencoder."""

@@ -1,0 +1,1 @@
+"""MASCOTS, and the symbolic words that it edits."""

@@ -1,0 +1,83 @@
+"""The tuned constants of the search and its default method. Run benchmarks/ after any change.
+
+The methods that follow a paper keep their own in their files.
+"""
+
+# An edit's size: (changed + BRIEF_SHARE) ** CHANGED_POWER * distance * a factor for its segments.
+BRIEF_SHARE = 0.04  # once an edit is this brief, a few samples more cost little
+CHANGED_POWER = 1.31
+REWRITE_COST, REWRITE_POWER = 2, 3  # the extra charge for changing most of the window
+FREE_SEGMENTS, SEGMENTS_POWER = 3, 0.25
+
+# Plausibility.
+REAL_SHARE = 0.99  # of real windows pass each check
+MARGIN, COMFORTABLE_SHARE = 0.93, 0.975  # comfortable is this part of what this share stay within
+USUAL_QUANTILE = 0.7  # of real windows' peaks: the unit in which a channel's strangeness is told
+SENSOR_NOISE = 0.02  # in standard deviations: no limit on a distance is tighter
+HOMEWARD = 0.25  # of an edit's length must lead back towards real data, where it starts far out
+COURSE_SLACK = 1.05  # the course is one number for the whole window, which any edit moves a little
+STRAIN_STEP, STRAIN_POWER = 0.1, 1.5  # the handicap on an edit's size outside the margin
+MOST_COURSE_POWER = 2.5
+
+# Reaching the goal.
+SAFE_LOG_ODDS = 0.05  # 51.2% against 48.8%
+SAFE_SPREADS = 0.01  # inside a band, in standard deviations of the model's output
+FIRM = 0.9  # the confidence of the firmer edit that is shown beside the smallest
+FEWEST_BAND_DONORS = 16
+
+# The archive and the gate.
+KEPT_SMALLEST, KEPT_FRONT = 5, 32
+GATE_ROWS = 150  # of the budget are held back for the gate
+MOST_FINALISTS = 44
+NUDGE = 0.01  # standard deviations by which an edit may be off and still work
+FRONT_SIZE = 8
+WIDEST_ALTERNATIVE = 8  # times the answer's size
+ALIKE = 0.03  # in log share, log distance and confidence: a reader could not tell two apart
+BLIND_SPOT_SIZE = 0.5  # of the answer's; a near miss of the limits says nothing about the model
+
+# Hill climbing.
+ROUND_ROWS = 150  # in one call to the model
+CHILDREN_PER_ROW = 1.9
+LEAST_PASSING = 0.7  # the share of children that are expected to be plausible
+POPULATION = 100  # kept for each aim
+FIRST_ELITE, LAST_ELITE = 30, 5  # how many of the best may be parents, as the rounds go by
+ELITE_BIAS = 1.5
+BEST_PARENT_EVERY = 5
+LARGEST_CHILD = 1.05  # times the best edit's size; larger children are not worth a query
+RESCALE_PROGRESS = 0.6, 1.6  # the range of a parent's progress by which children are rescaled
+OTHER_AIM_SHARE = 0.12  # of the rounds
+# Falling short must cost more than the size that it saves, or near-empty edits would lead.
+OVERSHOOT_CREDIT, SHORTFALL_COST, UNSOLVED_SHORTFALL_COST = 0.6, 3.5, 10
+IMPLAUSIBLE_COST = 2
+NO_PROGRESS = 0.02
+
+# Graft.
+COARSE_ROUNDS = 3
+FIRST_SHARE = 0.4  # of the samples, for the first coarse grafts
+MANY_WORK, SHRINK_IF_MANY = 0.1, 0.35  # the share that worked, and the factor on the next grafts
+SOME_WORK, SHRINK_IF_SOME = 0.01, 0.6
+IDLE_CHANNEL_WEIGHT = 0.3  # of the mean effect, for a channel that showed none
+STRONGEST = 1.25  # a little past the donor often saves samples, and the checks still apply
+SLOW_BAND = 0.2  # of the Nyquist frequency
+TAPERS = 0.05, 0.1, 0.2, 0.4, 0.8
+BAND_ODDS = 0.5, 0.3, 0.1, 0.1
+RELEVELLED = 0.3  # of new patches may leave the donor's own level
+END_BIAS = 0.15  # both ends get more than their share: many models read the last steps most
+NEAR_DONOR_BIAS = 1.3
+SPARE_SLOTS = 4  # patches beyond one for each bundle of channels
+CROSSED, CROSSED_PATCHES = 0.3, 0.4  # of children take this share of a second parent's patches
+EXTRA_MOVES, EXTRA_MOVES_PER_PATCH = 0.3, 0.03
+SHARED_MOVE = 0.25  # of children have one move applied to all their patches
+MOVE_ODDS = {
+    "trim": 5.0,
+    "slide": 1.5,
+    "weaken": 2.0,
+    "swap_donor": 3.0,
+    "jog": 2.0,
+    "restyle": 2.0,
+    "drop": 1.0,
+    "spread": 1.0,
+    "sprout": 0.7,
+    "split": 0.5,
+    "patch_over": 1.5,
+}
