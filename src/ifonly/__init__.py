@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ifonly.errors import IfonlyError as IfonlyError
     from ifonly.fleet.running import explain_fleet as explain_fleet
     from ifonly.fleet.study import Study as Study
-    from ifonly.forecasting.estimator import CausalDeepAR as CausalDeepAR
+    from ifonly.forecasting.deepar.estimator import CausalDeepAR as CausalDeepAR
     from ifonly.models.loading import load_model as load_model
     from ifonly.models.training import train as train
     from ifonly.numerics.dtw import dtw_distances as dtw_distances
@@ -56,7 +56,7 @@ _HOMES = {
     "explain_fleet": "fleet.running",
     "Study": "fleet.study",
     "serve_review": "review.serving",
-    "CausalDeepAR": "forecasting.estimator",
+    "CausalDeepAR": "forecasting.deepar.estimator",
     "audit": "validation.estimators.audit",
     "audit_classifier": "validation.classifiers",
     "audit_forecaster": "validation.forecasters",

@@ -10,7 +10,7 @@ import ifonly
 from ifonly.data.simulated_sales import Shops
 
 if not find_spec("torch"):
-    collect_ignore_glob = ["test_*.py"]
+    collect_ignore = ["test_effects.py", "test_plans.py", "test_results.py", "test_series.py"]
 
 
 @pytest.fixture(scope="session")

@@ -67,7 +67,7 @@ def test_fitting_is_seeded_reports_progress_and_leaves_global_state(one, quick):
 @pytest.mark.parametrize("dispersion", [1e-4, 0.05, 2])
 def test_counts_are_drawn_from_the_negative_binomial(model, mean, dispersion):
     shares = np.linspace(0.01, 0.99, 99)
-    drawn = model.model_.family.draw(norm.ppf(shares), np.log(mean), dispersion, 1)
+    drawn = model.simulator_.model.distribution.draw(norm.ppf(shares), np.log(mean), dispersion, 1)
     exact = nbinom.ppf(shares, 1 / dispersion, 1 / (1 + dispersion * mean))
     assert np.abs(drawn - exact).max() <= (mean > 15) * (1 + 0.01 * exact.std())
 

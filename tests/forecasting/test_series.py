@@ -57,7 +57,7 @@ def test_a_wild_count_and_a_run_of_zeros(table, rng):
     model = ifonly.CausalDeepAR(horizon=7).fit(history)
     forecast = model.forecast(history)
     samples = forecast.samples
-    assert all(weight.isfinite().all() for weight in model.model_.parameters())
+    assert all(weight.isfinite().all() for weight in model.simulator_.model.parameters())
     assert (samples % 1 == 0).all() and samples.min() == 0 and samples.max() < 25
     assert 0.6 < samples[0].mean() < 1.5 and samples[1:].mean() < 0.2
     assert "masked as errors" in str(forecast)
@@ -138,7 +138,7 @@ def test_a_series_forecast_does_not_depend_on_its_company(model, few):
         (lambda t: pd.concat([t, t[5:6]]), {}, "Series 0 has two rows at 5"),
         (lambda t: t.assign(ds=t.ds.replace(50, 50.3)), {}, "no whole number of steps"),
         (lambda t: t.assign(ds=t.ds.replace(99, 10**9)), {}, "stray time"),
-        (lambda t: t.assign(ds="soon"), {}, "neither numbers nor times"),
+        (lambda t: t.assign(ds="soon"), {}, "neither numbers nor dates"),
         (lambda t: t.assign(ds=t.ds.replace(3, np.nan)), {}, "'ds' has blanks"),
         (lambda t: t.assign(y=t.y.mask(t.unique_id == 1)), {}, "Series 1 has no row"),
         (lambda t: t.assign(y=t.y.mask(t.ds == 1, np.inf)), {}, "infinite"),

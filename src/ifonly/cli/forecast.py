@@ -9,11 +9,12 @@ from cyclopts import Parameter
 from ifonly.cli.console import progress_bar, tell
 from ifonly.cli.options import Json
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import Reading, Table, names_in
+from ifonly.cli.reading import Reading, names_in
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
-    from ifonly.forecasting.estimator import CausalDeepAR
+    from ifonly.data.panel import Panel
+    from ifonly.forecasting.deepar.estimator import CausalDeepAR
 
 Settings = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
 Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -63,22 +64,17 @@ class Fitting:
     season: int | None = None
     seed: int | None = None
 
-    def estimator(self, table: Table) -> "CausalDeepAR":
-        from ifonly.data.sampling import unit_and_time_or_likely
-        from ifonly.forecasting.estimator import CausalDeepAR
+    def estimator(self, panel: "Panel") -> "CausalDeepAR":
+        from ifonly.forecasting.deepar.estimator import CausalDeepAR
 
-        unit = self.unit or ("unique_id" if "unique_id" in table else None)
-        time = self.time or ("ds" if "ds" in table else None)
-        unit, time, notes = unit_and_time_or_likely(table, unit, time)
-        tell(notes)
         raises, lowers = names_in(self.raises or ""), names_in(self.lowers or "")
         if set(raises) & set(lowers):
             raise IfonlyError("A control is in both --raises and --lowers. Choose one.")
         return CausalDeepAR(
             target=self.target or "y",
             control=names_in(self.control or "control"),
-            time=time or "ds",
-            unit=unit or "unique_id",
+            time=panel.time or "ds",
+            unit=panel.unit,
             covariates=names_in(self.known or ""),
             static=names_in(self.static or ""),
             signs=dict.fromkeys(raises, 1) | dict.fromkeys(lowers, -1),
@@ -183,9 +179,9 @@ def forecast(
         Write the fitted model to this path.
     """
     from ifonly.data.io.export import write_table
-    from ifonly.forecasting.estimator import CausalDeepAR
-    from ifonly.forecasting.history import read_ids, read_names
-    from ifonly.forecasting.report import make_report, split_future
+    from ifonly.data.roles import NO_UNIT
+    from ifonly.forecasting.deepar.estimator import CausalDeepAR
+    from ifonly.forecasting.report import make_report
 
     tables = [Path(text) for text in (do or []) + (versus or []) if _is_table(text)]
     check_outputs([data, model, *tables], save, page=out, tables=[predictions])
@@ -196,34 +192,21 @@ def forecast(
     levels, goal = _numbers(quantiles or "0.1,0.5,0.9", "--quantiles"), planning.options()
     if model:
         estimator = CausalDeepAR.load(model)
-        names = estimator.model_.schema.names
-        table = reading.table(data, names.unit, names.time)
+        names = estimator.simulator_.names
+        panel = reading.panel(data, names.unit or NO_UNIT, names.time)
     else:
-        table = reading.table(data, fitting.unit, fitting.time)
-        estimator = fitting.estimator(table)
-        names = read_names(table, **estimator.get_params())
-    history, future = split_future(table, names)
-    if len(future):
-        estimator.horizon = int(read_ids(future, names).value_counts().max())
-        tell([f"Rows after the last {names.target}, taken as the future: {len(future)}."])
-    elif names.covariates:
-        raise IfonlyError(
-            f"The --known columns must run on through the horizon. Add rows with {names.target!r} "
-            "left blank."
-        )
-    estimator.horizon = estimator.horizon if horizon is None else horizon
+        panel = reading.panel(data, fitting.unit, fitting.time)
+        estimator = fitting.estimator(panel)
+    tell(panel.notes)
     scenarios = [
-        _scenario(*given, reading, names.unit) for given in [(do, "--do"), (versus, "--versus")]
+        _scenario(*given, reading, panel.unit) for given in [(do, "--do"), (versus, "--versus")]
     ]
     with progress_bar() as progress:
-        if not model:
-            estimator.fit(history, progress=progress)
-        if save:
-            estimator.save(save)
-        ahead = future if len(future) else None
         report = make_report(
-            estimator, history, *scenarios, future=ahead, id=id, planning=goal, progress=progress
+            estimator, panel, *scenarios, horizon=horizon, id=id, planning=goal, progress=progress
         )
+    if save:
+        estimator.save(save)
     if predictions:
         write_table(report.quantiles(levels), predictions)
     tell(report.all_notes)

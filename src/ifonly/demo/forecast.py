@@ -8,7 +8,7 @@ from ifonly.progress import Progress
 
 def write(path: Path, progress: Progress) -> str:
     """Write the page, and return its headline. Without torch, an IfonlyError names the extra."""
-    from ifonly.forecasting.estimator import CausalDeepAR
+    from ifonly.forecasting.deepar.estimator import CausalDeepAR
     from ifonly.forecasting.report import make_report
 
     shops = Shops(count=16, days=200, carry_over=-0.4, reaction=2, seed=1)
@@ -20,4 +20,4 @@ def write(path: Path, progress: Progress) -> str:
     planning = {"goal": round(1.05 * usual, -1), "levels": [0, 0.1, 0.2, 0.3]}
     report = make_report(model, history, week, 0, planning=planning, progress=progress)
     report.to_html(path)
-    return report.focus.headline
+    return report.headline

@@ -8,16 +8,33 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ifonly.forecasting.backtest import Backtest
-from ifonly.forecasting.checks import Checks
-from ifonly.forecasting.forecasts import DoseResponse, Forecast
-from ifonly.forecasting.goals import Goal
-from ifonly.forecasting.history import History
+from ifonly.errors import IfonlyError
+from ifonly.forecasting.inputs.dataset import History
+from ifonly.forecasting.inputs.goals import PlanGoal
+from ifonly.forecasting.questions.backtest import ForecastBacktest
+from ifonly.forecasting.questions.dose_response import DoseResponse
+from ifonly.forecasting.questions.effect import Effect
+from ifonly.forecasting.questions.forecast import Forecast
+from ifonly.forecasting.questions.placebos import PlaceboChecks
+from ifonly.forecasting.questions.plan import Plan
 from ifonly.report.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, panels
 
 
-def scenarios(
-    forecasts: Sequence[Forecast], row: int, ax: Any = None, goal: Goal | None = None
+def forecast(result: Forecast, ax: Any = None, id: object = None) -> Figure:
+    return _scenarios([result], result.history.position(id), ax)
+
+
+def effect(result: Effect, ax: Any = None, id: object = None) -> Figure:
+    return _scenarios([result.do, result.versus], result.history.position(id), ax)
+
+
+def plan(result: Plan, ax: Any = None, id: object = None) -> Figure:
+    row = result.history.position(id)
+    return _scenarios([result.forecast], row, ax, result.request.goals[row])
+
+
+def _scenarios(
+    forecasts: Sequence[Forecast], row: int, ax: Any, goal: PlanGoal | None = None
 ) -> Figure:
     """A column for each forecast, with its controls beneath; two also get their difference."""
     history, steps, width = forecasts[0].history, forecasts[0].steps, len(forecasts)
@@ -56,7 +73,8 @@ def scenarios(
     return figure
 
 
-def dose_response(curve: DoseResponse, row: int, ax: Any = None) -> Figure:
+def dose_response(curve: DoseResponse, ax: Any = None, id: object = None) -> Figure:
+    row = curve.history.position(id)
     levels, gains, fine = curve.levels[row], curve.gains[row], curve.supported[row]
     with panels(ax=ax, height=2.7) as (figure, (panel,)):
         panel.axhline(0, color=MUTED, linewidth=0.8)
@@ -68,8 +86,8 @@ def dose_response(curve: DoseResponse, row: int, ax: Any = None) -> Figure:
     return figure
 
 
-def backtest(result: Backtest, row: int, ax: Any = None) -> Figure:
-    history, steps = result.history, result.forecast.steps
+def backtest(result: ForecastBacktest, ax: Any = None, id: object = None) -> Figure:
+    history, steps, row = result.history, result.forecast.steps, result.history.position(id)
     times = _times(history, row, steps)
     with panels(ax=ax, height=2.9) as (figure, (panel,)):
         _past(panel, history, history.target, row, steps)
@@ -81,7 +99,9 @@ def backtest(result: Backtest, row: int, ax: Any = None) -> Figure:
     return figure
 
 
-def placebos(checks: Checks, ax: Any = None) -> Figure:
+def placebos(checks: PlaceboChecks, ax: Any = None, id: object = None) -> Figure:
+    if id is not None:
+        raise IfonlyError("The checks pool all series: run them on one series' history.")
     rows = np.arange(len(checks.controls))
     with panels(ax=ax, height=1.1 + 0.35 * len(rows)) as (figure, (panel,)):
         spread = rows.repeat(checks.placebos.shape[1])
@@ -96,7 +116,7 @@ def placebos(checks: Checks, ax: Any = None) -> Figure:
 
 
 def _times(history: History, row: int, steps: np.ndarray) -> pd.Index:
-    times = pd.Index(history.clock.around(history.last[[row]], steps)[0])
+    times = history.times(row, steps)
     return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times
 
 

@@ -1,34 +1,48 @@
 """Everything that a planner asks of one table, on one page."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, match_name
-from ifonly.forecasting.backtest import Backtest
-from ifonly.forecasting.estimator import CausalDeepAR
-from ifonly.forecasting.forecasts import Effect, Forecast
-from ifonly.forecasting.history import History, read_ids, read_numbers, read_times
-from ifonly.forecasting.results import JSON_VERSION, Result, interval, page, with_columns
-from ifonly.forecasting.scenarios import Scenario, read_scenario
-from ifonly.forecasting.schema import Names
+from ifonly.forecasting.forecaster import LongTable, WhatIfForecaster
+from ifonly.forecasting.inputs.dataset import History, read_numbers
+from ifonly.forecasting.inputs.scenarios import Scenario, read_scenario
+from ifonly.forecasting.questions.answer import (
+    ASSUMPTIONS,
+    SeriesResult,
+    folded_table,
+    interval,
+    with_columns,
+)
+from ifonly.forecasting.questions.backtest import ForecastBacktest
+from ifonly.forecasting.questions.effect import Effect
+from ifonly.forecasting.questions.forecast import Forecast
 from ifonly.progress import Progress, silent
-from ifonly.storage.files import PathLike
+from ifonly.report.blocks import Section, Tile, Tone
+from ifonly.report.result import Result
 from ifonly.text import number
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, repr=False, eq=False)
+class ForecastReport(Result):
     """An answer for every series, and a closer look at one of them."""
 
+    title = "What-if forecast"
+    json_format = "ifonly.forecast-report"
+    plots_module = SeriesResult.plots_module
     overall: Forecast | Effect
     focus: Forecast | Effect
-    more: list[Result]
+    more: list[SeriesResult]
     notes: list[str]
+
+    @property
+    def headline(self) -> str:
+        return self.focus.headline
 
     def __str__(self) -> str:
         lines = [result.headline for result in (self.overall, self.focus, *self.more)]
@@ -50,77 +64,83 @@ class Report:
             frames.append(with_columns(frame, {"scenario": [name] * len(frame)}))
         return pd.concat(frames, ignore_index=True)
 
-    def to_json(self) -> str:
-        parts = {type(item).__name__.lower(): item.to_dict() for item in (self.overall, *self.more)}
-        header = {"format": "ifonly.forecast-report", "version": JSON_VERSION, "notes": self.notes}
-        return json.dumps(header | parts, indent=1, allow_nan=False)
-
-    def to_html(self, path: PathLike | None = None) -> str:
-        others = None
-        if len(self.overall.ids) > 1:
-            totals = self.overall.totals()
-            others = totals.sort_values(totals.columns[1], ascending=False, kind="stable")
-        focus = replace(self.focus, notes=self.notes + self.focus.notes)
-        return page([focus, *self.more], path, self._tiles(), others)
-
-    def _tiles(self) -> list[tuple[str, str, str, str]]:
-        def total(label: str, samples: np.ndarray) -> tuple[str, str, str, str]:
-            low, high = interval(samples.sum(2), 0.8)[:, 0]
-            return label, number(samples.sum(2).mean()), f"80%: {number(low)} to {number(high)}", ""
-
+    def tiles(self) -> list[Tile]:
         focus, fine = self.focus, self.focus.supported
-        shown = (
-            {"Total": focus}
-            if isinstance(focus, Forecast)
-            else {"Total if done": focus.do, "Total otherwise": focus.versus}
+        totals: dict[str, Forecast | Effect] = {"Total": focus}
+        if isinstance(focus, Effect):
+            totals = {"Total if done": focus.do, "Total otherwise": focus.versus, "Effect": focus}
+        tiles = [_total_tile(label, result.samples.sum(2)) for label, result in totals.items()]
+        tone: Tone = "good" if fine.all() else "caution"
+        tiles.append(
+            Tile("Supported steps", f"{fine.sum()} of {fine.size}", "by the history", tone)
         )
-        tiles = [total(label, forecast.samples) for label, forecast in shown.items()]
-        tiles += [total("Effect", focus.samples)] if isinstance(focus, Effect) else []
-        share, tone = f"{fine.sum()} of {fine.size}", "good" if fine.all() else "caution"
-        tiles.append(("Supported steps", share, "by the history", tone))
         for result in self.more:
-            if isinstance(result, Backtest) and result.naive_error:
+            if isinstance(result, ForecastBacktest) and result.naive_error:
                 ratio = result.error / result.naive_error
                 tone = "good" if ratio < 1 else "bad"
-                tiles.append(("Backtest error", f"{ratio:.0%}", "of the naive forecast's", tone))
+                tiles.append(
+                    Tile("Backtest error", f"{ratio:.0%}", "of the naive forecast's", tone)
+                )
         return tiles
 
+    def sections(self) -> list[Section]:
+        told, shown = self.notes + self.focus.notes, self.focus.ids[0]
+        sections = [self.focus.section(told)]
+        for result in self.more:
+            notes = [note for note in result.notes if note not in told]
+            drawn = isinstance(result, ForecastBacktest) and shown in result.history.ids
+            sections.append(result.section(notes, result.headline, shown if drawn else None))
+            told += notes
+        if len(self.overall.ids) > 1:
+            totals = self.overall.totals()
+            totals = totals.sort_values(totals.columns[1], ascending=False, kind="stable")
+            table = folded_table("Totals over the horizon, largest first", totals)
+            sections.append(Section("Every series", [table]))
+        return [*sections, ASSUMPTIONS]
 
-def split_future(table: pd.DataFrame, names: Names) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The history, and the rows after it, which have no target yet."""
-    times = pd.Series(pd.factorize(read_times(table, names, None), sort=True)[0])
-    series = pd.factorize(read_ids(table, names))[0]
-    ends = times.where(read_numbers(table, names.target).notna()).groupby(series).transform("max")
-    ahead = times > ends
-    if not ahead.groupby(series).any().all():  # then a blank at the end of one is only missing
-        ahead = times > ends.max()
-    return table[~ahead.to_numpy()], table[ahead.to_numpy()]
+    def _record(self) -> dict[str, Any]:
+        parts = [self.overall, *self.more]
+        named = {part.json_format.removeprefix("ifonly."): part.to_dict() for part in parts}
+        return {"notes": self.notes} | named
 
 
 def make_report(
-    model: CausalDeepAR,
-    history: pd.DataFrame,
+    model: WhatIfForecaster,
+    table: LongTable,
     do: Scenario = None,
     versus: Scenario = None,
     *,
-    future: pd.DataFrame | None = None,
+    horizon: int | None = None,
     id: object = None,
     planning: Mapping[str, Any] | None = None,
     progress: Progress = silent,
-) -> Report:
-    """Ask a fitted `model` everything.
+) -> ForecastReport:
+    """Ask `model` everything, having fitted it if it is new.
 
-    `future` has the covariates, and the controls that both scenarios leave unset. `id` is the
-    series to look at, by default the largest. `planning` holds the options of `model.plan`.
+    Last rows without a target are the future: they hold the covariates, and the controls that both
+    scenarios leave unset. The model's horizon becomes `horizon`, or else their length.
+    `id` is the series to look at, by default the largest. `planning` holds the options of `plan`.
     """
-    schema = model.model_.schema
-    names, steps = schema.names, np.arange(1, model.horizon + 1)
-    past = History.read(history, names, schema.clock)
+    fitted = hasattr(model, "simulator_")
+    panel, names = model.read(table, fitted=fitted)
+    ahead, future, notes = _future_rows(panel, names.target), None, []
+    if ahead.any():
+        future = panel.table.iloc[panel.rows[ahead]]
+        model.horizon = int(np.bincount(panel.units[ahead]).max())
+        notes.append(f"Rows after the last {names.target}, taken as the future: {len(future)}.")
+    elif names.covariates:
+        raise IfonlyError(
+            f"The --known columns must run on through the horizon. Add rows with {names.target!r} "
+            "left blank."
+        )
+    model.horizon, panel = model.horizon if horizon is None else horizon, panel.take(~ahead)
+    if not fitted:
+        model.fit(panel, progress=progress)
+    past = History(panel, names)
     sizes = past.target.abs().groupby(past.series).mean()
     row = int(sizes.argmax()) if id is None else past.position(id)
-    one = history[read_ids(history, names) == past.ids[row]]
-    planned = read_scenario(future, past, steps)
-    plans = [read_scenario(scenario, past, steps) for scenario in (do, versus)]
+    one, steps = panel.take(panel.units == row), np.arange(1, model.horizon + 1)
+    planned, *plans = (read_scenario(scenario, past, steps) for scenario in (future, do, versus))
     named = np.flatnonzero(~np.isnan(plans).all((0, 1, 2)))
     plans = [np.where(np.isnan(plan), planned, plan) for plan in plans]
     if not named.size:  # the table's own plan, against none
@@ -131,11 +151,10 @@ def make_report(
         return dict(zip(names.controls, np.moveaxis(plan, -1, 0), strict=True))
 
     ask: Any = model.effect if len(plans) == 2 else model.forecast
-    overall = ask(history, *map(by_name, plans), **given)
+    overall = ask(panel, *map(by_name, plans), **given)
     focus = ask(one, *(by_name(plan[row]) for plan in plans), **given)
-    more: list[Result] = []
-    notes = []
-    varied = [j for j, control in enumerate(schema.controls) if control.deviation]
+    more: list[SeriesResult] = []
+    varied = [j for j, control in enumerate(model.simulator_.controls) if control.deviation]
     if varied or planning:
         lead = names.controls[next(iter([*named, *varied]), 0)]
         j = match_name((planning or {}).get("control") or lead, names.controls, "control")
@@ -144,13 +163,26 @@ def make_report(
             options = {**planning, "control": names.controls[j]}
             more.append(model.plan(one, do=others, **options, **given))
         more.append(model.dose_response(one, names.controls[j], do=others, **given))
-        more.append(checks := model.check(history, progress=progress))
+        more.append(checks := model.check(panel, progress=progress))
         if not checks.passed[varied.index(j)]:
             notes.append(f"The effect of {names.controls[j]} fails the placebo check.")
     try:
-        backtest = model.backtest(history, progress=progress)
-        shown = past.ids[row] if past.ids[row] in backtest.history.ids else None
-        more.append(replace(backtest, shown=shown))
+        more.append(model.backtest(panel, progress=progress))
     except IfonlyError as refusal:
         notes.append(f"No backtest. {refusal}")
-    return Report(overall, focus, more, notes)
+    return ForecastReport(overall, focus, more, notes, provenance=overall.provenance)
+
+
+def _future_rows(panel: Panel, target: str) -> np.ndarray:
+    """The mask of the rows after the history, which have no target yet."""
+    times = pd.Series(panel.clock.ticks(panel.times))
+    ends = times.where(read_numbers(panel, target).notna()).groupby(panel.units).transform("max")
+    ahead = times > ends
+    if not ahead.groupby(panel.units).any().all():  # then a blank at the end of one is only missing
+        ahead = times > ends.max()
+    return ahead.to_numpy()
+
+
+def _total_tile(label: str, totals: np.ndarray) -> Tile:
+    low, high = interval(totals, 0.8)[:, 0]
+    return Tile(label, number(totals.mean()), f"80%: {number(low)} to {number(high)}")

@@ -1,15 +1,16 @@
-"""The model's account of one block's past: each series' weights, and every step's prediction."""
+"""The model's account of one batch's past: each series' weights, and every step's prediction."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from ifonly.forecasting.blocks import Block
-from ifonly.forecasting.memory import absorbed, averages, stacked_sums
-from ifonly.forecasting.model import Model
-from ifonly.forecasting.pooling import Evidence
+from ifonly.forecasting.deepar.batches import SeriesBatch
+from ifonly.forecasting.deepar.lags import absorbed, averages, stacked_sums
+from ifonly.forecasting.deepar.mixed_model import Evidence
+from ifonly.forecasting.deepar.model import DeepARModel
 
 _OUTLIER = 5.0  # standard deviations, past which a residual counts no further
 _IMAGINED_STEPS = 8  # of usual dispersion, added to each series' own
@@ -34,13 +35,13 @@ class Corrections:
         return np.clip(self.dispersion * np.exp(self.widening * np.tanh(effect)), 1e-8, 25)
 
 
-class Reading:
+class SeriesFit:
     """Holds each series' estimates, which `evidence` and `consult` improve in turn."""
 
-    def __init__(self, model: Model, block: Block) -> None:
-        self.model, self.block = model, block
-        count, steps = block.target.shape
-        self.doses = model.response.standardise(block.controls)
+    def __init__(self, model: DeepARModel, batch: SeriesBatch) -> None:
+        self.model, self.batch = model, batch
+        count, steps = batch.target.shape
+        self.doses = model.response.standardise(batch.controls)
         self.usual = np.nanmean(self.doses, 1, keepdims=True)
         self.weights = model.response.constrain(np.tile(model.pool.shared, (count, 1)))
         self.dispersion = np.full((count, 1), model.dispersion)
@@ -50,16 +51,13 @@ class Reading:
     @property
     def noise(self) -> np.ndarray:
         """The size of a usual surprise in each series, which the network works in units of."""
-        scale = self.block.scale
-        _, counting = self.model.family.residual(scale, np.zeros_like(scale), scale)
+        scale = self.batch.scale
+        _, counting = self.model.distribution.residual(scale, np.zeros_like(scale), scale)
         return np.sqrt(self.dispersion + np.minimum(counting, 1))
 
     @property
     def corrections(self) -> Corrections:
         return Corrections.of(self.outputs, self.noise, self.dispersion)
-
-    def trace(self) -> "Trace":
-        return Trace(self)
 
     def habits(self, previous: np.ndarray) -> np.ndarray:
         """What the control network reads, for `previous` controls (series, any, controls)."""
@@ -68,7 +66,7 @@ class Reading:
         return np.concatenate(np.broadcast_arrays(*parts), -1)
 
     def inputs(self, levels: np.ndarray, weights: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """What both networks read, from linked averages (series, any, echoes) and their weights."""
+        """What both networks read, from linked averages (series, any, lags) and their weights."""
         noise = self.noise[..., None]
         parts = [
             np.arcsinh((levels[..., 1:] - levels[..., :1]) / noise),
@@ -77,50 +75,54 @@ class Reading:
             np.log(noise**2 / self.model.dispersion) / 2,
             np.log(self.dispersion[..., None] / noise**2) / 2,
             np.clip(known, -5, 5),
-            np.clip(self.block.static[:, None], -5, 5),
+            np.clip(self.batch.static[:, None], -5, 5),
         ]
         whole = [np.broadcast_to(part, (*levels.shape[:2], part.shape[-1])) for part in parts]
         return np.concatenate(whole, -1, dtype=np.float32)
+
+    def control_context(self, inputs: torch.Tensor, controls: np.ndarray) -> Any:
+        """The control network's output and last state, had the past `controls` been these."""
+        habits = self.model.tensor(self.habits(controls_before(controls)[:, :-1]))
+        return self.model.control_network(inputs, habits)
 
     @torch.no_grad()
     def consult(self) -> None:
         """Ask the networks about every step."""
         model = self.model
-        inputs = model.tensor(self.trace().inputs)
+        inputs = model.tensor(FittedValues(self).inputs)
         self.outputs = model.target_network(inputs)[0].cpu().numpy()
-        habits = model.tensor(self.habits(controls_before(self.block.controls)[:, :-1]))
-        context, _ = model.control_network(inputs, habits)
+        context, _ = self.control_context(inputs, self.batch.controls)
         expected = model.control_network.expected(context).cpu().numpy()
-        self.expected = expected - expected.mean(1, keepdims=True, where=self.block.seen[..., None])
+        self.expected = expected - expected.mean(1, keepdims=True, where=self.batch.seen[..., None])
 
     def evidence(self) -> Evidence:
         """Update the dispersions, and linearise the likelihood around the present weights."""
-        trace, model, scored = self.trace(), self.model, self.block.scored
-        self._update_dispersion(trace)
-        variance = trace.counting + self.corrections.dispersion_at(trace.effect)
+        fitted, model, scored = FittedValues(self), self.model, self.batch.scored
+        self._update_dispersion(fitted)
+        variance = fitted.counting + self.corrections.dispersion_at(fitted.effect)
         root = (scored / np.sqrt(variance))[..., None]
-        mix = self.weights[:, model.places.averages]
+        mix = self.weights[:, model.slices.averages]
         mix = np.c_[1 - mix.sum(1), mix]
-        direct = np.dstack([trace.columns * trace.corrections.gain[..., None], self.block.known])
+        direct = np.dstack([fitted.columns * fitted.corrections.gain[..., None], self.batch.known])
         slopes = root * np.dstack(
             [
-                direct - absorbed(model.bank, direct, trace.weight, mix),
+                direct - absorbed(model.lags, direct, fitted.weight, mix),
                 self.expected,
                 self._habit(),
                 np.ones_like(root),
-                trace.levels[..., 1:] - trace.levels[..., :1],
+                fitted.levels[..., 1:] - fitted.levels[..., :1],
             ]
         )
-        limit = _OUTLIER + np.sqrt(trace.counting) * 3  # a single count is never an outlier
-        surprise = np.clip(trace.residual * root[..., 0], -limit, limit)
+        limit = _OUTLIER + np.sqrt(fitted.counting) * 3  # a single count is never an outlier
+        surprise = np.clip(fitted.residual * root[..., 0], -limit, limit)
         curvature = slopes.swapaxes(1, 2) @ slopes
         score = (surprise[:, None] @ slopes)[:, 0] + (curvature @ self.weights[..., None])[..., 0]
-        return Evidence(curvature, score, self.block.static)
+        return Evidence(curvature, score, self.batch.static)
 
     def adopt(self, evidence: Evidence) -> None:
-        """Move to the weights that this block's `evidence` and the pool point to."""
+        """Move to the weights that this batch's `evidence` and the pool point to."""
         model = self.model
-        step = model.response.constrain(model.pool.individual(evidence, model.layout))
+        step = model.response.constrain(model.pool.individual(evidence, model.priors))
         step -= self.weights
         # The linearisation holds only nearby.
         self.weights += step / np.maximum(np.abs(step).max(1, keepdims=True), 1)
@@ -131,58 +133,58 @@ class Reading:
         Whoever sets a control may know a series' normal level better than its history shows. This
         average betrays that knowledge, which would otherwise pass for slow carry-over.
         """
-        level, known = self.model.bank[0], ~np.isnan(self.doses)
+        level, known = self.model.lags[0], ~np.isnan(self.doses)
         return level.sums(np.nan_to_num(self.doses)) / (level.sums(known.astype(float)) + 3)
 
-    def _update_dispersion(self, trace: "Trace") -> None:
+    def _update_dispersion(self, fitted: "FittedValues") -> None:
         usual, own = self.model.dispersion, self.dispersion
         for _ in range(3):
-            variance = trace.counting + own
-            weight = self.block.scored * (own / variance) ** 2
-            excess = np.minimum(trace.residual**2, _OUTLIER**2 * variance) - trace.counting
+            variance = fitted.counting + own
+            weight = self.batch.scored * (own / variance) ** 2
+            excess = np.minimum(fitted.residual**2, _OUTLIER**2 * variance) - fitted.counting
             steps = weight.sum(1, keepdims=True) + 1e-9
-            blur = (weight * trace.counting**2).sum(1, keepdims=True) / steps
-            least = np.sqrt(blur / (2 + 2 * self.block.scored.sum(1, keepdims=True))) + 1e-6
+            blur = (weight * fitted.counting**2).sum(1, keepdims=True) / steps
+            least = np.sqrt(blur / (2 + 2 * self.batch.scored.sum(1, keepdims=True))) + 1e-6
             moment = (weight * excess).sum(1, keepdims=True) / steps  # below zero by chance
             seen = np.maximum(moment, least)
             own = seen * (usual / seen) ** (_IMAGINED_STEPS / (_IMAGINED_STEPS + steps))
         self.dispersion, self.moment, self.telling_steps = own, moment, steps
 
 
-class Trace:
-    """Every step's one-step prediction, under a reading's present estimates."""
+class FittedValues:
+    """Every step's one-step prediction, under a fit's present estimates."""
 
-    def __init__(self, reading: Reading) -> None:
-        model, block, weights = reading.model, reading.block, reading.weights
-        family, places, seen = model.family, model.places, block.seen
-        self.reading, self.corrections = reading, reading.corrections
-        self.columns = model.response.columns(reading.doses, reading.usual)
-        self.raw_effect = weigh(self.columns, weights[:, places.effects])
+    def __init__(self, fit: SeriesFit) -> None:
+        model, batch, weights = fit.model, fit.batch, fit.weights
+        distribution, slices, seen = model.distribution, model.slices, batch.seen
+        self.fit, self.corrections = fit, fit.corrections
+        self.columns = model.response.columns(fit.doses, fit.usual)
+        self.raw_effect = weigh(self.columns, weights[:, slices.effects])
         self.effect = bounded(self.raw_effect * self.corrections.gain)
-        outside = bounded(weigh(block.known, weights[:, places.known]))
-        net, weight = family.net(block.target, self.effect + outside, block.scale)
+        outside = bounded(weigh(batch.known, weights[:, slices.known]))
+        net, weight = distribution.net(batch.target, self.effect + outside, batch.scale)
         self.weight = weight * seen
         self.weighted = np.where(seen, net * weight, 0)
         self.opening = self.weighted.sum(1, keepdims=True) / self.weight.sum(1, keepdims=True)
-        self.masses = stacked_sums(model.bank, self.weight)
-        sums = stacked_sums(model.bank, self.weighted)
-        self.levels = family.link(averages(sums, self.masses, self.opening))
+        self.masses = stacked_sums(model.lags, self.weight)
+        sums = stacked_sums(model.lags, self.weighted)
+        self.levels = distribution.link(averages(sums, self.masses, self.opening))
         self.linear = outside + blend(model, self.levels, weights)
         self.location = self.linear + self.corrections.shift + self.effect
-        residual, self.counting = family.residual(block.target, self.location, block.scale)
+        residual, self.counting = distribution.residual(batch.target, self.location, batch.scale)
         self.residual = np.where(seen, residual, 0)
 
     @property
     def inputs(self) -> np.ndarray:
-        return self.reading.inputs(self.levels, self.masses, self.reading.block.known)
+        return self.fit.inputs(self.levels, self.masses, self.fit.batch.known)
 
 
-def usual_dispersion(readings: list[Reading]) -> float:
+def usual_dispersion(fits: list[SeriesFit]) -> float:
     """The series' geometric mean, corrected by how far their own estimates were shrunk.
 
     Small counts say little each, so the mean alone would stay wherever it began.
     """
-    parts = [(reading.dispersion, reading.moment, reading.telling_steps) for reading in readings]
+    parts = [(fit.dispersion, fit.moment, fit.telling_steps) for fit in fits]
     own, moment, steps = np.concatenate(parts, axis=1)
     correction = np.average(np.minimum(moment / own, 20), weights=steps)
     return float(np.exp(np.average(np.log(own), weights=steps)) * np.clip(correction, 0.5, 2))
@@ -195,10 +197,10 @@ def controls_before(controls: np.ndarray) -> np.ndarray:
     return np.moveaxis(np.vstack([filled[:1], filled]).reshape(-1, *controls.shape[1:]), 0, 1)
 
 
-def blend(model: Model, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The location that linked averages (series, any, echoes) predict."""
-    departures = weigh(levels[..., 1:] - levels[..., :1], weights[:, model.places.averages])
-    return levels[..., 0] + bounded(departures) + weights[:, model.places.drift, None]
+def blend(model: DeepARModel, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The location that linked averages (series, any, lags) predict."""
+    departures = weigh(levels[..., 1:] - levels[..., :1], weights[:, model.slices.averages])
+    return levels[..., 0] + bounded(departures) + weights[:, model.slices.drift, None]
 
 
 def weigh(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -210,11 +212,11 @@ def bounded(location: np.ndarray) -> np.ndarray:
     return np.clip(location, -_REACH, _REACH)
 
 
-def read(model: Model, block: Block) -> tuple[Reading, Evidence]:
+def infer(model: DeepARModel, batch: SeriesBatch) -> tuple[SeriesFit, Evidence]:
     """Estimate the series' own weights from their history. They need not have been fitted on."""
-    reading = Reading(model, block)
+    fit = SeriesFit(model, batch)
     for _ in range(3):
-        evidence = reading.evidence()
-        reading.adopt(evidence)
-        reading.consult()
-    return reading, evidence
+        evidence = fit.evidence()
+        fit.adopt(evidence)
+        fit.consult()
+    return fit, evidence

@@ -1,27 +1,22 @@
 """The last horizon forecast from the steps before it, beside a seasonal naive forecast."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly.backtesting.origins import Origin, last_origin
 from ifonly.errors import IfonlyError, listing
-from ifonly.forecasting.blocks import calendar, encode_covariates
-from ifonly.forecasting.forecasts import Forecast
-from ifonly.forecasting.history import History
-from ifonly.forecasting.model import Model
-from ifonly.forecasting.playing import play
-from ifonly.forecasting.results import Result, interval, with_columns
-from ifonly.progress import Progress
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ifonly.forecasting.inputs.dataset import History
+from ifonly.forecasting.questions.answer import SeriesResult, interval, with_columns
+from ifonly.forecasting.questions.forecast import Forecast, forecast
+from ifonly.forecasting.simulator import Simulation
+from ifonly.report.blocks import Chart
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Backtest(Result):
+class ForecastBacktest(SeriesResult):
     """A forecast of steps that the model never saw, given the controls that were really used.
 
     Attributes
@@ -32,12 +27,21 @@ class Backtest(Result):
     """
 
     title = "Backtest"
-    caption = "A second model, fitted without these steps and given the controls that were used."
+    json_format = "ifonly.backtest"
+    chart = Chart(
+        "backtest",
+        "A second model, fitted without these steps and given the controls that were used.",
+    )
     forecast: Forecast
     actual: np.ndarray
     naive: np.ndarray
     season: int
-    shown: object = None  # the series that pages draw
+    too_short: pd.Index  # ids
+
+    @property
+    def notes(self) -> list[str]:
+        short = listing(self.too_short, 5)
+        return [f"Too short to backtest: series {short}."] if short else []
 
     @property
     def error(self) -> float:
@@ -69,42 +73,35 @@ class Backtest(Result):
         """The forecast's table, with `actual` and `naive`."""
         return with_columns(self.forecast.to_frame(), {"actual": self.actual, "naive": self.naive})
 
-    def to_dict(self) -> dict[str, Any]:
+    def _record(self) -> dict[str, Any]:
         scores = {"error": self.error, "naive_error": self.naive_error, "coverage": self.coverage}
-        return super().to_dict() | scores
-
-    def plot(self, ax: Any = None, id: object = None) -> "Figure":
-        """Both forecasts of the series `id`, and what happened."""
-        from ifonly.forecasting.plots import backtest
-
-        return backtest(self, self.history.position(self.shown if id is None else id), ax)
+        return super()._record() | scores
 
 
-def run_backtest(
-    fit: Callable[[History], Model], history: History, steps: int, paths: int, progress: Progress
-) -> Backtest:
+def hold_out(history: History, steps: int) -> Origin:
+    """The last `steps` of the series that have enough before them."""
+    origin = last_origin(history.panel, steps)
     complete = history.target.notna() & history.controls.notna().all(axis=1)
-    kept = (complete & (history.ages >= steps)).groupby(history.series).sum().to_numpy() >= 2
-    actual = history.recent(history.target, steps)[kept]
-    if np.isnan(actual).all():
+    origin = origin.only(np.bincount(history.series, complete & origin.known) >= 2)
+    if np.isnan(origin.actual(history.target.to_numpy())).all():
         raise IfonlyError(
             f"A backtest needs values both before and within the last {history.clock.span(steps)}: "
             "add history, or shorten the horizon."
         )
-    before = history.without_last(steps, kept)
-    model = fit(before)
-    schema = model.schema
-    filled = history.table[schema.names.covariates].groupby(history.series).ffill()
-    covariates = np.nan_to_num(history.recent(encode_covariates(filled, schema), steps))
-    known = np.dstack([calendar(schema, before.last, np.arange(1, steps + 1)), covariates[kept]])
-    plan = history.recent(history.controls, steps)[kept]
-    (forecast,) = play(model, before, [plan], known, paths, progress)
+    return origin
 
-    season = next(iter(schema.seasons), 1)
-    latest = before.target.groupby(before.series).last().to_numpy()[:, None]
-    naive = before.recent(before.target, season)[:, np.arange(steps) % season]
-    short = listing(history.ids[~kept], 5)
-    notes = [f"Too short to backtest: series {short}."] if short else []
-    return Backtest(
-        before, notes, forecast, actual, np.where(np.isnan(naive), latest, naive), season
+
+def backtest(run: Simulation, whole: History, origin: Origin) -> ForecastBacktest:
+    """Score a `run` that knows only what came before the `origin` in the `whole` history."""
+    target, season = whole.target.to_numpy(), run.simulator.season
+    filled = whole.table[whole.names.covariates].groupby(whole.series).ffill().to_numpy(object)
+    covariates = np.where(origin.ahead[..., None] < 0, np.nan, filled[origin.ahead])
+    return ForecastBacktest(
+        run.history,
+        forecast=forecast(run, [origin.actual(whole.controls.to_numpy())], covariates)[0],
+        actual=origin.actual(target),
+        naive=origin.naive(target, season),
+        season=season,
+        too_short=whole.ids.delete(origin.series),
+        provenance=run.provenance,
     )

@@ -1,28 +1,19 @@
 """Reasons to doubt an effect: placebos, and the hidden cause that would cancel it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ifonly.errors import IfonlyError
-from ifonly.forecasting.blocks import make_blocks
-from ifonly.forecasting.futures import pasts
-from ifonly.forecasting.history import History
-from ifonly.forecasting.model import Model
-from ifonly.forecasting.reading import weigh
-from ifonly.forecasting.results import Result
-from ifonly.progress import Progress
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ifonly.forecasting.questions.answer import SeriesResult
+from ifonly.forecasting.simulator import Simulation
+from ifonly.report.blocks import Chart
 
 _SHIFTS = np.r_[0, np.linspace(0.1, 0.9, 39)]  # as shares of a series' length
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Checks(Result):
+class PlaceboChecks(SeriesResult):
     """How well each control's same-step effect, averaged over all series, stands up.
 
     Attributes
@@ -36,9 +27,11 @@ class Checks(Result):
     """
 
     title = "Could it be chance, or a hidden cause?"
-    caption = (
+    json_format = "ifonly.checks"
+    chart = Chart(
+        "placebos",
         "A placebo moves the unpredictable part of a control to other times, where it can have no "
-        "effect. A real effect lies outside the placebos."
+        "effect. A real effect lies outside the placebos.",
     )
     controls: list[str]
     real: np.ndarray
@@ -79,36 +72,18 @@ class Checks(Result):
             }
         )
 
-    def plot(self, ax: Any = None, id: object = None) -> "Figure":
-        """Each control's real correlation among its placebos."""
-        from ifonly.forecasting.plots import placebos
 
-        if id is not None:
-            raise IfonlyError("The checks pool all series: run them on one series' history.")
-        return placebos(self, ax)
-
-
-def run_checks(model: Model, history: History, progress: Progress) -> Checks:
-    blocks, notes = make_blocks(history, model.schema)
-    varied = [j for j, control in enumerate(model.schema.controls) if control.deviation]
+def check(run: Simulation) -> PlaceboChecks:
+    varied = [j for j, control in enumerate(run.simulator.controls) if control.deviation]
     sums = np.zeros((3, len(varied), len(_SHIFTS)))  # of products, and of each side's squares
-    for past in pasts(model, blocks, history.ids, 1, progress):
-        reading, trace, scored = past.reading, past.trace, past.block.scored
-        # Weights must not depend on this step's control, or they alone would make a correlation.
-        _, counting = model.family.residual(0 * trace.linear, trace.linear, past.block.scale)
-        root = scored / np.sqrt(counting + trace.corrections.dispersion)
-        steps = scored.shape[1]
+    for state in run.states(1):
         for order, j in enumerate(varied):
-            curve = model.response.curves[j]
-            own = weigh(trace.columns[..., curve], reading.weights[:, curve])
-            outcome = root * (trace.residual + own * trace.corrections.gain)
-            surprise = (
-                scored * np.nan_to_num(reading.doses - reading.usual - reading.expected)[..., j]
-            )
+            control, target, weight = state.surprises(j)
             for k, shift in enumerate(_SHIFTS):
-                moved = root * np.roll(surprise, round(shift * steps), 1)
-                met = outcome * (moved != 0)
+                moved = weight * np.roll(control * (weight > 0), round(shift * weight.shape[1]), 1)
+                met = weight * target * (moved != 0)
                 sums[:, order, k] += (moved * met).sum(), (moved**2).sum(), (met**2).sum()
     correlations = sums[0] / np.maximum(np.sqrt(sums[1] * sums[2]), 1e-300)
-    names = [history.names.controls[j] for j in varied]
-    return Checks(history, notes, names, correlations[:, 0], correlations[:, 1:])
+    names = [run.history.names.controls[j] for j in varied]
+    real, placebos = correlations[:, 0], correlations[:, 1:]
+    return PlaceboChecks(run.history, names, real, placebos, provenance=run.provenance)

@@ -6,15 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
-from ifonly.forecasting.memory import Echo
-from ifonly.forecasting.schema import Control
+from ifonly.forecasting.deepar.lags import LagFilter
+from ifonly.forecasting.inputs.controls import Control
 
-# The first is the shape by which a series may differ from the others.
-CARRY_OVER = (Echo(1, 0.6), Echo(1), Echo(2), Echo(3), Echo(1, 0.8), Echo(1, 0.92))
+# As lag and decay. The first is the shape by which a series may differ from the others.
+CARRY_OVER = [LagFilter(*form) for form in [(1, 0.6), (1, 0), (2, 0), (3, 0), (1, 0.8), (1, 0.92)]]
 
 
 @dataclass(frozen=True)
-class Response:
+class ControlResponse:
     """The columns whose weighted sum is the controls' effect.
 
     For each control: its slope, a bend at each knot, and the carry-over shapes. Then one product
@@ -63,7 +63,7 @@ class Response:
             above = usual[..., j, None] - control.standardise(control.knots)
             bends = np.maximum(extra[..., j, None] + above, 0) - np.maximum(above, 0)
             parts += [extra[..., j], *np.moveaxis(bends.astype(np.float32), -1, 0)]
-            parts += [(1 - echo.decay) * echo.sums(extra[..., j], -1) for echo in CARRY_OVER]
+            parts += [(1 - lag.decay) * lag.sums(extra[..., j], -1) for lag in CARRY_OVER]
         parts += [extra[..., j] * extra[..., k] for j, k in self.pairs]
         return np.stack(parts, -1)
 
@@ -79,7 +79,7 @@ class Response:
             elif control.sign:
                 slopes = np.maximum(control.sign * weights[..., curve].cumsum(-1), 0)
                 weights[..., curve] = control.sign * np.diff(slopes, prepend=0)
-                built_up = [(1 - echo.decay) * echo.kernel(64).cumsum() for echo in CARRY_OVER]
+                built_up = [(1 - lag.decay) * lag.kernel(64).cumsum() for lag in CARRY_OVER]
                 against = (-control.sign * weights[..., tail] @ np.array(built_up)).max(-1)
                 room = slopes.min(-1)
                 share = np.divide(room, against, out=np.ones_like(room), where=against > room)

@@ -21,7 +21,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Priors:
     """What is assumed of each weight. The masks run over all of them."""
 
     prior_mean: np.ndarray
@@ -34,7 +34,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Pool:
+class MixedModel:
     """What all the series together say."""
 
     shared: np.ndarray
@@ -45,52 +45,52 @@ class Pool:
     usual_static: np.ndarray
 
     @classmethod
-    def prior(cls, layout: Layout, static: int) -> "Pool":
-        doubt, spread = np.diag(layout.prior_deviation**2), 0.05**2 * np.eye(len(layout.local))
-        mean, kinship = layout.prior_mean, np.zeros((static, len(layout.local)))
+    def prior(cls, priors: Priors, static: int) -> "MixedModel":
+        doubt, spread = np.diag(priors.prior_deviation**2), 0.05**2 * np.eye(len(priors.local))
+        mean, kinship = priors.prior_mean, np.zeros((static, len(priors.local)))
         return cls(mean, doubt, spread, np.zeros_like(mean), kinship, np.zeros(static))
 
-    def by_kinship(self, static: np.ndarray, layout: Layout) -> np.ndarray:
+    def by_kinship(self, static: np.ndarray, priors: Priors) -> np.ndarray:
         """How series with these static columns tend to depart from the shared weights."""
         departures = np.zeros((len(static), len(self.shared)))
-        departures[:, layout.local] = (static - self.usual_static) @ self.kinship
+        departures[:, priors.local] = (static - self.usual_static) @ self.kinship
         return departures
 
-    def individual(self, evidence: Evidence, layout: Layout) -> np.ndarray:
+    def individual(self, evidence: Evidence, priors: Priors) -> np.ndarray:
         """Each series' own weights, as (series, weights)."""
-        weights = self.shared + self.by_kinship(evidence.static, layout)
+        weights = self.shared + self.by_kinship(evidence.static, priors)
         pull = evidence.score - _times(evidence.curvature, weights + self.confounding)
-        weights[:, layout.local] += _times(self.own_doubt(evidence, layout), pull[:, layout.local])
+        weights[:, priors.local] += _times(self.own_doubt(evidence, priors), pull[:, priors.local])
         return weights
 
-    def own_doubt(self, evidence: Evidence, layout: Layout) -> np.ndarray:
+    def own_doubt(self, evidence: Evidence, priors: Priors) -> np.ndarray:
         """The covariance of each series' local weights, given the shared ones."""
-        own = evidence.curvature[:, layout.local[:, None], layout.local]
+        own = evidence.curvature[:, priors.local[:, None], priors.local]
         return np.linalg.inv(np.linalg.inv(self.spread) + own)
 
-    def update(self, evidence: Evidence, layout: Layout) -> "Pool":
+    def update(self, evidence: Evidence, priors: Priors) -> "MixedModel":
         """The shared weights given the spread, then the spread given them."""
-        link = evidence.curvature[:, layout.local]
-        taken = (self.own_doubt(evidence, layout) @ link).reshape(-1, link.shape[-1])
+        link = evidence.curvature[:, priors.local]
+        taken = (self.own_doubt(evidence, priors) @ link).reshape(-1, link.shape[-1])
         curvature = evidence.curvature.sum(0) - link.reshape(taken.shape).T @ taken
         scores = evidence.score - _times(
-            evidence.curvature, self.by_kinship(evidence.static, layout)
+            evidence.curvature, self.by_kinship(evidence.static, priors)
         )
-        score = scores.sum(0) - scores[:, layout.local].ravel() @ taken
+        score = scores.sum(0) - scores[:, priors.local].ravel() @ taken
         # With the expected controls in the regression, only the controls' surprises inform the
         # same-step effect. Whatever the other columns can say of them is left to those columns.
-        rest, turn = ~layout.same_step & ~layout.expected, np.eye(len(score))
-        ridge = curvature + np.diag(layout.prior_deviation**-2)
-        turn[np.ix_(rest, layout.expected)] = -np.linalg.solve(
-            ridge[np.ix_(rest, rest)], curvature[np.ix_(rest, layout.expected)]
+        rest, turn = ~priors.same_step & ~priors.expected, np.eye(len(score))
+        ridge = curvature + np.diag(priors.prior_deviation**-2)
+        turn[np.ix_(rest, priors.expected)] = -np.linalg.solve(
+            ridge[np.ix_(rest, rest)], curvature[np.ix_(rest, priors.expected)]
         )
-        mean, doubt = _sparse_posterior(turn.T @ curvature @ turn, turn.T @ score, layout)
-        shared = np.where(layout.confounders, 0, mean)
+        mean, doubt = _sparse_posterior(turn.T @ curvature @ turn, turn.T @ score, priors)
+        shared = np.where(priors.confounders, 0, mean)
         pool = replace(self, shared=shared, doubt=doubt, confounding=turn @ mean - shared)
-        return pool._with_likeliest_spread(evidence, layout)
+        return pool._with_likeliest_spread(evidence, priors)
 
-    def _with_likeliest_spread(self, evidence: Evidence, layout: Layout) -> "Pool":
-        some, local = slice(None, None, 1 + len(evidence.score) // _SAMPLE), layout.local
+    def _with_likeliest_spread(self, evidence: Evidence, priors: Priors) -> "MixedModel":
+        some, local = slice(None, None, 1 + len(evidence.score) // _SAMPLE), priors.local
         curvature, static = evidence.curvature[some][:, local], evidence.static[some]
         pull = evidence.score[some][:, local] - curvature @ (self.shared + self.confounding)
         own, spread, kinship = curvature[..., local], self.spread, self.kinship
@@ -108,18 +108,18 @@ class Pool:
 
 
 def _sparse_posterior(
-    curvature: np.ndarray, score: np.ndarray, layout: Layout
+    curvature: np.ndarray, score: np.ndarray, priors: Priors
 ) -> tuple[np.ndarray, np.ndarray]:
     """Mean and covariance, with MacKay's relevance updates on the weights that have a hurdle."""
-    widest = variance = layout.prior_deviation**2
+    widest = variance = priors.prior_deviation**2
     for _ in range(40):
         doubt = np.linalg.inv(curvature + np.diag(1 / variance))
-        mean = doubt @ (score + layout.prior_mean / variance)
+        mean = doubt @ (score + priors.prior_mean / variance)
         determined = np.maximum(1 - np.diag(doubt) / variance, 1e-9)
-        wanted = np.clip(mean**2 / determined / np.maximum(layout.hurdle, 1), 1e-10, widest)
-        variance = np.where(layout.hurdle > 0, np.sqrt(variance * wanted), variance)
+        wanted = np.clip(mean**2 / determined / np.maximum(priors.hurdle, 1), 1e-10, widest)
+        variance = np.where(priors.hurdle > 0, np.sqrt(variance * wanted), variance)
     # A dropped weight is small, not known to be zero.
-    unsure = np.maximum(variance, (0.1 * np.abs(mean[layout.same_step]).max()) ** 2)
+    unsure = np.maximum(variance, (0.1 * np.abs(mean[priors.same_step]).max()) ** 2)
     return mean, np.linalg.inv(curvature + np.diag(1 / unsure))
 
 

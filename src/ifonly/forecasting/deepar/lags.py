@@ -13,7 +13,7 @@ _OPENING = 0.03  # weight of the whole series' mean in the level, which needs a 
 
 
 @dataclass(frozen=True)
-class Echo:
+class LagFilter:
     """A sum of past values: the one `lag` steps back, then every `period`, fading by `decay`."""
 
     lag: int
@@ -35,38 +35,38 @@ class Echo:
         return self.sums(np.eye(1, steps))[0]
 
 
-def echoes(seasons: list[int]) -> list[Echo]:
+def lag_filters(seasons: list[int]) -> list[LagFilter]:
     """The level, then the faster averages that are measured against it."""
-    plain = [Echo(1, 0.995), Echo(1), Echo(2), Echo(1, 0.55), Echo(1, 0.8), Echo(1, 0.95)]
-    seasonal = [(Echo(s), Echo(s, 0.85, s), Echo(s + 1, 0.85, s)) for s in seasons]
-    return plain + [echo for group in seasonal for echo in group]
+    plain = [(1, 0.995, 1), (1, 0, 1), (2, 0, 1), (1, 0.55, 1), (1, 0.8, 1), (1, 0.95, 1)]
+    seasonal = [form for s in seasons for form in [(s, 0, 1), (s, 0.85, s), (s + 1, 0.85, s)]]
+    return [LagFilter(*form) for form in plain + seasonal]
 
 
-def stacked_sums(bank: list[Echo], values: np.ndarray) -> np.ndarray:
-    """(series, steps) to (series, steps, echoes)."""
-    return np.stack([echo.sums(values) for echo in bank], -1)
+def stacked_sums(lags: list[LagFilter], values: np.ndarray) -> np.ndarray:
+    """(series, steps) to (series, steps, lags)."""
+    return np.stack([lag.sums(values) for lag in lags], -1)
 
 
 def averages(sums: np.ndarray, weights: np.ndarray, opening: np.ndarray) -> np.ndarray:
-    """From sums of weighted values and of weights, with echoes on the last axis."""
+    """From sums of weighted values and of weights, with lags on the last axis."""
     level = (sums[..., 0] + _OPENING * opening) / (weights[..., 0] + _OPENING)
     return (sums + _SHRINK * level[..., None]) / (weights + _SHRINK)
 
 
 def absorbed(
-    bank: list[Echo], columns: np.ndarray, weight: np.ndarray, mix: np.ndarray
+    lags: list[LagFilter], columns: np.ndarray, weight: np.ndarray, mix: np.ndarray
 ) -> np.ndarray:
     """How much of each column (series, steps, columns) a `mix` of its averages takes up.
 
     This is `averages(...) @ mix`, without holding every average of every column at once.
     """
-    weights = stacked_sums(bank, weight).astype(np.float32)
+    weights = stacked_sums(lags, weight).astype(np.float32)
     weighted = (columns * weight[..., None]).astype(np.float32)
     opening = weighted.sum(1, keepdims=True) / weight.sum(1, dtype=np.float32)[:, None, None]
     shares = mix.astype(np.float32)[:, None] / (weights + _SHRINK)
     to_level = _SHRINK * shares.sum(-1, keepdims=True) / (weights[..., :1] + _OPENING)
     shares[..., :1] += to_level
     total = to_level * _OPENING * opening
-    for order, echo in enumerate(bank):
-        total += shares[..., order, None] * echo.sums(weighted)
+    for order, lag in enumerate(lags):
+        total += shares[..., order, None] * lag.sums(weighted)
     return total

@@ -6,15 +6,19 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
-from ifonly.forecasting.blocks import Block
-from ifonly.forecasting.model import Model
-from ifonly.forecasting.pooling import Evidence
-from ifonly.forecasting.reading import Reading, controls_before, usual_dispersion
+from ifonly.forecasting.deepar.batches import SeriesBatch
+from ifonly.forecasting.deepar.inference import (
+    FittedValues,
+    SeriesFit,
+    controls_before,
+    usual_dispersion,
+)
+from ifonly.forecasting.deepar.mixed_model import Evidence
+from ifonly.forecasting.deepar.model import DeepARModel
 from ifonly.progress import Progress
 
-Batch = dict[str, Tensor]
+Tensors = dict[str, Tensor]
 _WINDOW, _WARM_UP, _BATCH = 40, 8, 48
 _PATIENCE = 4  # epochs
 _MOST_ROUNDS = 15
@@ -23,43 +27,47 @@ _CAUTION = 400  # with about this many steps or fewer, the network's corrections
 
 
 def train(
-    model: Model, blocks: list[Block], horizon: int, max_epochs: int, progress: Progress
+    model: DeepARModel,
+    batches: list[SeriesBatch],
+    horizon: int,
+    max_epochs: int,
+    progress: Progress,
 ) -> None:
     """Fit `model` in place."""
-    readings = [Reading(model, block) for block in blocks]
-    _regress(model, readings, "Estimating effects", progress)
-    windows = _Windows(model, readings, horizon)
+    fits = [SeriesFit(model, batch) for batch in batches]
+    _regress(model, fits, "Estimating effects", progress)
+    windows = _Windows(model, fits, horizon)
     for network, loss, stage in [
         (model.target_network, _target_loss, "Learning the target"),
         (model.control_network, _control_loss, "Learning how controls are set"),
     ]:
         _descend(model, network, loss, windows, max_epochs, stage, progress)
     del windows
-    _regress(model, readings, "Refining effects", progress, consult=True)
+    _regress(model, fits, "Refining effects", progress, consult=True)
 
 
 def _regress(
-    model: Model, readings: list[Reading], stage: str, progress: Progress, consult: bool = False
+    model: DeepARModel, fits: list[SeriesFit], stage: str, progress: Progress, consult: bool = False
 ) -> None:
     """Gauss-Newton steps on all the linear weights, until they settle."""
     for round_ in range(_MOST_ROUNDS):
         progress(stage, round_, _MOST_ROUNDS)
         if consult and round_ < 2:
-            for reading in readings:
-                reading.consult()
-        parts = [reading.evidence() for reading in readings]
+            for fit in fits:
+                fit.consult()
+        parts = [fit.evidence() for fit in fits]
         evidence = Evidence(
             np.concatenate([part.curvature for part in parts]),
             np.concatenate([part.score for part in parts]),
             np.concatenate([part.static for part in parts]),
         )
-        before, model.pool = model.pool.shared, model.pool.update(evidence, model.layout)
-        for reading, part in zip(readings, parts, strict=True):
-            reading.adopt(part)
+        before, model.pool = model.pool.shared, model.pool.update(evidence, model.priors)
+        for fit, part in zip(fits, parts, strict=True):
+            fit.adopt(part)
         if not consult:  # the networks are trained on the value that it has by then
-            model.dispersion = usual_dispersion(readings)
+            model.dispersion = usual_dispersion(fits)
         moved = np.abs(model.pool.shared - before) - 0.3 * np.sqrt(np.diag(model.pool.doubt))
-        if round_ >= 2 and moved[: model.places.known.stop].max() < 1e-3:
+        if round_ >= 2 and moved[: model.slices.known.stop].max() < 1e-3:
             break
     progress(stage, _MOST_ROUNDS, _MOST_ROUNDS)
 
@@ -67,8 +75,8 @@ def _regress(
 class _Windows:
     """Every step of every series in flat tensors, of which the latest are held out."""
 
-    def __init__(self, model: Model, readings: list[Reading], horizon: int) -> None:
-        parts = [_columns(model, reading, horizon) for reading in readings]
+    def __init__(self, model: DeepARModel, fits: list[SeriesFit], horizon: int) -> None:
+        parts = [_columns(model, fit, horizon) for fit in fits]
         flat = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
         self.position = flat.pop("position").astype(int)
         self.rng = np.random.default_rng(model.seed)
@@ -78,12 +86,12 @@ class _Windows:
         self.held_out = self._batch(self.rng.permutation(late)[:1000], "late")
         self.per_epoch = int(np.clip(len(self.ends) / (_BATCH * _WINDOW), 15, 100))
 
-    def sample(self) -> Batch:
+    def sample(self) -> Tensors:
         return self._batch(
             self.rng.choice(self.ends, min(_BATCH, 8 + len(self.ends) // 40)), "early"
         )
 
-    def _batch(self, ends: np.ndarray, part: str) -> Batch:
+    def _batch(self, ends: np.ndarray, part: str) -> Tensors:
         # A window that would begin before its series repeats the padding there.
         back = np.minimum(np.arange(_WINDOW)[::-1], self.position[ends, None])
         cells = torch.from_numpy(ends[:, None] - back)
@@ -94,44 +102,46 @@ class _Windows:
         return batch
 
 
-def _columns(model: Model, reading: Reading, horizon: int) -> dict[str, np.ndarray]:
-    block, trace = reading.block, reading.trace()
-    count, steps = block.target.shape
-    age, length = np.arange(steps)[::-1], block.present.sum(1, keepdims=True)
+def _columns(model: DeepARModel, fit: SeriesFit, horizon: int) -> dict[str, np.ndarray]:
+    batch, fitted = fit.batch, FittedValues(fit)
+    count, steps = batch.target.shape
+    age, length = np.arange(steps)[::-1], batch.present.sum(1, keepdims=True)
     late = age < np.minimum(np.maximum(horizon, 0.12 * length), 0.25 * length)
-    linked = model.family.linked(block.target, block.scale)
-    centre = np.nanmean(trace.linear, 1, keepdims=True) * (model.schema.distribution == "student_t")
+    linked = model.distribution.linked(batch.target, batch.scale)
+    centre = np.nanmean(fitted.linear, 1, keepdims=True) * (
+        model.schema.distribution == "student_t"
+    )
     columns = {
         "position": np.arange(steps),
         "age": age,
-        "early": block.present & ~late,
-        "late": block.present & late,
-        "scored": block.scored,
+        "early": batch.present & ~late,
+        "late": batch.present & late,
+        "scored": batch.scored,
         "linked": np.nan_to_num(linked - centre),  # single precision needs it near zero
-        "linear": trace.linear - centre,
-        "effect": trace.effect,
-        "scale": block.scale,
-        "noise": reading.noise,
-        "dispersion": reading.dispersion,
-        "set": ~np.isnan(reading.doses).any(-1) & (block.present.cumsum(1) > 1),
+        "linear": fitted.linear - centre,
+        "effect": fitted.effect,
+        "scale": batch.scale,
+        "noise": fit.noise,
+        "dispersion": fit.dispersion,
+        "set": ~np.isnan(fit.doses).any(-1) & (batch.present.cumsum(1) > 1),
     }
     flat = {name: np.broadcast_to(part, (count, steps)).ravel() for name, part in columns.items()}
     wide = {
-        "inputs": trace.inputs,
-        "habits": reading.habits(controls_before(block.controls)[:, :-1]),
-        "doses": np.nan_to_num(reading.doses),
+        "inputs": fitted.inputs,
+        "habits": fit.habits(controls_before(batch.controls)[:, :-1]),
+        "doses": np.nan_to_num(fit.doses),
     }
     flat |= {name: part.reshape(count * steps, -1) for name, part in wide.items()}
     return {name: part.astype(np.float32) for name, part in flat.items()}
 
 
-def _target_loss(model: Model, batch: Batch) -> Tensor:
+def _target_loss(model: DeepARModel, batch: Tensors) -> Tensor:
     network = model.target_network
     shift, log_gain, log_factor, widening = network(batch["inputs"])[0].unbind(-1)
     effect = batch["effect"] * log_gain.exp()
     location = batch["linear"] + shift * batch["noise"] + effect
     log_dispersion = batch["dispersion"].log() + log_factor + widening * effect.tanh()
-    loss = model.family.loss(
+    loss = model.distribution.loss(
         batch["linked"], location, log_dispersion, batch["scale"], network.freedom
     )
     boldness = shift**2 + log_factor**2 + widening**2
@@ -139,7 +149,7 @@ def _target_loss(model: Model, batch: Batch) -> Tensor:
     return _mean(loss + penalty, batch["counted"] * batch["scored"])
 
 
-def _control_loss(model: Model, batch: Batch) -> Tensor:
+def _control_loss(model: DeepARModel, batch: Tensors) -> Tensor:
     network, doses = model.control_network, batch["doses"]
     context, _ = network(batch["inputs"], batch["habits"])
     likelihood = sum(
@@ -153,35 +163,19 @@ def _mean(values: Tensor, counted: Tensor) -> Tensor:
     return (values * counted).sum() / counted.sum().clamp(min=1)
 
 
-class _AdamW:
-    """torch's own update. Its optimiser class imports a compiler, which outlasts a small fit."""
-
-    def __init__(self, network: nn.Module, rate: float) -> None:
-        self.weights, self.rate = list(network.parameters()), rate
-        self.moments = [[torch.zeros_like(weight) for weight in self.weights] for _ in range(2)]
-        self.counts = [weight.new_zeros(()) for weight in self.weights]
-
-    def step(self, loss: Tensor) -> None:
-        slopes = torch.autograd.grad(loss, self.weights, materialize_grads=True)
-        length = torch.cat([slope.ravel() for slope in slopes]).norm().clamp(min=1)
-        clipped = [slope.contiguous() / length for slope in slopes]
-        options = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0.05, "lr": self.rate}
-        modes = {"amsgrad": False, "maximize": False, "fused": True}
-        with torch.no_grad():
-            adamw(self.weights, clipped, *self.moments, [], self.counts, **options, **modes)
-
-
 def _descend(
-    model: Model,
+    model: DeepARModel,
     network: nn.Module,
-    loss: Callable[[Model, Batch], Tensor],
+    loss: Callable[[DeepARModel, Tensors], Tensor],
     windows: _Windows,
     max_epochs: int,
     stage: str,
     progress: Progress,
 ) -> None:
     """Train one network, and keep the weights that did best on the latest data."""
-    optimiser = _AdamW(network, 0.012)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), lr=0.012, betas=(0.9, 0.99), weight_decay=0.05, fused=True
+    )
     best, lowest, stale = copy.deepcopy(network.state_dict()), np.inf, 0
     for epoch in range(max_epochs + 1):
         progress(stage, epoch, max_epochs)
@@ -193,8 +187,11 @@ def _descend(
         if stale > _PATIENCE or epoch == max_epochs:
             break
         if stale > 1:
-            optimiser.rate /= 2
+            optimiser.param_groups[0]["lr"] /= 2
         for _ in range(windows.per_epoch):
-            optimiser.step(loss(model, windows.sample()))
+            optimiser.zero_grad()
+            loss(model, windows.sample()).backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 1)
+            optimiser.step()
     network.load_state_dict(best)
     progress(stage, max_epochs, max_epochs)

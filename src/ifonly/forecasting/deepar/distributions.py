@@ -11,15 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import special
+from torch import Tensor
 
 from ifonly.errors import IfonlyError
-from ifonly.forecasting.schema import Schema
+from ifonly.forecasting.deepar.schema import Schema
 
 Array = np.ndarray
 
 
 @dataclass(frozen=True)
-class Family(ABC):
+class Distribution(ABC):
     schema: Schema
     freedom: float = 5.0  # of Student's t
 
@@ -69,15 +70,10 @@ class Family(ABC):
         return np.where(whole, y.round(), y)
 
     def loss(
-        self,
-        linked: torch.Tensor,
-        location: torch.Tensor,
-        log_dispersion: torch.Tensor,
-        scale: torch.Tensor,
-        freedom: torch.Tensor,
-    ) -> torch.Tensor:
-        """The negative log-likelihood, up to a constant."""
-        return (log_dispersion + (linked - location) ** 2 * torch.exp(-log_dispersion)) / 2
+        self, y: Tensor, location: Tensor, log_dispersion: Tensor, scale: Tensor, freedom: Tensor
+    ) -> Tensor:
+        """The negative log-likelihood of a `linked` y, up to a constant."""
+        return (log_dispersion + (y - location) ** 2 * torch.exp(-log_dispersion)) / 2
 
     def _refuse(self, wanted: str) -> IfonlyError:
         return IfonlyError(
@@ -86,7 +82,7 @@ class Family(ABC):
         )
 
 
-class LogNormal(Family):
+class LogNormal(Distribution):
     def check(self, y: Array) -> None:
         if (y < 0).any() or (not self.schema.whole and (y == 0).any()):
             raise self._refuse("positive")
@@ -104,7 +100,7 @@ class LogNormal(Family):
         return scale * np.exp(location + dispersion / 2)
 
 
-class StudentT(Family):
+class StudentT(Distribution):
     _LUCK = np.linspace(-6, 6, 601)
 
     def check(self, y: Array) -> None:
@@ -134,19 +130,14 @@ class StudentT(Family):
         return np.interp(noise, self._quantiles(), self._LUCK)
 
     def loss(
-        self,
-        linked: torch.Tensor,
-        location: torch.Tensor,
-        log_dispersion: torch.Tensor,
-        scale: torch.Tensor,
-        freedom: torch.Tensor,
-    ) -> torch.Tensor:
+        self, y: Tensor, location: Tensor, log_dispersion: Tensor, scale: Tensor, freedom: Tensor
+    ) -> Tensor:
         width = torch.exp(log_dispersion / 2) * torch.sqrt(1 - 2 / freedom)
         law = torch.distributions.StudentT(freedom, location, width, validate_args=False)
-        return -law.log_prob(linked)
+        return -law.log_prob(y)
 
 
-class NegativeBinomial(Family):
+class NegativeBinomial(Distribution):
     _USUAL_DISPERSION = 0.05  # only weighs averages, so it need not be right
 
     def check(self, y: Array) -> None:
@@ -187,18 +178,13 @@ class NegativeBinomial(Family):
         return np.clip(special.ndtri(below + tie * (through - below)), -5, 5)
 
     def loss(
-        self,
-        linked: torch.Tensor,
-        location: torch.Tensor,
-        log_dispersion: torch.Tensor,
-        scale: torch.Tensor,
-        freedom: torch.Tensor,
-    ) -> torch.Tensor:
+        self, y: Tensor, location: Tensor, log_dispersion: Tensor, scale: Tensor, freedom: Tensor
+    ) -> Tensor:
         # Single precision loses the differences between the log-gammas of large counts.
         logits = (location + scale.log() + log_dispersion).double()
         shape = torch.exp(-log_dispersion.double())
         law = torch.distributions.NegativeBinomial(shape, logits=logits, validate_args=False)
-        return -law.log_prob(linked.double())
+        return -law.log_prob(y.double())
 
 
 def _count_up(share: Array, mean: Array, dispersion: Array) -> Array:
@@ -224,12 +210,12 @@ def _shifted_gamma(luck: Array, mean: Array, dispersion: Array) -> Array:
     return np.maximum(mean + np.sqrt(variance / shape) * (gamma - shape), 0).round()
 
 
-FAMILIES: dict[str, type[Family]] = {
+DISTRIBUTIONS: dict[str, type[Distribution]] = {
     "negative_binomial": NegativeBinomial,
     "lognormal": LogNormal,
     "student_t": StudentT,
 }
 
 
-def family_of(schema: Schema, freedom: float = 5.0) -> Family:
-    return FAMILIES[schema.distribution](schema, freedom)
+def distribution_of(schema: Schema, freedom: float = 5.0) -> Distribution:
+    return DISTRIBUTIONS[schema.distribution](schema, freedom)

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ifonly.forecasting.schema import Control
+from ifonly.forecasting.inputs.controls import Control
 
 State = tuple[Tensor, Tensor] | None
 _BELLS = 2  # Gaussians in the mixture of a continuous control

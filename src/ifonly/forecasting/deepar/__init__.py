@@ -1,0 +1,5 @@
+"""Causal DeepAR, as a simulator. Nothing else in forecasting imports torch."""
+
+from ifonly.errors import require
+
+require("torch", "torch", "Forecasting")

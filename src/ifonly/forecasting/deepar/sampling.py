@@ -1,0 +1,204 @@
+"""Sampled futures of a few series, under which any number of plans can be simulated.
+
+All that does not depend on the plan is drawn once: the luck, the state that it drives, and weights
+from the model's own uncertainty. Scenarios then differ by their controls alone.
+"""
+
+import zlib
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import ndtri
+
+from ifonly.forecasting.deepar.batches import SeriesBatch
+from ifonly.forecasting.deepar.inference import (
+    Corrections,
+    FittedValues,
+    blend,
+    bounded,
+    controls_before,
+    infer,
+    weigh,
+)
+from ifonly.forecasting.deepar.lags import averages, stacked_sums
+from ifonly.forecasting.deepar.model import DeepARModel
+from ifonly.forecasting.simulator import Simulated
+
+RARE = 0.01  # a control less likely than this, or any further out, is not supported
+
+
+class Posterior:
+    """A few series' history as the model reads it, and their own random numbers."""
+
+    def __init__(self, model: DeepARModel, batch: SeriesBatch, ids: pd.Index) -> None:
+        self.model, self.batch = model, batch
+        self.fit, self.evidence = infer(model, batch)
+        self.fitted = FittedValues(self.fit)
+        self.keys = [zlib.crc32(str(name).encode()) for name in ids[batch.rows]]
+
+    def uniforms(self, stream: tuple[int, ...], paths: int, count: int) -> np.ndarray:
+        """(series, paths, count), spread evenly over the paths, and settled by each series' id."""
+        draws = []
+        for key in self.keys:
+            rng = np.random.default_rng([self.model.seed, key, *stream])
+            strata = rng.permuted(np.tile(np.arange(paths), (count, 1)), axis=1)
+            draws.append((strata + rng.uniform(1e-4, 1 - 1e-4, strata.shape)).T / paths)
+        return np.array(draws)
+
+    def effect_weights(self, paths: int, draw: int = 0) -> np.ndarray:
+        """Draws (series, paths, columns) of each series' response, by how sure the model is."""
+        model, evidence = self.model, self.evidence
+        pool, local = model.pool, model.priors.local
+        half = np.random.default_rng([model.seed, draw]).normal(size=(paths, len(pool.shared)))
+        half[1::2] = -half[: paths - 1 : 2]
+        shared = half @ _root(pool.doubt).T
+        doubt = pool.own_doubt(evidence, model.priors)
+        own = ndtri(self.uniforms((draw, 0), paths, len(local))) @ _root(doubt).swapaxes(1, 2)
+        weights = self.fit.weights[:, None] + shared
+        weights[..., local] += own - shared @ (doubt @ evidence.curvature[:, local]).swapaxes(1, 2)
+        return model.response.constrain(weights[..., model.slices.effects])
+
+    def supported(self, controls: np.ndarray, tails: np.ndarray) -> np.ndarray:
+        """Which steps of `controls` (in sizes; NaN if not set) lie within what history shows."""
+        items = self.model.schema.controls
+        low, high = np.array([[item.low, item.high] for item in items]).T
+        slack = 0.02 * (high - low) + 1e-9 * np.abs(high)
+        odd = (tails.min(-1) < RARE) | (controls < low - slack) | (controls > high + slack)
+        least, most = (end(self.batch.controls, 1)[:, None] for end in (np.nanmin, np.nanmax))
+        odd |= (least == most) & ~np.isclose(controls, least)
+        return ~(odd & ~np.isnan(controls)).any(-1)
+
+
+class DeepARRollout:
+    """`paths` futures of each series, for the steps of `known` (series, steps, known)."""
+
+    def __init__(self, past: Posterior, known: np.ndarray, paths: int, draw: int = 0) -> None:
+        model, fit = past.model, past.fit
+        self.past, self.model, self.draw = past, model, draw
+        self.shape = (len(known), paths, known.shape[1])
+        self.scale = past.batch.scale[..., None]
+        self.luck = ndtri(past.uniforms((draw, 1), paths, known.shape[1]))
+        self.weights = past.effect_weights(paths, draw)
+        self._roll_out(known)
+        # The level was measured net of the estimated effect, so other weights imply another level.
+        told = past.fitted.weight * 0.8 ** past.batch.seen[:, ::-1].cumsum(1)[:, ::-1]
+        lately = ((told / told.sum(1, keepdims=True))[:, None] @ past.fitted.columns)[:, None]
+        self.base -= weigh(lately, self.weights - fit.weights[:, None, model.slices.effects])
+        ahead = np.full((len(known), known.shape[1], fit.doses.shape[-1]), np.nan)
+        columns = model.response.columns(np.hstack([fit.doses, ahead]), fit.usual)
+        self._inherited = columns[:, None, -known.shape[1] :]
+
+    @torch.no_grad()
+    def _roll_out(self, known: np.ndarray) -> None:
+        """Step the state forward, feeding each sampled target back in."""
+        model, batch, fit, fitted = self.model, self.past.batch, self.past.fit, self.past.fitted
+        distribution, scale, (count, paths, steps) = model.distribution, batch.scale, self.shape
+        outside = bounded(weigh(known, fit.weights[:, model.slices.known]))
+        # The state is driven by the target under the controls' usual effect, whatever the plan.
+        usual = np.log(np.exp(fitted.effect).mean(1, keepdims=True, where=batch.seen))
+        _, weight = distribution.net(np.ones_like(outside), outside + usual, scale)
+        masses = stacked_sums(model.lags, np.hstack([fitted.weight, weight]))[:, -steps:]
+        old = stacked_sums(model.lags, np.hstack([fitted.weighted, 0 * weight]))[:, -steps:]
+        kernels = np.array([lag.kernel(steps + 1) for lag in model.lags]).T
+        state = _repeat(model.target_network(model.tensor(fitted.inputs))[1], paths)
+        weighted, self.base = np.zeros((2, *self.shape))
+        outputs, self._inputs = np.zeros((*self.shape, 4), np.float32), []
+        for t in range(steps):
+            sums = old[:, None, t] + weighted[..., :t] @ kernels[t:0:-1]
+            levels = distribution.link(averages(sums, masses[:, None, t], fitted.opening))
+            inputs = model.tensor(fit.inputs(levels, masses[:, None, t], known[:, None, t]))
+            self._inputs.append(inputs.reshape(count * paths, 1, -1))
+            output, state = model.target_network(self._inputs[-1], state)
+            outputs[:, :, t] = output.cpu().numpy().reshape(count, paths, 4)
+            now = Corrections.of(outputs[:, :, t], fit.noise, fit.dispersion)
+            base = outside[:, t, None] + blend(model, levels, fit.weights) + now.shift
+            y = distribution.draw(self.luck[..., t], base + usual, now.dispersion_at(usual), scale)
+            net, _ = distribution.net(y, outside[:, t, None] + usual, scale)
+            self.base[..., t], weighted[..., t] = base, net * weight[:, t, None]
+        self.corrections = Corrections.of(outputs, fit.noise[..., None], fit.dispersion[..., None])
+
+    def simulate(self, plan: np.ndarray) -> Simulated:
+        """The outcome of `plan` (series, steps, controls), whose NaN are sampled."""
+        sizes = self.past.batch.sizes[:, None]
+        controls, tails = self._set_controls(plan / sizes)
+        controls = np.where(np.isnan(plan[:, None]), controls * sizes[:, None], plan[:, None])
+        samples = self.samples(controls if np.isnan(plan).any() else plan[:, None])
+        return Simulated(samples, controls, self.past.supported(plan / sizes, tails))
+
+    def _columns(self, controls: np.ndarray) -> np.ndarray:
+        """The response's columns for controls (series, any, steps, controls), all of them set."""
+        doses = self.model.response.standardise(controls / self.past.batch.sizes[:, None, None])
+        return self.model.response.columns(doses, self.past.fit.usual[:, None]) + self._inherited
+
+    def samples(self, controls: np.ndarray) -> np.ndarray:
+        """The target under controls (series, 1 or paths, steps, controls), all of them set."""
+        effect = bounded(weigh(self._columns(controls), self.weights) * self.corrections.gain)
+        dispersion, distribution = self.corrections.dispersion_at(effect), self.model.distribution
+        drawn = distribution.draw(self.luck, self.base + effect, dispersion, self.scale)
+        return distribution.tidy(drawn, self.past.batch.target)
+
+    def means(self, controls: np.ndarray) -> np.ndarray:
+        """The same on the mean path, for any number of plans."""
+        weights, gain, base = self._mean_path
+        effect = bounded(weigh(self._columns(controls), weights) * gain)
+        return self.model.distribution.mean(base + effect, np.zeros(1), self.scale)
+
+    @cached_property
+    def _mean_path(self) -> list[np.ndarray]:
+        parts = self.weights, self.corrections.gain, self.base
+        return [part.mean(1, keepdims=True) for part in parts]
+
+    @torch.no_grad()
+    def _set_controls(self, plan: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Controls in sizes, and the chances of doses as low and as high as those."""
+        model, past, fit = self.model, self.past, self.past.fit
+        network, items = model.control_network, model.schema.controls
+        count, paths, steps = self.shape
+        _, state = fit.control_context(model.tensor(past.fitted.inputs), past.batch.controls)
+        state, controls, tails = _repeat(state, paths), [], []
+        previous = controls_before(past.batch.controls)[:, -1:].repeat(paths, 1)
+        uniform = past.uniforms((self.draw, 2), paths, 2 * steps * len(items))
+        uniform = model.tensor(uniform).reshape(count, paths, steps, len(items), 2)
+        for t in range(steps):
+            habits = model.tensor(fit.habits(previous)).reshape(count * paths, 1, -1)
+            context, state = network(self._inputs[t], habits, state)
+            context = context.reshape(count, paths, -1)
+            chosen = plan[:, None, t].repeat(paths, 1)
+            if np.isnan(chosen).any():
+                natural = self._natural(context, previous, uniform[:, :, t])
+                chosen = np.where(np.isnan(chosen), natural, chosen)
+            doses = model.tensor(model.response.standardise(chosen))
+            tails.append(network.tails(context, doses).mean(1).cpu().numpy())
+            controls.append(previous := chosen)
+        return np.stack(controls, 2), np.stack(tails, 1)
+
+    def _natural(
+        self, context: torch.Tensor, previous: np.ndarray, uniform: torch.Tensor
+    ) -> np.ndarray:
+        """One step's controls as they would be set if nobody intervened in it."""
+        controls, doses = np.empty_like(previous), context.new_zeros(previous.shape)
+        for j, item in enumerate(self.model.schema.controls):
+            mixture = self.model.control_network.mixture(j, context, doses)
+            choice, doses[..., j] = mixture.draw(
+                uniform[..., j, 0], torch.special.ndtri(uniform[..., j, 1].clamp(1e-6, 1 - 1e-6))
+            )
+            free = item.mean + item.deviation * doses[..., j].cpu().numpy().astype(float)
+            choice = choice.cpu().numpy()
+            levels = np.array([np.nan, *item.levels, np.nan])
+            exact = levels.take(choice, mode="clip")
+            drawn = np.where(np.isnan(exact), np.clip(free, item.low, item.high), exact)
+            stays = (choice == 0) | (not item.deviation)
+            controls[..., j] = np.where(stays, previous[..., j], drawn)
+        return controls
+
+
+def _repeat(state: tuple[torch.Tensor, ...], paths: int) -> tuple[torch.Tensor, ...]:
+    return tuple(part.repeat_interleave(paths, 1) for part in state)
+
+
+def _root(covariance: np.ndarray) -> np.ndarray:
+    """The symmetric square root, which a nearly singular matrix has too."""
+    values, vectors = np.linalg.eigh(covariance)
+    return (vectors * np.sqrt(np.maximum(values, 0))[..., None, :]) @ vectors.swapaxes(-1, -2)

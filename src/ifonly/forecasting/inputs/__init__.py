@@ -1,0 +1,1 @@
+"""What users hand over: a history, scenarios and goals."""

@@ -1,0 +1,120 @@
+"""What a history shows of each control, and the settings that a question may try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ifonly.errors import IfonlyError, listing
+from ifonly.forecasting.inputs.dataset import History
+
+MOST_DISCRETE = 12  # a control with more distinct values is continuous
+MOST_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Control:
+    """One control. Its values here are in sizes: see `sizes`."""
+
+    name: Any
+    mean: float
+    deviation: float  # within series; 0 if it never varied
+    low: float
+    high: float
+    levels: list[float]  # all its values if `discrete`, else those that often recur
+    discrete: bool
+    knots: list[float]  # where its dose-response curve may bend
+    usual_size: float | None  # None unless series use it on very different scales
+    sign: int = 0
+
+    @classmethod
+    def learn(cls, history: History, name: Any, sign: int = 0) -> "Control":
+        values, series = history.table[name], history.series
+        if values.isna().all():
+            raise IfonlyError(f"The control {name!r} is empty: name a column that has values.")
+        discrete = values.nunique() <= MOST_DISCRETE
+        sizes = values.where(values != 0).abs().groupby(series).mean()
+        usual_size = None
+        if not discrete and values.min() >= 0 and sizes.quantile(0.9) > 4 * sizes.quantile(0.1):
+            usual_size = float(sizes.median())
+            values = values / sizes.fillna(usual_size).to_numpy()[series]
+        groups = values.groupby(series)
+        varied = (groups.max() > groups.min()).any()
+        shares = values.value_counts(normalize=True)
+        levels = sorted(shares.index if discrete else shares.index[shares >= 0.05])
+        if discrete:
+            knots = levels[1:-1][:: 1 + len(levels) // 7]
+        else:
+            knots = values[~values.isin(levels)].quantile([0.05, 0.2, 0.5, 0.8, 0.95]).dropna()
+        return cls(
+            name=name,
+            mean=float(values.mean()),
+            deviation=float((values - groups.transform("mean")).std()) if varied else 0.0,
+            low=float(values.min()),
+            high=float(values.max()),
+            levels=[float(level) for level in levels],
+            discrete=bool(discrete),
+            knots=sorted({float(knot) for knot in knots}),
+            usual_size=usual_size,
+            sign=sign,
+        )
+
+    def sizes(self, values: np.ndarray) -> np.ndarray:
+        """What each row of `values` is divided by: 1, or its own mean apart from zeros."""
+        if self.usual_size is None:
+            return np.ones(len(values))
+        used = np.nan_to_num(np.abs(values))
+        count = (used > 0).sum(1)
+        return np.where(count > 0, used.sum(1) / np.maximum(count, 1), self.usual_size)
+
+    def standardise(self, values: Any) -> np.ndarray:
+        return (np.asarray(values) - self.mean) / (self.deviation or np.inf)
+
+
+def refuse_unvaried(controls: list[Control], changed: np.ndarray) -> None:
+    """`changed` marks the controls whose effect is asked for."""
+    for control, asked in zip(controls, changed, strict=True):
+        if asked and not control.deviation:
+            raise IfonlyError(
+                f"The control {control.name!r} never varied within a series, so the history says "
+                "nothing of its effect: fit on a stretch in which it was changed."
+            )
+
+
+def allowed_levels(
+    history: History,
+    control: Control,
+    count: int,
+    levels: Sequence[float] | None = None,
+    bounds: tuple[float, float] | None = None,
+) -> np.ndarray:
+    """Rising, as (series, levels).
+
+    By default: the levels that were seen, or `count` of them across each series' own range.
+    """
+    try:
+        low, high = (-np.inf, np.inf) if bounds is None else map(float, bounds)
+        given = None if levels is None else np.unique(np.array(levels, float))
+        sound = bounds is None or (low <= high and np.isfinite([low, high]).all())
+    except (TypeError, ValueError):
+        sound = False
+    if not sound:
+        raise IfonlyError("Levels are a list of numbers, and bounds a finite (low, high) in order.")
+    if given is None and not control.discrete:
+        values = history.table[control.name].groupby(history.series)
+        ends = np.array([values.min(), values.max()])
+        size = 1 if control.usual_size is None else np.where(ends[1], ends[1], control.usual_size)
+        pooled = np.array([[control.low], [control.high]]) * size
+        ends = np.where(ends[0] < ends[1], ends, pooled)
+        if bounds is not None:
+            ends[:] = [[low], [high]]
+        return np.linspace(ends[0], ends[1], count, axis=1)
+    given = np.array(control.levels) if given is None else given
+    within = given[(low <= given) & (given <= high)]
+    if not (0 < len(within) <= MOST_LEVELS and np.isfinite(given).all()):
+        raise IfonlyError(
+            f"Give 1 to {MOST_LEVELS} finite levels of {control.name!r} within the bounds; "
+            f"its levels now are {listing(given.tolist())}."
+        )
+    return np.tile(within, (len(history.ids), 1))

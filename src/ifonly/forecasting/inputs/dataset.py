@@ -1,0 +1,179 @@
+"""A panel as a forecaster needs it: columns by role, and series lined up at their last step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.backtesting.origins import Origin
+from ifonly.data.clock import off_grid
+from ifonly.data.panel import Panel
+from ifonly.data.roles import NO_UNIT, column, flattened
+from ifonly.errors import IfonlyError, listing, match_name
+
+MOST_CONTROLS = 8
+_SPIKE = 20
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """The columns of a long table, by role."""
+
+    target: Any
+    controls: list[Any]
+    time: Any
+    unit: Any  # None for one series
+    covariates: list[Any]
+    static: list[Any]
+
+    def __post_init__(self) -> None:
+        used = pd.Index([self.target, self.time, self.unit, *self.controls, *self.features])
+        if used.has_duplicates:
+            twice = listing(used[used.duplicated()])
+            raise IfonlyError(f"{twice} is named twice: give it one role.")
+        if not 1 <= len(self.controls) <= MOST_CONTROLS:
+            raise IfonlyError(f"Name from 1 to {MOST_CONTROLS} controls; others can be covariates.")
+
+    @property
+    def features(self) -> list[Any]:
+        return self.covariates + self.static
+
+
+class History:
+    """A panel whose rows lie on its clock's grid. Arrays by row follow the panel's order."""
+
+    def __init__(self, panel: Panel, names: ColumnNames) -> None:
+        self.panel, self.names = panel, names
+        self.ids, self.series, self.clock = panel.ids, panel.units, panel.clock
+        columns = {name: read_numbers(panel, name) for name in [names.target, *names.controls]}
+        self.table = pd.DataFrame(columns | {n: read_feature(panel, n) for n in names.features})
+        self.target, self.controls = self.table[names.target], self.table[names.controls]
+        position, ends = _grid_positions(panel), np.roll(panel.firsts, -1)
+        self.ages = position[ends][self.series] - position  # steps to the end of the row's series
+        self.last = panel.times[ends]
+
+    def before(self, origin: Origin) -> "History":
+        """The origin's series as they stood then, even if one has a gap just there."""
+        before, steps = History(origin.past(), self.names), origin.ahead.shape[1]
+        before.ages = self.ages[origin.known & np.isin(self.series, origin.series)] - steps
+        before.last = pd.Index(self.clock.around(self.last[origin.series], np.r_[-steps])[:, 0])
+        return before
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """Each series' steps from first to last, gaps included."""
+        return self.ages[self.panel.firsts] + 1
+
+    def recent(self, values: Any, steps: int, dtype: type = float) -> np.ndarray:
+        """The last `steps` of values given by row, as (series, steps, ...), with NaN in gaps."""
+        dense: np.ndarray = np.full((len(self.ids), steps, *values.shape[1:]), np.nan, dtype)
+        kept = self.ages < steps
+        dense[self.series[kept], -1 - self.ages[kept]] = np.asarray(values)[kept]
+        return dense
+
+    def times(self, row: int, steps: np.ndarray) -> pd.Index:
+        """Those that lie `steps` after the end of one series."""
+        return pd.Index(self.clock.around(self.last[[row]], steps)[0])
+
+    def position(self, id: object) -> int:
+        """Of the series with this id, or of the first."""
+        return 0 if id is None else match_name(id, self.ids, "series")
+
+    @cached_property
+    def spikes(self) -> pd.Series:
+        """Rows whose target lies so far from the rest of its series that it must be an error."""
+        usual = self.target.groupby(self.series).transform("median")
+        distance = (self.target - usual).abs()
+        others = distance.where(distance > 0).groupby(self.series)
+        reach = others.quantile(0.95, interpolation="lower").where(others.count() >= 5)
+        return distance > _SPIKE * (reach.to_numpy()[self.series] + usual.abs())
+
+    @cached_property
+    def usable_target(self) -> pd.Series:
+        """The target, blank where it is an error or a control is blank."""
+        target = self.target.mask(self.spikes | self.controls.isna().any(axis=1))
+        if (empty := target.groupby(self.series).count().to_numpy() == 0).any():
+            raise IfonlyError(
+                f"Series {listing(self.ids[empty])} has no row with both {self.names.target!r} and "
+                "the controls: fill in one, or leave the series out."
+            )
+        return target
+
+    @property
+    def notes(self) -> list[str]:
+        """On what `usable_target` leaves out."""
+        name, spikes, notes = self.names.target, self.spikes, []
+        if masked := self.lengths.sum() - self.usable_target.count() - spikes.sum():
+            notes.append(f"Steps masked for a gap, or a blank in {name} or a control: {masked}.")
+        if spikes.any():
+            series = listing(self.ids[np.unique(self.series[spikes])], 5)
+            notes.append(
+                f"Values of {name} masked as errors, being over {_SPIKE} times the rest of their "
+                f"series: {spikes.sum()} (series {series})."
+            )
+        return notes
+
+
+def whole_panel(table: pd.DataFrame | Panel, unit: Any, time: Any) -> Panel:
+    """A table's panel, if it has rows and each has its id and time."""
+    if not isinstance(table, pd.DataFrame | Panel) or not len(table):
+        raise IfonlyError("Expected a pandas DataFrame with one row per series and time step.")
+    if isinstance(table, Panel) and table.unit is None and unit == NO_UNIT:
+        unit = None  # or it would be rebuilt from its whole table
+    panel = Panel.from_table(table, unit=unit, time=time)
+    for name in (panel.unit, panel.time):
+        if name is not None and panel.table[name].isna().any():
+            raise IfonlyError(f"The column {name!r} has blanks: fill or drop those rows.")
+    return panel
+
+
+def has_column(table: object, name: str) -> bool:
+    """Whether this is a DataFrame with such a column, or such a level in its index."""
+    try:
+        return isinstance(table, pd.DataFrame) and column(flattened(table), name) is not None
+    except IfonlyError:
+        return False
+
+
+def read_numbers(panel: Panel, name: str) -> pd.Series:
+    values = panel.series(name)
+    try:
+        numbers = pd.Series(values.to_numpy(float, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise IfonlyError(f"The column {name!r} must hold numbers: convert or code it.") from error
+    if np.isinf(numbers).any():
+        raise IfonlyError(f"The column {name!r} has infinite values: leave them blank.")
+    return numbers
+
+
+def read_feature(panel: Panel, name: str) -> pd.Series:
+    """Numbers, or else categories as text."""
+    values = panel.series(name)
+    if pd.api.types.is_numeric_dtype(values):
+        return read_numbers(panel, name)
+    return values.astype(str).where(values.notna())
+
+
+def _grid_positions(panel: Panel) -> np.ndarray:
+    """A count of steps that runs through all the series."""
+    steps = np.nan_to_num(panel.steps, nan=1)
+    if (odd := np.flatnonzero(panel.repeats | panel.early | off_grid(steps))).size:
+        row = odd[0]
+        series, time = listing([panel.ids[panel.units[row]]]), panel.times[row]
+        if panel.repeats[row]:
+            raise IfonlyError(
+                f"Series {series} has two rows at {time}: name the column that tells series apart "
+                "as the unit, or merge repeated rows."
+            )
+        raise IfonlyError(
+            f"Series {series} goes from {panel.times[row - 1]} to {time}, which is no whole number "
+            "of steps: resample it."
+        )
+    if steps.sum() > 20 * len(panel) + 10_000:
+        raise IfonlyError(
+            "Over 95% of the time steps have no row: look for a stray time, or resample the "
+            "table to a coarser step."
+        )
+    return steps.round().astype(int).cumsum()

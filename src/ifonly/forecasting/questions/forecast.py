@@ -1,0 +1,129 @@
+"""Sampled paths under a scenario."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ifonly.errors import IfonlyError
+from ifonly.forecasting.questions.answer import (
+    SeriesResult,
+    amount,
+    interval,
+    support_notes,
+    with_columns,
+)
+from ifonly.forecasting.simulator import Simulation
+from ifonly.report.blocks import Chart
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Forecast(SeriesResult):
+    """Sampled paths of the target under one scenario.
+
+    Attributes
+    ----------
+    samples : (series, paths, steps)
+    control_samples : (series, paths, steps), and one more axis if there are several controls
+    times : (series, steps)
+    supported : (series, steps), false where the history does not support the controls that were set
+    """
+
+    title = "Forecast"
+    json_format = "ifonly.forecast"
+    chart = Chart("forecast", "The line is the median; the bands hold 50% and 80% of the paths.")
+    steps: np.ndarray  # after each series' end; zero or less in a replay
+    plan: np.ndarray  # (series, steps, controls), NaN where they were not set
+    samples: np.ndarray
+    controls: np.ndarray  # (series, paths, steps, controls), with one path if none is sampled
+    supported: np.ndarray
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.history.clock.around(self.history.last, self.steps)
+
+    @property
+    def control_samples(self) -> np.ndarray:
+        controls = np.broadcast_to(self.controls, (*self.samples.shape, self.plan.shape[-1]))
+        return controls[..., 0] if controls.shape[-1] == 1 else controls
+
+    @property
+    def notes(self) -> list[str]:
+        return super().notes + support_notes(self.history, self.supported)
+
+    @property
+    def scenario(self) -> str:
+        """The controls in a few words."""
+        return self.describe(range(self.plan.shape[-1]))
+
+    def describe(self, controls: Iterable[int]) -> str:
+        """The same, for the controls at these positions."""
+        parts = []
+        for j in controls:
+            name, plan = self.history.names.controls[j], self.plan[..., j]
+            values, used = np.unique(plan), np.unique(plan[plan != 0])
+            if np.isnan(values[0]):
+                continue
+            if len(values) == 1:
+                parts.append(f"{name} at {values[0]:.4g}")
+            elif len(used) == 1 and (plan == plan[0]).all():
+                span = self.history.clock.span(int((plan[0] != 0).sum()))
+                parts.append(f"{name} at {used[0]:.4g} for {span}")
+            else:
+                parts.append(f"{name} as planned")
+        unset = "as they were" if self.steps[0] <= 0 else "as usual"
+        return " and ".join(parts) or f"the controls {unset}"
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"With {self.scenario}, {self._subject()} comes to {amount(self.samples.sum(2))} "
+            f"in the next {self.history.clock.span(len(self.steps))}."
+        )
+
+    def to_frame(self, quantiles: Sequence[float] = (0.1, 0.5, 0.9)) -> pd.DataFrame:
+        """By series and time: mean, quantiles (`q10`, ...), mean controls, and `supported`."""
+        quantiles = np.atleast_1d(quantiles).tolist()
+        if not all(0 <= share <= 1 for share in quantiles):
+            raise IfonlyError("Quantiles lie between 0 and 1, such as 0.1 and 0.9.")
+        values = np.quantile(self.samples, quantiles, axis=1)
+        controls = np.where(np.isnan(self.plan), self.controls.mean(1), self.plan)
+        return with_columns(
+            self._keys(self.times),
+            {"mean": self.samples.mean(1)},
+            {f"q{100 * share:g}": value for share, value in zip(quantiles, values, strict=True)},
+            dict(zip(self.history.names.controls, np.moveaxis(controls, -1, 0), strict=True)),
+            {"supported": self.supported},
+        )
+
+    def totals(self, level: float = 0.8) -> pd.DataFrame:
+        """One row per series: the horizon's `mean` total, its `low` and `high`, and `supported`."""
+        low, high = interval(self.samples.sum(2), level)
+        values = {"mean": self.samples.sum(2).mean(1), "low": low, "high": high}
+        return with_columns(self._keys(), values, {"supported": self.supported.all(1)})
+
+
+def forecast(
+    run: Simulation, plans: Sequence[np.ndarray], covariates: np.ndarray
+) -> list[Forecast]:
+    """One forecast for each plan, all with the same luck."""
+    count, steps, _ = plans[0].shape
+    forecasts = [
+        Forecast(
+            run.history,
+            steps=np.arange(1, steps + 1),
+            plan=plan,
+            samples=np.empty((count, run.paths, steps)),
+            controls=plan[:, None].repeat(run.paths if np.isnan(plan).any() else 1, 1),
+            supported=np.empty((count, steps), bool),
+            provenance=run.provenance,
+        )
+        for plan in plans
+    ]
+    for rows, rollout in run.rollouts(covariates):
+        for result in forecasts:
+            samples, controls, supported = rollout.simulate(result.plan[rows])
+            result.samples[rows], result.supported[rows] = samples, supported
+            result.controls[rows] = controls[:, : result.controls.shape[1]]
+    return forecasts

@@ -1,0 +1,95 @@
+"""All that the questions need of a fitted model.
+
+A plan is an array (series, steps, controls) in the user's units, with NaN where nothing is set.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ifonly.data.clock import Clock
+from ifonly.forecasting.inputs.controls import Control
+from ifonly.forecasting.inputs.dataset import ColumnNames, History
+from ifonly.progress import Progress
+from ifonly.report.result import Provenance
+
+_SAMPLES_AT_ONCE = 120_000
+
+
+class Simulated(NamedTuple):
+    """The outcome of one plan."""
+
+    samples: np.ndarray  # (series, paths, steps)
+    controls: np.ndarray  # (series, paths, steps, controls)
+    supported: np.ndarray  # (series, steps): whether the history has shown such settings
+
+
+class Rollout(Protocol):
+    """Paths of a few series whose luck is drawn, so that plans differ by their controls alone."""
+
+    def simulate(self, plan: np.ndarray) -> Simulated:
+        """The outcome of `plan`, with whatever it leaves unset sampled as usual."""
+
+    def samples(self, controls: np.ndarray) -> np.ndarray:
+        """The target alone, under controls (series, 1 or paths, steps, controls), all set."""
+
+    def means(self, controls: np.ndarray) -> np.ndarray:
+        """The same for any number of plans on axis 1, without luck. It may be rough, if quick."""
+
+
+class SeriesState(Protocol):
+    """Where a few series stand at the end of their history."""
+
+    rows: np.ndarray  # their positions among the history's ids
+
+    def rollout(self, covariates: np.ndarray, paths: int, draw: int = 0) -> Rollout:
+        """Paths for the steps of `covariates` (series, steps, covariates). Each `draw` is fresh."""
+
+    def replay(
+        self, plan: np.ndarray, actual: np.ndarray, paths: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`samples` and `supported` of the last steps under `plan`, with the luck of `actual`."""
+
+    def surprises(self, control: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Three arrays (series, steps): the surprises in a control and in the target, and weights.
+
+        The target's still holds that control's same-step effect. Unknown steps weigh nothing.
+        """
+
+
+class Simulator(Protocol):
+    """A fitted model of how series answer to their controls."""
+
+    names: ColumnNames
+    clock: Clock
+    controls: list[Control]
+    season: int  # the steps in the shortest cycle, or 1
+
+    def states(self, history: History, most: int) -> Iterator[SeriesState]:
+        """Every series of `history` once, in any order, and at `most` so many at a time."""
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A simulator at work on one history."""
+
+    simulator: Simulator
+    history: History
+    paths: int
+    provenance: Provenance
+    progress: Progress
+
+    def states(self, samples_each: int = _SAMPLES_AT_ONCE) -> Iterator[SeriesState]:
+        """The series in groups that have room for so many samples; by default one by one."""
+        done = 0
+        for state in self.simulator.states(self.history, max(_SAMPLES_AT_ONCE // samples_each, 1)):
+            yield state
+            done += len(state.rows)
+            self.progress("Forecasting", done, len(self.history.ids))
+
+    def rollouts(self, covariates: np.ndarray) -> Iterator[tuple[np.ndarray, Rollout]]:
+        """Groups of series, by position, and their paths."""
+        for state in self.states(self.paths * covariates.shape[1]):
+            yield state.rows, state.rollout(covariates[state.rows], self.paths)
