@@ -75,6 +75,8 @@ def test_a_trained_model_reads_a_file_as_it_learnt(table, tmp_path):
     read = model.read(tmp_path / "a.csv")
     np.testing.assert_allclose(read.values, windows.values)
     assert (read.settings, model.name, model.healthy) == (("load",), "pump.ifonly", "ok")
+    backwards = windows.with_channels(windows.channels[::-1])
+    assert (model(backwards).probabilities == model.wrapped.predict_proba(windows)).all()
     assert Model.of(model, classes=["bad", "fine"]).healthy == "fine"
     with pytest.raises(ifonly.IfonlyError, match="120 apart"):
         model.cut(table[::2])

@@ -110,3 +110,11 @@ def test_holdout_of_few_units_purges_the_overlap():
     assert failing[train].any() and failing[test].any()
     with pytest.raises(IfonlyError, match="shorter windows"):
         holdout(windows_ending(np.zeros(8), np.arange(8) + 30, 31))
+
+
+def test_holdout_of_a_bare_array_shares_no_reading():
+    signal = np.random.default_rng(0).normal(size=3000)
+    values = np.lib.stride_tricks.sliding_window_view(signal, 40)[::3]
+    train, test, by = holdout(Windows.from_array(values))
+    assert by == "case" and len(test) > len(values) / 10
+    assert not np.isin(values[test], values[train]).any()

@@ -1,8 +1,6 @@
 """Finds which windows were cut from the same stretch of signal, by their times or readings."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 FEWEST_GROUPS = 5  # with fewer, a held-out score says more about them than about the model
 _BLOCKS = 10
@@ -31,6 +29,9 @@ def overlap_groups(values: np.ndarray) -> np.ndarray:
     Sliding windows of one machine form one chain. Where that leaves too few groups to hold any
     out, the chains are cut into blocks, and windows that overlap an earlier block get -1.
     """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+
     earlier, later = _overlaps(values)
     links = coo_array((np.ones(len(earlier), bool), (earlier, later)), (len(values),) * 2).tocsr()
     count, groups = connected_components(links, directed=False)
@@ -44,9 +45,9 @@ def overlap_groups(values: np.ndarray) -> np.ndarray:
 
 def touching(values: np.ndarray, some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Which of `some` windows begin or end within `others`, too briefly for `overlap_groups`."""
-    weights = np.random.default_rng(0).uniform(1, 2, values.shape[1])
-    steps = sum(weight * values[:, channel] for channel, weight in enumerate(weights))
-    return np.isin(steps[some][:, [0, -1]], steps[others]).any(axis=1)
+    weights = np.random.default_rng(0).uniform(1, 2, (values.shape[1], 1))
+    steps = (values * weights).sum(axis=1)  # a fingerprint of each step
+    return np.isin(steps[some, 0], steps[others]) | np.isin(steps[some, -1], steps[others])
 
 
 def _overlaps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -230,7 +230,9 @@ class Model:
         return sampling.survey(windows, lambda some: self(some, progress))
 
     def __call__(self, windows: Windows | np.ndarray, progress: Progress = silent) -> Answers:
-        """Answers for Windows from `reference`, or an array of (n, channels, time)."""
+        """Answers for Windows, or for an array of (n, channels, time), a batch at a time."""
+        if isinstance(windows, Windows) and self.signature.channels:
+            windows = self.signature.in_order(windows)
         if self._meaning:
             return self._meaning.read(self._ask(windows, progress))
         spread = np.unique(np.linspace(0, len(windows) - 1, _ROWS_TO_SETTLE).astype(int))

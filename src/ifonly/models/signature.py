@@ -45,11 +45,7 @@ class Signature:
         """`windows` with these channels in this order, and these settings. Others are refused."""
         if not self.channels:
             return windows
-        if len(windows.channels) == len(self.channels) and is_unnamed(windows.channels):
-            windows = windows.replace(channels=self.channels, physical_units=self.physical_units)
-        elif self.names_channels:
-            windows = windows.with_channels(self.channels, "channel of the model")
-        self.check_shape(windows.shape)
+        windows = self.in_order(windows)
         units = zip(windows.channels, windows.physical_units, self.physical_units, strict=True)
         for name, given, learnt in units:
             if given and learnt and given != learnt:
@@ -59,6 +55,15 @@ class Signature:
         self._check_step(windows)
         settings = tuple(windows.channels[self.channels.index(name)] for name in self.settings)
         return windows if settings == windows.settings else windows.replace(settings=settings)
+
+    def in_order(self, windows: Windows) -> Windows:
+        """`windows` with these channels, found by name where both sides have names."""
+        if len(windows.channels) == len(self.channels) and is_unnamed(windows.channels):
+            windows = windows.replace(channels=self.channels, physical_units=self.physical_units)
+        elif self.names_channels:
+            windows = windows.with_channels(self.channels, "channel of the model")
+        self.check_shape(windows.shape)
+        return windows
 
     def check_shape(self, shape: tuple[int, ...]) -> None:
         if shape[1:] != (len(self.channels), self.length):

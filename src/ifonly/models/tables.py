@@ -28,6 +28,7 @@ def cut_for(
     channels: Sequence[str] | None = None,
     label: str | None = None,
 ) -> Windows:
+    """As `Windows.from_table`, but the length is never guessed."""
     if own.length and length not in (None, own.length):
         raise IfonlyError(f"The model takes windows of {own.length}. Leave out --length.")
     if (length := own.length or length) is None:
@@ -49,15 +50,17 @@ def cut_for(
 
 
 def read_for(own: Signature, path: PathLike, layout: Layout | None, **options: Any) -> Windows:
+    """As `read_windows`. A table is cut by `cut_for`."""
     if is_archive(path, options.get("length")):
         return read_windows(path, layout, **options)
     check_no_layout(layout)
     named = {name: options.pop(name, None) for name in ("unit", "time")}
     cutting = {name: options.pop(name, None) for name in _CUTTING}
+    options.setdefault("wide", True)
     if options.get("resample") and (own.unit or own.time):
-        table = _resampled(own, path, named, {"wide": True} | options)
+        table = _resampled(own, path, named, options)
     else:
-        table = read_table(path, **named, **{"wide": True} | options)
+        table = read_table(path, **named, **options)
     windows = cut_for(own, table, **named, **cutting)
     return windows.replace(left_out=(*table.attrs["notes"], *windows.left_out))
 
