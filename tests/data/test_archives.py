@@ -53,3 +53,23 @@ def test_pickles_are_not_loaded(tmp_path, save, name):
     save(tmp_path / name, np.array([[1.0, 2.0]], object))
     with pytest.raises(IfonlyError, match="plain numbers"):
         read_windows(tmp_path / name)
+
+
+def test_an_archive_takes_names_and_a_rate_but_is_not_cut_again(tmp_path):
+    (tmp_path / "a.ts").write_text(TS)
+    windows = read_windows(tmp_path / "a.ts", channels=["x", "y"], sample_rate="2kHz", length=3)
+    assert (windows.channels, windows.sample_rate, windows.source) == (("x", "y"), 2000, "a.ts")
+    with pytest.raises(IfonlyError, match="Leave out --length, --stride"):
+        read_windows(tmp_path / "a.ts", length=2, stride=1)
+
+
+def test_a_table_is_read_and_cut_in_one_call(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("pump,x,y\n" + "".join(f"{n // 3},{n},0\n" for n in range(9)))
+    windows = read_windows(path, length=2, stride=2, channels=["x"], missing="8")
+    assert windows.values[:, 0].tolist() == [[1, 2], [4, 5], [6, 7]]
+    assert windows.left_out[0].startswith("Read 8 as missing")
+    assert windows.source == "log.csv"
+    assert read_windows(path, length=9, unit="none").channels == ("pump", "x", "y")
+    with pytest.raises(IfonlyError, match="--layout is for arrays"):
+        read_windows(path, "channels_last")

@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import ifonly
+
 
 @pytest.fixture
 def log(tmp_path, monkeypatch):
@@ -45,3 +47,12 @@ def test_archives_refuse_options_for_tables(run, tmp_path):
     done = run("describe", tmp_path / "a.npy", "--resample", "1s")
     assert (done.status, done.out) == (2, "")
     assert "Leave out --resample" in done.err
+
+
+def test_the_library_says_the_same_as_the_command(run, log):
+    description = ifonly.describe(log, missing=[-200, 9999])
+    printed = json.loads(run("describe", log, "--missing=-200,9999", "--json").out)
+    record = json.loads(description.to_json())
+    assert record.pop("provenance")["data"] == printed.pop("provenance")["data"] == log
+    assert record == printed
+    assert "6 in &#39;line&#39;" in description.to_html()

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ifonly import IfonlyError, Windows, read_table
+from ifonly import IfonlyError, Windows, read_panel, read_table
 
 START = pd.Timestamp("2024-03-13")
 
@@ -92,3 +92,11 @@ def test_days_follow_the_local_clock(read):
 def test_unclear_steps_are_refused(read, step):
     with pytest.raises(IfonlyError, match="such as 500ms"):
         read({"time": minutes(0, 1), "x": [1, 2]}, resample=step)
+
+
+def test_a_panel_has_a_channel_for_each_tag(tmp_path):
+    log = {"tag": ["a", "b", None] * 3, "time": minutes(0, 5, 10).repeat(3), "value": range(9)}
+    pd.DataFrame(log).to_csv(tmp_path / "log.csv", index=False)
+    panel = read_panel(tmp_path / "log.csv")
+    assert (panel.channels, str(panel.clock), panel.source) == (("a", "b"), "5min", "log.csv")
+    assert panel.numbers(["b"]).ravel().tolist() == [1, 4, 7]

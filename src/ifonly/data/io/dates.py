@@ -84,17 +84,19 @@ def set_zone(table: pd.DataFrame, info: TableInfo, zone: str, unit: Any) -> None
                 "If the logger ignores summer time, leave out --timezone."
             )
         twice = table[clock.notna() & (summer != winter)]
+        placed = summer.copy()
         for _, hour in twice.groupby([*series, twice[name].dt.date], dropna=False)[name]:
-            hour = hour[::-1] if hour.diff().median() < pd.Timedelta(0) else hour
-            try:
-                summer[hour.index] = hour.dt.tz_localize(zone, ambiguous="infer")
-            except ValueError:
-                summer[hour.index] = pd.NaT
+            hour = hour[::-1] if hour.diff().dropna().median() < pd.Timedelta(0) else hour
+            if (setbacks := hour.diff() <= pd.Timedelta(0)).sum() == 1:
+                later = hour.index[setbacks.cummax()]
+                placed[later] = winter[later]
+            else:
+                placed[hour.index] = pd.NaT
                 info.notes.append(
                     f"{counted(len(hour), 'row')} from {show_time(hour.min())} got no time: "
                     "clocks passed that hour twice, and the file does not show which is meant."
                 )
-        table[name] = summer
+        table[name] = placed
 
 
 def _from_numbers(cells: pd.Series, notes: list[str]) -> pd.Series | None:

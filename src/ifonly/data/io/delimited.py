@@ -30,6 +30,8 @@ _HEAD_LINES = 400
 _CHUNK_CELLS = 2**22
 _SPARE_COLUMNS = 4  # Room for the trailing separators and commas of a footer.
 _UNCLEAR_SEPARATOR = "Cannot tell what separates the cells. Give --separator, such as ';' or tab."
+# Before 3.1, pandas rounds a number's last digits unless asked; from then on, asking is deprecated.
+_PRECISION = "round_trip" if pd.__version__.startswith(("2.", "3.0.")) else None
 _BLANKS = sorted({spell(word) for word in NO_READING for spell in (str, str.upper)} | {"NaN"})
 
 
@@ -200,6 +202,7 @@ def _chunks(
                 na_values={place: _BLANKS if place in valued else [""] for place in places},
                 skipinitialspace=True,
                 skip_blank_lines=False,
+                float_precision=_PRECISION,
                 low_memory=False,
                 chunksize=_CHUNK_CELLS // len(places),
             )

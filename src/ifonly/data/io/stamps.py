@@ -16,26 +16,27 @@ DateOrder = Literal["day-first", "month-first", "year-first"]
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY = rf"{_WEEKDAY}(\d{{1,4}}|{_MONTH})[-/. ]+(\d\d?|{_MONTH})[-/., ]+\d"
+_DAY = rf"(?P<a>\d{{1,4}}|{_MONTH})[-/. ]+(?P<b>\d\d?|{_MONTH})[-/., ]+(?P<c>\d{{1,4}})"
 _CLOCK = (
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<part>\d{1,9}))?)?"
     "[ \u202f]?(?:(?P<half>[ap])\\.?m\\.?)?"
 )
 _AFTER_DAY = rf"[T_, -]+{_CLOCK} ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
 # pandas' guess_datetime_format knows no two-digit year, and would settle an ambiguous order.
-_SHORT_FORMS = ["%Y %m", "%m %Y", "%b %Y"]
 _FORMS: dict[DateOrder, list[str]] = {
-    "day-first": ["%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y", *_SHORT_FORMS],
-    "month-first": ["%m %d %Y", "%m %d %y", "%b %d %Y", "%b %d %y", *_SHORT_FORMS],
-    "year-first": ["%Y %m %d", "%y %m %d", "%Y %b %d", "%y %b %d", *_SHORT_FORMS],
+    "day-first": ["%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y"],
+    "month-first": ["%m %d %Y", "%m %d %y", "%b %d %Y", "%b %d %y"],
+    "year-first": ["%Y %m %d", "%y %m %d", "%Y %b %d", "%y %b %d"],
 }
 _RESPELLINGS = [
     (f"^{_WEEKDAY}", ""),
     ("([a-z]{3})[a-z]+", r"\1"),
-    (r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3"),
+    (r"^([12]\d{3})(\d\d)(\d\d)$", r"\1 \2 \3"),
+    (r"^([12]\d{3})[-/](\d\d?)$", r"\1 \2 1"),  # A month alone stands for its first day.
+    (r"^(\d\d?/|[a-z]{3}[- ])([12]\d{3})$", r"\2 \1 1"),
     ("[-/., ]+", " "),
 ]
-_LOOKS_DATED = re.compile(rf"(?i)\d+[-/:]\d+|\d{{8}}[ T]\d|{_MONTH}[-. ]+\d|{_DAY}")
+_LOOKS_DATED = re.compile(rf"(?i)\d+[-/:]\d+|\d{{8}}[ T]\d|{_MONTH}[-. ]+\d|{_WEEKDAY}{_DAY}")
 
 
 def looks_dated(cell: str) -> bool:
@@ -107,9 +108,7 @@ def _parse_days(texts: pd.Series, order: DateOrder | None) -> pd.Series | None:
     spelt = texts.str.lower()
     for form, plain in _RESPELLINGS:
         spelt = spelt.str.replace(form, plain, regex=True)
-    parts = _parts(spelt, rf"(?P<a>\d+|{_MONTH}) (?P<b>\d+|{_MONTH})(?: (?P<c>\d+))?")
-    # Two parts make a date only with a year, so that a stray "1-2" is a missing one.
-    parts = parts[(parts["c"] != "") | spelt[parts.index].str.contains(r"\d{4}")]
+    parts = _parts(spelt, _DAY)
     readings = {each: _days(spelt[parts.index], forms) for each, forms in _FORMS.items()}
     short = (parts["a"].str.len() <= 2).all() and (parts["c"].str.len() <= 2).all()
     if short and order != "year-first" and parts["a"].nunique() >= parts["c"].nunique():
