@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ifonly.data.splits import ForwardSplit as ForwardSplit
     from ifonly.data.splits import UnitSplit as UnitSplit
     from ifonly.data.windows import Windows as Windows
+    from ifonly.description.summary import describe as describe
     from ifonly.errors import IfonlyError as IfonlyError
     from ifonly.fleet.running import explain_fleet as explain_fleet
     from ifonly.fleet.study import Study as Study
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "IfonlyError": "errors",
+    "describe": "description.summary",
     "read_table": "data.io.tables",
     "read_panel": "data.io.tables",
     "Panel": "data.panel",

@@ -6,6 +6,7 @@ from typing import Literal
 
 from ifonly.cli.console import tell
 from ifonly.cli.options import Json
+from ifonly.cli.outputs import deliver
 from ifonly.cli.reading import Reading
 
 
@@ -44,4 +45,4 @@ def describe(
 
     description = summary.describe(data, unit=unit, time=time, layout=layout, **asdict(reading))
     tell(description.facts.get("notes", ()))
-    print(description.to_json() if json else description)
+    deliver(description, json, None)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from ifonly.data.table_info import TableInfo
 from ifonly.errors import check_count
 
 # Unit, level when new at full speed, the power of speed that it follows, change by failure, noise.
@@ -45,12 +46,11 @@ def pump_fleet(pumps: int = 30, regimes: int = 1, random_state: int | None = 0) 
             wander = lfilter([0.9], [1, -0.4], rng.normal(size=days)) + rng.normal(0, 0.6)
             life[name] = level * speed**power + change * wear + noise * wander
         lives.append(pd.DataFrame(life))
-    table = pd.concat(lives, ignore_index=True).round(3)
     units = {name: sensor[0] for name, sensor in _PUMP_SENSORS.items()}
-    table.attrs = {"unit": "pump", "time": "day", "physical_units": units, "notes": []}
+    info = TableInfo(units, unit="pump", time="day")
     if regimes > 1:
-        table.attrs |= {"settings": ["speed"], "physical_units": units | {"speed": "rpm"}}
-    return table
+        info.settings, units["speed"] = ["speed"], "rpm"
+    return info.shown_on(pd.concat(lives, ignore_index=True).round(3))
 
 
 def vibration_records(
@@ -79,16 +79,12 @@ def vibration_records(
         tones = load * (shaft * np.sin(angle + phase) + mesh * np.sin(4 * angle + 2 * phase))
         columns[axis] = (tones + felt * burst + rng.normal(0, 0.06, tones.shape)).round(4).ravel()
     columns["condition"] = np.repeat(np.where(faulty, "faulty", "healthy"), length)
-    table = pd.DataFrame(columns)
-    table.attrs = {
-        "unit": "record",
-        "time": "time",
-        "sample_rate": _SAMPLE_RATE,
-        "physical_units": dict.fromkeys(_AXES, "g"),
-        "notes": [],
-        "bursts": {
-            int(record): (float(time[start]), float(time[start + _BURST - 2]))
-            for record, start in zip(ids[faulty], starts[faulty], strict=True)
-        },
+    info = TableInfo(
+        dict.fromkeys(_AXES, "g"), unit="record", time="time", sample_rate=_SAMPLE_RATE
+    )
+    table = info.shown_on(pd.DataFrame(columns))
+    table.attrs["bursts"] = {
+        int(record): (float(time[start]), float(time[start + _BURST - 2]))
+        for record, start in zip(ids[faulty], starts[faulty], strict=True)
     }
     return table

@@ -39,7 +39,7 @@ class ColumnSummary:
 class Description(Result):
     """`facts` are for programs and `lines` say the same to people. `commands` is keyed by aim."""
 
-    json_format = "ifonly.description"
+    json_format = "ifonly-description"
 
     facts: dict[str, Any]
     lines: list[str]
