@@ -17,46 +17,46 @@ _VOICED = 0.4  # the autocorrelation below which a window has no pitch
 
 
 @compiled
-def _moments(values: Array, start: int, count: int) -> tuple[float, float]:
-    total = squares = 0.0
+def _moments(values: Array) -> tuple[float, float]:
+    count, total, squares = len(values), 0.0, 0.0
     for i in range(count):
-        total += values[np.uintp(start + i)]
+        total += values[i]
     mean = total / count
     for i in range(count):
-        squares += (values[np.uintp(start + i)] - mean) ** 2
+        squares += (values[i] - mean) * (values[i] - mean)
     return mean, np.sqrt(squares / count)
 
 
 @compiled
-def in_time(series: Array, edge: int, step: float, table: Array) -> Array:
-    """Levels, spreads and the slope. Gives the shapes: zero mean and, unless constant, unit
-    variance, padded to twice the length so that their autocorrelation does not wrap round."""
+def in_time(series: Array, edge: int, step: float, table: Array, shapes: Array) -> None:
+    """Levels, spreads and the slope. `shapes` get zero mean and, unless constant, unit variance.
+
+    `series` are overwritten.
+    """
     length = series.shape[1]
-    half, moved, time = max(length // 2, 1), np.empty(length), np.arange(length) - (length - 1) / 2
-    shapes = np.zeros((len(series), 2 * length), np.float32)
-    per_step = max((time * time).sum(), 0.5) * step
+    half, per_step = max(length // 2, 1), max(length * (length * length - 1.0) / 12, 0.5) * step
     for row in range(len(series)):
-        origin = lowest = highest = series[row, 0]
+        moved = series[row]
+        origin = lowest = highest = moved[0]
         # Measured from its first sample, a large offset costs no digits and a constant is zero.
         for i in range(length):
-            moved[i] = series[row, i] - origin
-            lowest, highest = min(lowest, series[row, i]), max(highest, series[row, i])
-        mean, deviation = _moments(moved, 0, length)
+            lowest, highest = min(lowest, moved[i]), max(highest, moved[i])
+            moved[i] -= origin
+        mean, deviation = _moments(moved)
         table[row, _MEAN], table[row, _DEVIATION] = origin + mean, deviation
         table[row, _MINIMUM], table[row, _MAXIMUM] = lowest, highest
         table[row, _AMPLITUDE] = (highest - lowest) / 2
-        table[row, _FIRST] = origin + _moments(moved, 0, edge)[0]
-        table[row, _LAST] = origin + _moments(moved, length - edge, edge)[0]
+        table[row, _FIRST] = origin + _moments(moved[:edge])[0]
+        table[row, _LAST] = origin + _moments(moved[-edge:])[0]
         for side in range(2):
-            level, spread = _moments(moved, side * (length - half), half)
+            level, spread = _moments(moved[-half:] if side else moved[:half])
             table[row, _HALF_MEANS + side] = origin + level
             table[row, _HALF_DEVIATIONS + side] = spread
         rise = 0.0
         for i in range(length):
             shapes[row, i] = (moved[i] - mean) / (deviation or 1.0)
-            rise += moved[i] * time[i]
+            rise += moved[i] * (i - (length - 1) / 2)
         table[row, _SLOPE] = rise / per_step
-    return shapes
 
 
 def in_frequency(shapes: Array, bands: list[int], low: int, step: float, table: Array) -> None:
@@ -68,17 +68,17 @@ def in_frequency(shapes: Array, bands: list[int], low: int, step: float, table: 
     squares = np.square(shapes[:, :length])
     table[:, _KURTOSIS] = np.einsum("rt,rt->r", squares, squares) / length
     spectra = fft.rfft(shapes)
-    power = _power(spectra, low, 1 / (length * step), table)
+    power = np.zeros((len(shapes), length // 2 + 1), np.float32)
+    _power(spectra, low, 1 / (length * step), table, power)
     for band, (start, stop) in enumerate(pairwise(bands), _BANDS):
         table[:, band] = np.sqrt(power[:, start:stop].sum(axis=1)) / length * table[:, _DEVIATION]
     _pitch(fft.irfft(spectra), step, table)
 
 
 @compiled
-def _power(spectra: Array, low: int, per_bin: float, table: Array) -> Array:
-    """Square the padded `spectra`, find their peaks, and give the unpadded one-sided power."""
+def _power(spectra: Array, low: int, per_bin: float, table: Array, power: Array) -> None:
+    """Square the padded `spectra`, find their peaks, and fill the unpadded one-sided `power`."""
     length = spectra.shape[1] - 1
-    power = np.zeros((len(spectra), length // 2 + 1), np.float32)
     for row in range(len(spectra)):
         for i in range(length + 1):
             value = spectra[row, i]
@@ -92,7 +92,6 @@ def _power(spectra: Array, low: int, per_bin: float, table: Array) -> Array:
             dominant * per_bin,
             low_dominant * per_bin,
         )
-    return power
 
 
 @compiled

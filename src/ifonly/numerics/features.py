@@ -76,8 +76,10 @@ class WindowFeatures:
         table = np.empty((len(series), len(self._names())))
         bands, rows = [int(edge * length) + 1 for edge in _BANDS], max(_BLOCK // length, 1)
         for start in range(0, len(series), rows):
-            block = np.require(series[start : start + rows], np.float64, ["C", "W"])
-            shapes = in_time(block, self._edge, step, table[start : start + rows])
+            block = np.array(series[start : start + rows], np.float64, order="C")
+            # Padding to twice the length keeps the autocorrelation from wrapping round.
+            shapes = np.zeros((len(block), 2 * length), np.float32)
+            in_time(block, self._edge, step, table[start : start + rows], shapes)
             in_frequency(shapes, bands, int(_LOW_BAND * length), step, table[start : start + rows])
         return table.reshape(len(values), values.shape[1] * table.shape[1])
 
