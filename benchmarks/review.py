@@ -6,10 +6,11 @@ python benchmarks/review.py queue
 """
 
 import shutil
+import sqlite3
 import statistics
 import tempfile
 import time
-from dataclasses import replace
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,11 @@ from cyclopts import App
 
 import ifonly
 from ifonly.data.simulated_machines import pump_fleet, vibration_records
-from ifonly.fleet import database
 from ifonly.models.targets import steps_to_failure
 from ifonly.review.answers import Agreed, Impossible, Wrong
-from ifonly.review.desk import Desk
 from ifonly.review.feedback import retrain
-from ifonly.review.queue import Filters, queue
 from ifonly.review.serving import serve_review
+from ifonly.review.session import ReviewSession
 
 REVIEWS = 50
 app = App()
@@ -69,20 +68,22 @@ def gearboxes(seed, rng):
     return windows, windows.labels.astype(str), np.where(logged, "faulty", "healthy")
 
 
-def judge(desk, cases, truth):
+def judge(session, cases, truth):
     """The expert knows the truth, and corrects a whole episode only if all of it is false."""
-    alarms = desk.study.query("SELECT case_id, position FROM alarms").groupby("case_id")["position"]
+    alarms = session.study.query("SELECT case_id, position FROM alarms").groupby("case_id")[
+        "position"
+    ]
     for case in cases:
         false = truth[alarms.get_group(case)] == "healthy"
         wrong = Wrong("healthy", "episode" if false.all() else "window")
-        desk.give(case, 0, wrong if false[0] else Agreed())
+        session.give(case, 0, wrong if false[0] else Agreed())
 
 
 def one_trial(windows, truth, logged, rng, folder):
     """Accuracy against the true labels, on three tenths of the units that nothing else sees."""
     units = np.unique(windows.unit_ids)
     unseen = np.isin(windows.unit_ids, rng.permutation(units)[: len(units) * 3 // 10])
-    known, test = replace(windows, labels=logged)[~unseen], windows[unseen]
+    known, test = windows.replace(labels=logged)[~unseen], windows[unseen]
     model = ifonly.train(known)
     # The order of the queue does not depend on the search, so a short one will do.
     study = ifonly.explain_fleet(
@@ -92,15 +93,15 @@ def one_trial(windows, truth, logged, rng, folder):
     orders = {
         "random": rng.permutation(table.index)[:REVIEWS].tolist(),
         "least sure": table["confidence"].nsmallest(REVIEWS).index.tolist(),
-        "queue": [row["id"] for row in queue(Desk(study.path), Filters(count=REVIEWS))["cases"]],
+        "queue": [row["id"] for row in ReviewSession(study).store.queue(REVIEWS)],
     }
     models, caught = {"before": model}, {}
     for name, cases in orders.items():
-        desk = Desk(shutil.copy(study.path, folder / f"{name}.db"))
-        judge(desk, cases, truth[~unseen])
-        models[name] = retrain(known, desk.study).model
-        caught[f"wrong in {name}"] = (desk.study.table()["answer"] == "wrong").sum()
-    models["true labels"] = ifonly.train(replace(known, labels=truth[~unseen]))
+        session = ReviewSession(shutil.copy(study.path, folder / f"{name}.db"))
+        judge(session, cases, truth[~unseen])
+        models[name] = retrain(known, session.study).model
+        caught[f"wrong in {name}"] = (session.study.table()["answer"] == "wrong").sum()
+    models["true labels"] = ifonly.train(known.replace(labels=truth[~unseen]))
     right = {name: 100 * np.mean(m.predict(test) == truth[unseen]) for name, m in models.items()}
     return right | caught | {"cases": len(table)}
 
@@ -150,17 +151,17 @@ def constraints():
         return sum(test(result.case.window[channel], m.window[channel]) for m in members)
 
     with tempfile.TemporaryDirectory() as folder:
-        desk = Desk(pump_study(folder, 50).path)
-        desk.attach()
-        originals, given = desk.study.explanations, []
+        session = ReviewSession(pump_study(folder, 50).path)
+        session.attach()
+        originals, given = session.study.explanations, []
         shown = stored = found = 0
-        for row in queue(desk, Filters(count=REVIEWS))["cases"]:
-            result, revision = desk.explanation(row["id"])[0], 0
+        for row in session.store.queue(REVIEWS):
+            result, revision = session.explanation(row["id"])[0], 0
             for rule in rules:
                 if rule not in given and breaks(result, *rule):
-                    desk.give(row["id"], revision, rule[0])
+                    session.give(row["id"], revision, rule[0])
                     given.append(rule)
-                    result, revision = desk.explanation(row["id"])[0], revision + 1
+                    result, revision = session.explanation(row["id"])[0], revision + 1
             shown += sum(breaks(result, *rule) for rule in given)
             stored += sum(breaks(originals[row["id"] - 1], *rule) for rule in given)
             found += result.found
@@ -172,9 +173,9 @@ def enlarged(study, count):
     """A copy of the study whose cases repeat until there are `count`."""
     path = Path(shutil.copy(study.path, study.path.with_name(f"{count}.db")))
     real, rng = sum(study.counts.values()), np.random.default_rng(0)
-    with database.writing(path) as db:
+    with closing(sqlite3.connect(path)) as db, db:
         for table, key in (("cases", "id"), ("records", "id"), ("edits", "case_id")):
-            columns = [row["name"] for row in db.execute(f"PRAGMA table_info({table})")]
+            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
             values = ", ".join({key: ":new", "doubt": ":doubt"}.get(c, c) for c in columns)
             db.executemany(
                 f"INSERT INTO {table} SELECT {values} FROM {table} WHERE {key} = :old",

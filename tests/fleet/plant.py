@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 import ifonly
+from ifonly.models.model import Model
 
 LENGTH, BUDGET = 8, 200
 CLASSES = ["healthy", "failing"]
@@ -40,7 +41,8 @@ def model_of(limit=0.9):
 
 
 def explainer_of(windows, model=None, **options):
-    return ifonly.Explainer(model or model_of(), windows, classes=CLASSES, **options)
+    named = Model(model or model_of(), classes=CLASSES, name="plant")
+    return ifonly.Explainer(named, windows, **options)
 
 
 def explain(explainer, alarms, path, **options):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,7 @@ from fleet import plant
 
 import ifonly
 from ifonly.demo import fleet as demo
+from ifonly.fleet.sources import Folder
 
 FLEET = ["fleet", "--model", "plant.ifonly", "--budget", 60]
 
@@ -50,7 +52,25 @@ def test_a_folder_gives_the_tables_explanations(run):
     assert run(*FLEET, "plant.csv", "--study", "table.db").status == 0
     assert run(*FLEET, "exports", "--reference", "plant.csv").status == 0
     table, folder = (ifonly.Study.open(name) for name in ("table.db", "study.db"))
-    assert {result.to_json() for result in folder} == {result.to_json() for result in table}
+    assert [{result.provenance.data for result in s} for s in (table, folder)] == [
+        {"plant.csv"},
+        {"exports"},
+    ]
+    same = table.explanations[0].provenance
+    assert {replace(r, provenance=same).to_json() for r in folder} == {r.to_json() for r in table}
+
+
+def test_the_library_reads_a_folder_as_the_command_does(run):
+    assert run(*FLEET, "exports", "--stride", 2, "--missing=-200").status == 0
+    model, folder = (
+        ifonly.load_model("plant.ifonly"),
+        Folder("exports", stride=2, missing="-200"),
+    )
+    explainer = ifonly.Explainer(model, folder.reference(model))
+    ours = ifonly.explain_fleet(explainer, folder, path="ours.db", budget=60)
+    theirs = ifonly.Study.open("study.db")
+    assert len(ours.table()) and ours.table().equals(theirs.table())
+    assert ifonly.explain_fleet(explainer, folder, budget=60).counts == ours.counts  # it resumes
 
 
 def test_a_folder_is_its_own_reference_and_a_changed_file_is_named(run):

@@ -157,7 +157,6 @@ def test_another_run_is_refused_with_the_difference(study, explainer, windows, c
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"target": None}, "Say which answer is no alarm"),
         ({"target": "fine"}, "Unknown target class"),
         ({"budget": 0}, "budget"),
         ({"confidence": 2}, "confidence"),
@@ -172,6 +171,13 @@ def test_bad_options_are_refused_before_a_file_is_made(explainer, windows, path,
     with pytest.raises(IfonlyError, match=words):
         plant.explain(explainer, path=path, **{"alarms": windows} | options)
     assert not path.exists()
+
+
+def test_the_target_is_the_healthy_class_unless_nothing_names_one(study, explainer, windows, path):
+    with pytest.raises(IfonlyError, match="Give a target"):
+        plant.explain(ifonly.Explainer(plant.model_of(), windows), windows, path, target=None)
+    assert not path.exists()
+    assert plant.explain(explainer, windows, study.path, target=None).counts == study.counts
 
 
 def test_another_file_is_never_written_to(explainer, windows, tmp_path):

@@ -11,7 +11,7 @@ from fleet import plant
 
 import ifonly
 from ifonly import IfonlyError
-from ifonly.fleet.database import MIGRATIONS
+from ifonly.fleet.store.database import MIGRATIONS
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -76,7 +76,7 @@ def test_names_stay_text_in_pages_and_sheets(tmp_path, path):
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "cases.parquet"), study.table())
 
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+@pytest.mark.parametrize("version", MIGRATIONS)
 def test_a_study_of_each_version_opens(version, path):
     shutil.copy(SAMPLES / f"study-{version}.db", path)
     study = ifonly.Study.open(path)
@@ -97,3 +97,49 @@ def test_a_newer_a_cut_and_a_missing_study_are_refused(study, path):
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(IfonlyError, match=r"version 99.*Upgrade"):
         ifonly.Study.open(path)
+
+
+def test_a_new_study_has_the_schema_of_the_released_one(study):
+    def schema(path):
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+            parts = db.execute("SELECT type, name FROM sqlite_schema ORDER BY name").fetchall()
+            return [(*p, db.execute(f"PRAGMA table_info({p[1]})").fetchall()) for p in parts]
+
+    assert schema(study.path) == schema(SAMPLES / "study-2.db")
+
+
+def test_opening_the_released_study_changes_nothing_and_a_later_migration_applies_once(
+    path, tmp_path, monkeypatch
+):
+    shutil.copy(SAMPLES / "study-2.db", path)
+    ifonly.Study.open(path).to_json()
+    assert path.read_bytes() == (SAMPLES / "study-2.db").read_bytes()
+    (later := tmp_path / "later.sql").write_text("ALTER TABLE cases ADD COLUMN shift DEFAULT 7;\n")
+    monkeypatch.setitem(MIGRATIONS, max(MIGRATIONS) + 1, later)
+    for _ in range(2):
+        assert ifonly.Study.open(path).query("SELECT shift FROM cases")["shift"].tolist() == [7, 7]
+
+
+def test_the_summary_says_where_it_came_from(study):
+    made = json.loads(study.to_json())["provenance"]
+    assert (made["data"], made["model"]) == ("a table of 480 rows", "plant")
+    assert made["options"]["budget"] == plant.BUDGET and made["options"]["pick"] == "first"
+    assert "Data: a table of 480 rows. Model: plant." in study.to_html()
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_released_study_that_was_left_half_run_resumes(path, sampled, monkeypatch):
+    """It holds its whole reference, also where today's explainer would take a sample."""
+    shutil.copy(SAMPLES / "study-2.db", path)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE cases SET status = 'pending' WHERE id = 2")
+        db.execute("DELETE FROM edits WHERE case_id = 2")
+    if sampled:
+        monkeypatch.setattr("ifonly.models.sampling.is_small", lambda windows: False)
+    windows = plant.cut(plant.readings(machines=2, cycles=40))
+    explainer = plant.explainer_of(windows)
+    assert (len(explainer.reference.windows) < len(windows)) == sampled
+    with pytest.raises(IfonlyError, match="the model gives other answers"):
+        plant.explain(plant.explainer_of(windows, plant.model_of(0.8)), windows, path)
+    counts = plant.explain(explainer, windows, path).counts
+    assert counts.total() == 2 and not counts["pending"] + counts["failed"]

@@ -7,8 +7,8 @@ from fleet import plant
 
 import ifonly
 from ifonly.review.answers import Wrong
-from ifonly.review.desk import Desk
 from ifonly.review.feedback import retrain
+from ifonly.review.session import ReviewSession
 
 
 def logbook(seed=0):
@@ -31,11 +31,11 @@ def explainer(history):
 def reviewed(explainer, windows, path):
     """A study of the false alarms, all marked as wrong."""
     false = windows[
-        (windows.values[:, 0, -1] < 0) & (explainer.model.predict(windows) == "failing")
+        (windows.values[:, 0, -1] < 0) & (explainer.model.wrapped.predict(windows) == "failing")
     ]
-    desk = Desk(plant.explain(explainer, false, path, budget=1).path)
-    for case in desk.study.table()["case"]:
-        desk.give(case, 0, Wrong())
+    session = ReviewSession(plant.explain(explainer, false, path, budget=1).path)
+    for case in session.study.table()["case"]:
+        session.give(case, 0, Wrong())
     return false
 
 
@@ -49,7 +49,7 @@ def test_feedback_corrects_the_labels_and_the_model(run, explainer, history, tmp
     assert report["added"] == 0
     fresh = plant.cut(logbook(seed=1), label="state")
     truth = np.where(fresh.values[:, 0, -1] > 0.6, "failing", "healthy")
-    old, new = explainer.model, ifonly.load_model(tmp_path / "new.ifonly")
+    old, new = explainer.model.wrapped, ifonly.load_model(tmp_path / "new.ifonly")
     assert np.mean(new.predict(fresh) == truth) > np.mean(old.predict(fresh) == truth) + 0.04
     held_out = history[np.isin(history.unit_ids, old.card.held_out)]
     corrected = np.where(np.isin(held_out.rows, false.rows), "healthy", held_out.labels)
@@ -72,7 +72,7 @@ def test_other_readings_under_the_same_ids_are_added_but_not_from_held_out_units
 def test_feedback_that_cannot_apply_is_refused(history, path):
     with pytest.raises(ifonly.IfonlyError, match="no verdict yet"):
         retrain(history, path)
-    Desk(path).give(1, 0, Wrong())
+    ReviewSession(path).give(1, 0, Wrong())
     with pytest.raises(ifonly.IfonlyError, match="--length 8"):
         retrain(replace(history, values=history.values[..., :5]), path)
     with pytest.raises(ifonly.IfonlyError, match="channel of the study"):

@@ -1,7 +1,5 @@
 """`ifonly demo`."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 
 from ifonly.cli.console import progress_bar, tell
@@ -23,13 +21,14 @@ def demo(*, out: Path = Path("demo"), as_json: Json = False) -> None:
         Print each example's question, answer and page as JSON.
     """
     from ifonly.demo.index import write_all
+    from ifonly.storage.records import to_json
 
     index = out / "index.html"
     check_outputs([], page=index)
     with progress_bar() as progress:
         examples = write_all(out, progress)
     if as_json:
-        print(json.dumps({"examples": [asdict(example) for example in examples]}))
+        print(to_json({"examples": examples}))
     else:
         print("\n\n".join(f"{example.question}\n{example.answer}" for example in examples))
     tell([f"\nWrote {index}. Open it in a browser."])

@@ -1,6 +1,5 @@
 """`ifonly review`."""
 
-import json
 import webbrowser
 from pathlib import Path
 
@@ -53,36 +52,39 @@ def review(
         Write the run's constraints and the experts' as TOML, for --constraints.
     """
     from ifonly.counterfactuals.constraints import Constraints
-    from ifonly.data.io.export import write_table
     from ifonly.models.loading import load_model
-    from ifonly.review import feedback
-    from ifonly.review.desk import Desk
-    from ifonly.review.serving import Review
+    from ifonly.review.serving import serve_review
+    from ifonly.review.session import ReviewSession
+    from ifonly.storage.records import to_json
 
     check_outputs([study], export_constraints, tables=[export_cases, export_labels])
-    desk = Desk(study)
-    if exports := [path for path in (export_cases, export_labels, export_constraints) if path]:
+    session = ReviewSession(study)
+    exports = {
+        export_cases: session.study.export,
+        export_labels: session.export_labels,
+        export_constraints: session.export_constraints,
+    }
+    if written := [path for path in exports if path]:
         if model or constraints or port or browser:
             raise IfonlyError("An export needs no model or server. Give only the --export options.")
-        if export_cases:
-            desk.study.export(export_cases)
-        if export_labels:
-            write_table(feedback.labels(desk.study), export_labels)
-        if export_constraints:
-            desk.export_constraints(export_constraints)
+        for path in written:
+            exports[path](path)
         if as_json:
-            print(json.dumps({"written": list(map(str, exports))}))
-        tell(f"Wrote {path}." for path in exports)
+            print(to_json({"written": written}))
+        tell(f"Wrote {path}." for path in written)
         return
-    if constraints and not desk.plan.explainer["predicate"]:
-        raise IfonlyError(f"{study} holds all its constraints. Leave out --constraints.")
-    predicate = constraints and Constraints.from_toml(constraints, trust=trust).predicate
     with progress_bar() as progress:
-        desk.attach(model and load_model(model, trust), predicate, progress)
-    if desk.explainer is None:
+        app = serve_review(
+            session.study,
+            model and load_model(model, trust),
+            constraints=constraints and Constraints.from_toml(constraints, trust=trust),
+            port=port,
+            progress=progress,
+        )
+    if app.session.explainer is None:
         tell(["Without --model, cases can be answered, but not explained again or edited."])
-    with Review(desk, port) as app:
-        print(json.dumps({"url": app.url}) if as_json else app.url, flush=True)
+    with app:
+        print(to_json({"url": app.url}) if as_json else app.url, flush=True)
         tell(["Open this address in a browser. Answers are saved at once. Ctrl-C stops."])
         if browser:
             webbrowser.open(app.url)

@@ -20,5 +20,6 @@ def write(path: Path, progress: Progress) -> str:
         study = explain_fleet(
             explainer, windows, path=Path(folder, "study.db"), budget=1500, progress=progress
         )
-        study.to_html(path)
-        return str(study).splitlines()[0]
+        overview = study.overview()
+    overview.to_html(path)
+    return overview.headline

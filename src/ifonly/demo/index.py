@@ -20,14 +20,14 @@ _PAGES = (
 
 
 @dataclass(frozen=True)
-class Example:
+class DemoPage:
     question: str
     answer: str
     page: str | None
     command: str
 
 
-def write_all(folder: Path, progress: Progress) -> list[Example]:
+def write_all(folder: Path, progress: Progress) -> list[DemoPage]:
     examples = []
     for name, question, command in _PAGES:
         if name == "forecast" and find_spec("torch") is None:
@@ -35,6 +35,6 @@ def write_all(folder: Path, progress: Progress) -> list[Example]:
         else:
             page = f"{name}.html"
             answer = import_module(f"ifonly.demo.{name}").write(folder / page, progress)
-        examples.append(Example(question, answer, page, f"ifonly {command}"))
+        examples.append(DemoPage(question, answer, page, f"ifonly {command}"))
     render("ifonly.demo", "index.html", folder / "index.html", examples=examples)
     return examples

@@ -1,6 +1,7 @@
 """What a worker holds, and what it sends back for one case."""
 
 import copy
+import io
 import threading
 from dataclasses import dataclass, field
 from functools import cache
@@ -8,13 +9,13 @@ from operator import attrgetter
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ifonly.counterfactuals.explainer import Explainer
-from ifonly.counterfactuals.goals import Band
 from ifonly.errors import IfonlyError
-from ifonly.fleet import packing
 from ifonly.fleet.remedies import phrase, remedy
+from ifonly.fleet.store import blobs
 
 _ONE_AT_A_TIME = threading.Lock()  # a model need not be safe for threads, and it counts its calls
 _EDIT_COLUMNS = attrgetter(
@@ -24,7 +25,7 @@ _received: dict[str, "Job"] = {}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedCase:
     """One finished case, as the columns of the study that it fills."""
 
     status: str
@@ -46,26 +47,26 @@ class Job:
 
     explainer: Explainer
     keywords: dict[str, Any]
+    data_name: str
 
-    def __call__(self, window: bytes) -> Outcome:
+    def __call__(self, window: bytes) -> FinishedCase:
         """Never raises for a case's own failure. One thread gives the same sums everywhere."""
         try:
             with _ONE_AT_A_TIME, _thread_pools().limit(limits=1):
-                result = self.explainer.explain(packing.unpack_windows(window), **self.keywords)
-            stored = packing.pack_explanation(result)
+                x = blobs.unpack_windows(window).replace(source=self.data_name)
+                result = self.explainer.explain(x, **self.keywords)
+            stored = blobs.pack_explanation(result)
         except Exception as error:
             kind = "" if isinstance(error, IfonlyError) else f"{type(error).__name__}: "
-            return Outcome("failed", kind + " ".join(str(error).split()))
+            return FinishedCase("failed", kind + " ".join(str(error).split()))
         case, scores, spot = result.case, result.scores, result.blind_spot
         best = result.best
         edits = [(*_EDIT_COLUMNS(edit), phrase(best, edit)) for edit in best.edits] if best else []
         blind = spot is not None and not result.found and result.smallest is None
-        return Outcome(
+        return FinishedCase(
             status="blind spot" if blind else result.status,
             sentence=spot.sentence if spot and blind else result.sentence,
-            verdict=case.says(case.verdict, None)
-            if isinstance(case.target, Band)
-            else case.verdict,
+            verdict=case.goal.plain(case.verdict),
             remedy=remedy(best) if best else "",
             confidence=case.confidence,
             changed=scores.changed if scores else None,
@@ -78,10 +79,17 @@ class Job:
 
     def pickled(self) -> bytes:
         """For `receive`. Workers search the standardised reference, and need no raw one."""
-        light = copy.copy(self.explainer)
-        light.windows = light.reference.example
+        raw = self.explainer.windows, self.explainer.reference.windows
+
+        class Pickler(cloudpickle.Pickler):
+            def reducer_override(self, part: Any) -> Any:
+                if part is raw[0] or part is raw[1]:
+                    return copy.copy, (part.replace(values=np.empty((len(part), 0, part.length))),)
+                return super().reducer_override(part)
+
         try:
-            return cloudpickle.dumps(Job(light, self.keywords))
+            Pickler(file := io.BytesIO()).dump(self)
+            return file.getvalue()
         except Exception as error:
             raise IfonlyError(
                 f"The model cannot be sent to workers ({error}). Use one job, or have the model "
@@ -98,7 +106,7 @@ def forget(name: str) -> None:
     _received.pop(name, None)
 
 
-def work(name: str, window: bytes) -> Outcome:
+def work(name: str, window: bytes) -> FinishedCase:
     """In a worker: explain one case of a job that it has received."""
     return _received[name](window)
 

@@ -1,6 +1,6 @@
 """Channels against time, for a whole fleet."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.errors import IfonlyError
+from ifonly.fleet.overview import FleetOverview
 from ifonly.report import theme
-
-if TYPE_CHECKING:
-    from ifonly.fleet.overview import Overview
 
 _MOST_CHANNELS, _MOST_COLUMNS, _PERIODS = 16, 256, 20
 _SHADES = LinearSegmentedColormap.from_list("edits", ["#f7fafc", theme.SKY, theme.BLUE, "#003a5c"])
 
 
-def plot_channels(fleet: "Overview", ax: Any) -> Figure:
+def plot_channels(fleet: FleetOverview, ax: Any = None) -> Figure:
     """Where in the window each channel is edited, and when the alarms that it leads come."""
     edits = fleet.edits
-    if edits.empty or fleet.plan is None:
+    if edits.empty or fleet.manifest is None:
         raise IfonlyError("No case of this study has an edit, so there is nothing to plot.")
-    shape = fleet.plan.shape
+    shape, length = fleet.manifest.shape, fleet.manifest.shape.length
     ranked = edits.groupby("channel")["share"].sum().sort_values(ascending=False, kind="stable")
     channels = ranked.index[:_MOST_CHANNELS]
     leads = edits[(edits["rank"] == 0) & edits["channel"].isin(channels)]
@@ -32,7 +30,6 @@ def plot_channels(fleet: "Overview", ax: Any) -> Figure:
     timed = times.dtype.kind in "Miuf" and times.nunique() > 1
     height = 1.5 + 0.27 * len(channels)
     with theme.panels(1, 1 + timed, ax=ax, height=height, sharey=True) as (figure, axes):
-        length = shape["length"]
         steps = np.linspace(0, length, min(length, _MOST_COLUMNS) + 1).astype(int)
         touched = np.zeros((len(channels), length + 1))
         known = edits[edits["channel"].isin(channels)]
@@ -40,7 +37,7 @@ def plot_channels(fleet: "Overview", ax: Any) -> Figure:
             np.add.at(touched, (channels.get_indexer(known["channel"]), known[end]), sign)
         shares = np.maximum.reduceat(touched.cumsum(1), steps[:-1], axis=1) / fleet.counts["found"]
         _shade(axes[0], steps - length + 0.5, shares, "cases that edit it", PercentFormatter(1, 0))
-        axes[0].set(title="Within the window", xlabel=f"{shape['step']}s from the window's end")
+        axes[0].set(title="Within the window", xlabel=f"{shape.step}s from the window's end")
         axes[0].xaxis.set_major_locator(MaxNLocator(integer=True))
         axes[0].set_yticks(np.arange(len(channels)) + 0.5, channels)
         axes[0].set_ylim(len(channels), 0)
@@ -49,7 +46,7 @@ def plot_channels(fleet: "Overview", ax: Any) -> Figure:
             counts = pd.crosstab(leads["channel"], periods)
             counts = counts.reindex(index=channels, columns=range(_PERIODS), fill_value=0)
             _shade(axes[1], np.asarray(edges), counts.to_numpy(), "cases that it leads", None)
-            axes[1].set(title="Across the fleet's alarms", xlabel=f"{shape['time']} of the alarm")
+            axes[1].set(title="Across the fleet's alarms", xlabel=f"{shape.time} of the alarm")
     return figure
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ifonly.counterfactuals.result.counterfactual import Counterfactual
 from ifonly.counterfactuals.result.edits import Edit
-from ifonly.counterfactuals.result.explanation import Counterfactual
+from ifonly.fleet.manifest import Captions
 
 _WAYS = {
     "level": ("a lower", "a higher"),
@@ -67,7 +68,7 @@ def remedy(member: Counterfactual) -> str:
     return _words([(phrase(member, edit), edit.channel) for edit in [lead, *others[:1]]])
 
 
-def groups(cases: pd.DataFrame, edits: pd.DataFrame, length: int, step: str) -> list[Group]:
+def groups(cases: pd.DataFrame, edits: pd.DataFrame, shape: Captions) -> list[Group]:
     """The groups, largest first. `cases` are those that needed an edit, indexed by number."""
     lead = edits[edits["rank"] == 0].set_index("case")
     if lead.empty:
@@ -91,7 +92,7 @@ def groups(cases: pd.DataFrame, edits: pd.DataFrame, length: int, step: str) -> 
         result.append(
             Group(
                 remedy=str(words),
-                when=_when(members, length, step),
+                when=_when(members, shape.length, shape.step),
                 cases=len(members),
                 alarms=int(members["alarms"].sum()),
                 units=members["unit"].nunique(),

@@ -1,72 +1,102 @@
 """Where alarms come from: windows in memory, or a folder that is read one file at a time."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ifonly.counterfactuals.explainer import Explainer
+from ifonly.data.cutting import usual_stride
 from ifonly.data.io.archives import is_archive, read_windows
+from ifonly.data.io.signals import parse_rates, shared_rate_note
 from ifonly.data.io.suffixes import NOT_DATA
-from ifonly.data.io.tables import read_table
+from ifonly.data.io.tables import read_panel
+from ifonly.data.panel import Panel
+from ifonly.data.roles import NO_UNIT
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
-from ifonly.fleet import packing
-from ifonly.models.black_box import from_layout, to_layout
-from ifonly.models.inputs import matched
-from ifonly.models.trained import is_unnamed
+from ifonly.fleet.digests import digest
+from ifonly.fleet.store.blobs import join
+from ifonly.models.inputs import from_layout, to_layout
+from ifonly.models.model import Model
+from ifonly.models.signature import is_unnamed
+from ifonly.progress import Progress, silent
+from ifonly.storage.files import PathLike
+from ifonly.text import counted
 
+Files = Iterator[tuple[str, Windows | IfonlyError]]  # each one's windows, or why it has none
+_CUTTING = ("unit", "time", "length", "stride", "channels", "label", "layout")
 _SAMPLED_FILES, _SAMPLED_SAMPLES = 40, 2**24
 
 
-class Piece(NamedTuple):
-    """The windows of one file, or why it has none."""
-
-    source: str
-    windows: Windows | None
-    problem: str = ""
-
-
-@dataclass(frozen=True)
-class Given:
-    """Windows that are in memory."""
-
-    windows: Windows
-    cutting: dict[str, Any] = field(default_factory=dict)
-
-    def digests(self) -> dict[str, str]:
-        return {"the windows": packing.digest(self.windows)}
-
-    def __iter__(self) -> Iterator[Piece]:
-        yield Piece("", self.windows)
-
-
-@dataclass(frozen=True)
 class Folder:
-    """Files in the order of their names, cut into windows such as `like`.
+    """Exports for `explain_fleet`, read one at a time in the order of their names.
 
-    Where a unit's times run on from an earlier file, so do its windows. `read` gives a file's
-    table, or its windows if it holds them ready cut; `options` says how, for a resume to check.
+    Where a unit's times run on from an earlier file, so do its windows.
+
+    Parameters
+    ----------
+    notify
+        Called with the notes on reading, each note once.
+    options
+        As for `read_windows`. Files of different sample rates are brought down to the lowest.
     """
 
-    files: dict[str, Path]
-    like: Windows
-    read: Callable[[Path], Any]
-    stride: int = 1
-    options: dict[str, Any] = field(default_factory=dict)
+    usual_pick = "first"
 
-    @property
-    def cutting(self) -> dict[str, Any]:
-        return self.options | {"stride": self.stride}
+    def __init__(
+        self, path: PathLike, *, notify: Callable[[list[str]], Any] | None = None, **options: Any
+    ) -> None:
+        path = Path(path)
+        self.name = path.resolve().name
+        self._files = {path.name: path} if path.is_file() else _files_in(path)
+        self._cutting = {name: options.pop(name, None) for name in _CUTTING}
+        self._reading, self._notify = options, notify
+        self._told: set[str] = set()
+        rates = parse_rates(options.get("sample_rate"))
+        if isinstance(rates, dict) and not options.get("resample"):
+            options["resample"] = f"{min(rates.values()):.12g}Hz"
+        elif isinstance(rates, int | float) and len(self._files) > 1:
+            self._tell([shared_rate_note()])
+
+    def reference(self, model: Any, path: PathLike | None = None) -> Windows:
+        """Windows for an explainer: a sample of up to 40 files, or those of the file `path`."""
+        model = model if isinstance(model, Model) else Model(model)
+        largest = max(self._files.values(), key=lambda file: file.stat().st_size)
+        like = model.read(path or largest, **self._cutting, **self._reading)
+        self._tell(like.left_out)
+        if path:
+            return like
+        names = list(self._files)[:: -(-len(self._files) // _SAMPLED_FILES)]
+        share, parts = max(1, _SAMPLED_SAMPLES // len(names) // like[0].values.size), []
+        for name, windows in self._read(names, model, like, silent):
+            if isinstance(windows, Windows):
+                if like.unit_ids is None and windows.ends is not None:
+                    windows = windows.replace(
+                        unit_ids=np.full(len(windows), name), unit_name="file"
+                    )
+                kept = windows[:: -(-len(windows) // share)]
+                parts.append(kept.replace(values=kept.values.copy()))  # and let go of the file
+        return join(parts).replace(source=self.name) if parts else like
+
+    def windows(self, model: Model, like: Windows, progress: Progress = silent) -> Files:
+        """Each file's name, with its windows cut like `like` or the reason why it has none."""
+        return self._read(list(self._files), model, like, progress)
+
+    def cutting(self, length: int) -> dict[str, Any]:
+        """The options that a resume must repeat."""
+        return self._reading | {"stride": self._stride(length)}
 
     def digests(self) -> dict[str, str]:
+        """One for each file, by which a resume knows the data."""
         digests = {}
-        for name, path in self.files.items():
+        for name, path in self._files.items():
             try:
                 with path.open("rb") as file:
                     digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
@@ -74,52 +104,107 @@ class Folder:
                 raise IfonlyError(f"Cannot read {path}: {error.strerror}. Move it away.") from error
         return digests
 
-    def __iter__(self) -> Iterator[Piece]:
-        tails = None
-        for name, path in self.files.items():
+    def _read(self, names: list[str], model: Model, like: Windows, progress: Progress) -> Files:
+        tails, length = None, like.length
+        channels = None if is_unnamed(like.channels) else like.channels
+        for done, name in enumerate(names):
+            progress("Finding the alarms", done, len(names))
             try:
-                content = self.read(path)
-                if isinstance(content, Windows):
-                    yield Piece(name, content)
-                    continue
-                unit, time = (
-                    column if column in content else None
-                    for column in (self.like.unit_name, self.like.time_name)
-                )
-                if time is not None:
-                    content, tails = _run_on(content, tails, unit, time, self._length - 1)
-                    if _units(content, unit).value_counts().max() < self._length:
-                        continue  # its rows wait for the next file
-                yield Piece(name, self._cut(content, unit, time))
+                if is_archive(path := self._files[name], length):
+                    windows = read_windows(path, **self._cutting, **self._reading)
+                else:
+                    panel = self._panel(path, like)
+                    if panel.time is not None:
+                        panel, tails = _run_on(panel, tails, length - 1)
+                        if np.bincount(panel.units, minlength=1).max() < length:
+                            continue  # its rows wait for the next file
+                    stride = self._stride(length)
+                    windows = Windows.from_table(
+                        panel, length=length, stride=stride, channels=channels
+                    )
+                yield name, model.matched(windows, like)
             except IfonlyError as error:
-                yield Piece(name, None, str(error))
+                yield name, error
 
-    def sample(self, model: Any) -> Windows:
-        """A reference that fits in memory, from files spread over the folder."""
-        names = list(self.files)[:: -(-len(self.files) // _SAMPLED_FILES)]
-        share = max(1, _SAMPLED_SAMPLES // len(names) // self.like.values[0].size)
-        parts = []
-        for source, windows, _ in replace(self, files={name: self.files[name] for name in names}):
-            if windows is None:
-                continue
-            windows = matched(windows, self.like, model)
-            if self.like.unit_ids is None and windows.times is not None:
-                windows = replace(windows, unit_ids=np.full(len(windows), source), unit_name="file")
-            parts.append(windows[np.arange(0, len(windows), -(-len(windows) // share))])
-        return packing.join(parts or [self.like])
+    def _panel(self, path: Path, like: Windows) -> Panel:
+        """A file's table, by the reference's unit and time columns where it has them."""
+        unit, time = self._cutting["unit"], self._cutting["time"]
+        if self._reading.get("resample"):
+            unit, time = unit if like.unit_ids is None else like.unit_name, like.time_name
+        panel = read_panel(path, unit=unit, time=time, **self._reading)
+        self._tell(panel.info.notes)
+        own, usual = panel.sample_rate, like.sample_rate
+        if own and usual and not math.isclose(own, usual, rel_tol=0.01):
+            raise IfonlyError(
+                f"It is at {own:g} Hz and the reference at {usual:g} Hz. "
+                f"Give --resample {min(own, usual):g}Hz."
+            )
+        unit, time = (n if n in panel.table else None for n in (like.unit_name, like.time_name))
+        return Panel.from_table(panel, unit=unit, time=time)
+
+    def _stride(self, length: int) -> int:
+        stride = self._cutting["stride"]
+        return usual_stride(length) if stride in (None, "auto") else stride
+
+    def _tell(self, notes: Any) -> None:
+        if self._notify:
+            self._notify([note for note in notes if note not in self._told])
+            self._told.update(notes)
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """Windows that the user holds, as a source like a `Folder`."""
+
+    alarms: Windows
 
     @property
-    def _length(self) -> int:
-        return self.like.values.shape[2]
+    def name(self) -> str:
+        return self.alarms.source
 
-    def _cut(self, table: pd.DataFrame, unit: str | None, time: str | None) -> Windows:
-        channels = None if is_unnamed(self.like.channels) else self.like.channels
-        return Windows.from_table(
-            table, unit=unit, time=time, length=self._length, stride=self.stride, channels=channels
-        )
+    @property
+    def usual_pick(self) -> str:
+        return "windows" if self.alarms.ends is None else "first"
+
+    def windows(self, model: Model, like: Windows, progress: Progress) -> Files:
+        progress("Finding the alarms", 0, 1)
+        yield "", self.alarms
+
+    def cutting(self, length: int) -> dict[str, Any]:
+        return {}
+
+    def digests(self) -> dict[str, str]:
+        return {"the windows": digest(self.alarms)}
 
 
-def files_in(folder: Path) -> dict[str, Path]:
+def as_source(alarms: Any, explainer: Explainer) -> InMemory | Folder:
+    """Whatever `explain_fleet` takes. An array's bad rows pass here, and fail as single cases."""
+    like, layout = explainer.reference.example, explainer.model.layout
+    if isinstance(alarms, Folder):
+        return alarms
+    if isinstance(alarms, str | Path):
+        return Folder(alarms, layout=layout if layout == "channels_last" else "channels_first")
+    if isinstance(alarms, Windows):
+        return InMemory(explainer.model.matched(alarms, like) if len(alarms) else alarms)
+    if isinstance(alarms, pd.DataFrame | Panel):
+        raise IfonlyError("The alarms are a table. Cut it first with ifonly.Windows.from_table.")
+    wanted = to_layout(like.values[0], layout).shape
+    refusal = IfonlyError(
+        "Give the alarms as Windows, as a folder's path, or as one array of numbers with shape "
+        f"(n, {', '.join(map(str, wanted))}) like the reference."
+    )
+    try:
+        array = np.asarray(alarms)
+    except ValueError as error:
+        raise refusal from error
+    if array.shape[1:] != wanted or array.dtype.kind not in "fiu":
+        raise refusal
+    unknown: dict[str, Any] = dict.fromkeys(("unit_ids", "times", "labels", "rows", "last_times"))
+    source = f"an array of {counted(len(array), 'window')}"
+    return InMemory(like.replace(values=from_layout(array, layout), source=source, **unknown))
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
     """The files under a folder by relative name, with "day 9" before "day 10"."""
     files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
     names = [
@@ -133,68 +218,21 @@ def files_in(folder: Path) -> dict[str, Path]:
     return {name: files[name] for name in names}
 
 
-def as_source(alarms: Any, explainer: Explainer) -> Given | Folder:
-    """Whatever `explain_fleet` takes. An array's bad rows pass here, and fail as single cases."""
-    like, layout = explainer.reference.example, explainer.layout
-    if isinstance(alarms, Given | Folder):
-        return alarms
-    if isinstance(alarms, Windows):
-        return Given(conform(alarms, explainer))
-    if isinstance(alarms, pd.DataFrame):
-        raise IfonlyError("The alarms are a table. Cut it first with ifonly.Windows.from_table.")
-    if isinstance(alarms, str | Path):
-        stated: Any = layout if layout == "channels_last" else None
+def _run_on(panel: Panel, tails: pd.DataFrame | None, rows: int) -> tuple[Panel, pd.DataFrame]:
+    """The panel led by the last rows of the units that it continues, and the new last rows."""
+    table, unit, time, others = panel.table, panel.unit, panel.time, None
 
-        def read(path: Path) -> Any:
-            if is_archive(path, like.values.shape[2]):
-                return read_windows(path, stated or "channels_first")
-            return read_table(path, wide=True)
+    def owners(part: pd.DataFrame) -> pd.Series:
+        return pd.Series(0, part.index) if unit is None else part[unit]
 
-        path = Path(alarms)
-        return Folder({path.name: path} if path.is_file() else files_in(path), like, read)
-    wanted = to_layout(like.values[0], layout).shape
-    refusal = IfonlyError(
-        "Give the alarms as Windows, as a folder's path, or as one array of numbers with shape "
-        f"(n, {', '.join(map(str, wanted))}) like the reference."
-    )
-    try:
-        array = np.asarray(alarms)
-    except ValueError as error:
-        raise refusal from error
-    if array.shape[1:] != wanted or array.dtype.kind not in "fiu":
-        raise refusal
-    unknown: dict[str, Any] = dict.fromkeys(("unit_ids", "times", "labels", "rows", "last_times"))
-    return Given(replace(like, values=from_layout(array, layout), **unknown))
-
-
-def conform(windows: Windows, explainer: Explainer) -> Windows:
-    """`windows` with the explainer's channels in its order. Other kinds of window are refused."""
-    return (
-        matched(windows, explainer.reference.example, explainer.model) if len(windows) else windows
-    )
-
-
-def _units(table: pd.DataFrame, unit: str | None) -> pd.Series:
-    return pd.Series(0, table.index) if unit is None else table[unit]
-
-
-def _run_on(
-    table: pd.DataFrame, tails: pd.DataFrame | None, unit: str | None, time: str, rows: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table led by the last rows of the units that it continues, and the new last rows."""
-    others = None
-    if tails is not None and (unit is None or unit in tails):
-        attrs, owners = table.attrs, _units(tails, unit)
-        others = tails[~owners.isin(_units(table, unit))]
-        starts = table[time].groupby(_units(table, unit)).min()
-        if (tails[time].dtype.kind == "M") == (table[time].dtype.kind == "M"):
-            known = tails[owners.isin(starts.index)]
-            ends = known[time].groupby(_units(known, unit)).transform("max")
-            leading = known[ends < _units(known, unit).map(starts)] if len(known) else known
-            table = pd.concat([leading, table], ignore_index=True) if len(leading) else table
-            table.attrs = attrs
-        else:
-            others = None
-    ordered = table.sort_values(time, kind="stable")
-    last = ordered.groupby(_units(ordered, unit)).tail(rows)
-    return table, pd.concat([others, last], ignore_index=True)
+    alike = tails is not None and time in tails and (unit is None or unit in tails)
+    if tails is not None and alike and (tails[time].dtype.kind == "M") == panel.clock.dated:
+        seen = owners(tails).isin(panel.ids)
+        known, others = tails[seen], tails[~seen]
+        starts = table[time].groupby(owners(table)).min()
+        ends = known[time].groupby(owners(known)).transform("max")
+        if len(known) and len(leading := known[ends < owners(known).map(starts)]):
+            table = pd.concat([leading, table], ignore_index=True)
+            panel = Panel.from_table(table, unit=unit or NO_UNIT, time=time, info=panel.info)
+    ordered = table.iloc[panel.rows]
+    return panel, pd.concat([others, ordered.groupby(panel.units).tail(rows)], ignore_index=True)

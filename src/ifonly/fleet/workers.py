@@ -1,33 +1,31 @@
-"""Runs a job's cases here, in processes on this machine, or on a Dask cluster.
+"""Runs a job's cases in processes on this machine, or on a Dask cluster.
 
 Each runner yields cases as they finish, and draws on `cases` only as workers fall free, so that
 memory does not grow with the fleet.
 """
 
 import contextlib
+import hashlib
 import itertools
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
 from typing import Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from ifonly.errors import IfonlyError, cause, require
-from ifonly.fleet.job import Job, Outcome, forget, receive, work
+from ifonly.fleet.job import FinishedCase, Job, forget, receive, work
 
 Cases = Iterator[tuple[int, bytes]]
-Finished = Iterator[tuple[int, Outcome]]
-_CRASH = Outcome("failed", "Its worker died: the model crashed, or memory ran out.")
+Finished = Generator[tuple[int, FinishedCase], None, None]
+_CRASH = FinishedCase("failed", "Its worker died: the model crashed, or memory ran out.")
 _CONNECT_SECONDS = 10
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-def here(job: Job, cases: Cases) -> Finished:
-    return ((number, job(window)) for number, window in cases)
 
 
 def in_processes(job: Job, cases: Cases, count: int) -> Finished:
@@ -85,9 +83,12 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def on_cluster(job: Job, cases: Cases, scheduler: str, name: str) -> Finished:
+def on_cluster(job: Job, cases: Cases, scheduler: str, study: Path) -> Finished:
     """A plugin hands the job to each worker once, also to those that join later."""
     distributed = require("distributed", "dask", "--scheduler")
+    # Named for the study, so that a resume replaces the plugin that a killed run left behind.
+    identity = hashlib.sha256(f"{study.resolve()} {study.stat().st_ino}".encode())
+    name = f"ifonly-{identity.hexdigest()[:16]}"
 
     class Delivery(distributed.WorkerPlugin):  # type: ignore[name-defined]
         def __init__(self, pickled: bytes) -> None:

@@ -1,7 +1,8 @@
-"""The routes of the review app. Each parses a request, calls the desk and encodes the result."""
+"""The routes of the review app. Each parses a request, calls the session and encodes the result."""
 
 import tempfile
 from collections.abc import Callable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,43 +14,44 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ifonly.data.io.export import write_table
 from ifonly.errors import IfonlyError
 from ifonly.report.html import render
-from ifonly.review import answers, feedback, views
-from ifonly.review.desk import Desk
-from ifonly.review.examples import DRAWING, Examples
-from ifonly.review.guard import Guard
-from ifonly.review.queue import Filters, queue
+from ifonly.review import views
+from ifonly.review.answers import LONGEST_NOTE, Answer
+from ifonly.review.clusters import DRAWING, ClusterPanels
+from ifonly.review.security import LoopbackGuard
+from ifonly.review.session import ReviewSession, StaleError
+
+_REMEMBERED_CASES = 32
 
 
-class Giving(msgspec.Struct):
+class AnswerRequest(msgspec.Struct):
     revision: int
-    answer: answers.Answer
+    answer: Answer
 
 
-class Undoing(msgspec.Struct):
+class UndoRequest(msgspec.Struct):
     revision: int
     id: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
 
-def create_app(desk: Desk, token: str) -> Guard:
+def create_app(session: ReviewSession, token: str) -> LoopbackGuard:
     """The app, under the path /TOKEN/."""
-    examples = Examples(desk)
+    clusters = ClusterPanels(session)
     exports: dict[str, Callable[[Path], Any]] = {
-        "cases.csv": desk.study.export,
-        "cases.parquet": desk.study.export,
-        "labels.csv": lambda path: write_table(feedback.labels(desk.study), path),
-        "constraints.toml": desk.export_constraints,
+        "cases.csv": session.study.export,
+        "cases.parquet": session.study.export,
+        "labels.csv": session.export_labels,
+        "constraints.toml": session.export_constraints,
     }
 
     def page(request: Request) -> Response:
-        values = {"desk": desk, "longest_note": answers.LONGEST_NOTE}
-        return HTMLResponse(render(__package__, "review.html", **values))
+        html = render(__package__, "review.html", session=session, longest_note=LONGEST_NOTE)
+        return HTMLResponse(html)
 
     def fleet_page(request: Request) -> Response:
         with DRAWING:
-            return HTMLResponse(desk.study.to_html())
+            return HTMLResponse(session.study.to_html())
 
     def export(request: Request) -> Response:
         name = request.url.path.rpartition("/")[2]
@@ -58,40 +60,29 @@ def create_app(desk: Desk, token: str) -> Guard:
             headers = {"Content-Disposition": f'attachment; filename="{name}"'}
             return Response(path.read_bytes(), 200, headers, "application/octet-stream")
 
-    def listed(request: Request) -> Response:
-        filters = msgspec.convert(dict(request.query_params), Filters, strict=False)
-        return _json(queue(desk, filters))
+    def queue(request: Request) -> Response:
+        filters = msgspec.convert(dict(request.query_params), views.QueueFilters, strict=False)
+        return _json(views.queue_view(session, filters))
 
     routes = [
         Route("/", page),
         Route("/fleet.html", fleet_page),
         *(Route(f"/export/{name}", export) for name in exports),
-        Route("/api/queue", listed),
-        _on_case("", None, lambda case: views.case_view(desk, case)),
-        _on_case("/examples", None, lambda case: examples.part(case, "examples")),
-        _on_case("/timeline", None, lambda case: examples.part(case, "timeline")),
-        _on_case(
-            "/answers", Giving, lambda case, sent: desk.give(case, sent.revision, sent.answer)
-        ),
-        _on_case(
-            "/undo",
-            Undoing,
-            lambda case, sent: answers.undo(desk.path, case, sent.revision, sent.id),
-        ),
-        _on_case(
-            "/trial",
-            dict[int, list[float]],
-            lambda case, sent: views.trial_view(desk, desk.assess(case, sent)),
-        ),
+        Route("/api/queue", queue),
+        _on_case("", partial(views.case_view, session)),
+        _on_case("/examples", lru_cache(_REMEMBERED_CASES)(clusters.examples)),
+        _on_case("/timeline", lru_cache(_REMEMBERED_CASES)(clusters.timeline)),
+        _on_case("/answers", lambda n, r: session.give(n, r.revision, r.answer), AnswerRequest),
+        _on_case("/undo", lambda n, r: session.undo(n, r.revision, r.id), UndoRequest),
+        _on_case("/trial", partial(views.trial_view, session), dict[int, list[float]]),
         Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
     ]
     handlers = dict.fromkeys((IfonlyError, msgspec.DecodeError), _refuse)
-    return Guard(
-        Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=handlers), token
-    )
+    app = Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=handlers)
+    return LoopbackGuard(app, token)
 
 
-def _on_case(suffix: str, body: Any, call: Callable[..., Any]) -> Route:
+def _on_case(suffix: str, call: Callable[..., Any], body: Any = None) -> Route:
     """A route that calls with the case's number and, for a POST, with a body of type `body`."""
 
     async def endpoint(request: Request) -> Response:
@@ -106,4 +97,4 @@ def _json(content: Any, status: int = 200) -> Response:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    return _json({"error": str(error)}, 409 if isinstance(error, answers.StaleError) else 400)
+    return _json({"error": str(error)}, 409 if isinstance(error, StaleError) else 400)

@@ -1,39 +1,33 @@
 """Experts' verdicts as labels, and a model that is trained again with them."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly.data.holdout import holdout
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
-from ifonly.fleet import packing
+from ifonly.fleet.digests import window_digests
+from ifonly.fleet.manifest import Manifest
+from ifonly.fleet.store.cases import CaseStore
 from ifonly.fleet.study import Study
 from ifonly.models.card import ModelCard, score_classes
+from ifonly.models.signature import is_unnamed
 from ifonly.models.targets import Targets, plain
-from ifonly.models.trained import TrainedModel, is_unnamed
-from ifonly.models.training import split_windows, train
-from ifonly.review.desk import Desk
+from ifonly.models.trained import TrainedModel
+from ifonly.models.training import train
+from ifonly.report.blocks import Section, Table, Text
+from ifonly.report.result import Provenance, Result
+from ifonly.review.session import ReviewSession
 from ifonly.storage.files import PathLike
-from ifonly.text import counted, text_table
-
-_LABELS = """
-WITH standing AS (
-    SELECT case_id, record, max(id) FROM answers
-    WHERE kind IN ('agreed', 'wrong') AND NOT undone GROUP BY case_id
-)
-SELECT cases.id AS "case", alarms.source, alarms.position, unit, alarms.time, verdict, answer,
-    iif(answer = 'wrong', json_extract(record, '$.label'), verdict) AS label, digest,
-    alarms.source = cases.source AND alarms.position = cases.position AS shown
-FROM standing JOIN cases ON cases.id = standing.case_id JOIN alarms ON alarms.case_id = cases.id
-WHERE shown OR json_extract(record, '$.scope') = 'episode' ORDER BY cases.id, alarms.id
-"""
+from ifonly.storage.records import public_fields
+from ifonly.text import counted
 
 
-@dataclass(frozen=True)
-class Retraining:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Retraining(Result):
     """A model trained with a study's verdicts, beside one trained without them.
 
     Attributes
@@ -47,6 +41,9 @@ class Retraining:
         have given away a held-out unit or stretch.
     """
 
+    json_format = "ifonly-retraining"
+    title = "Retraining"
+
     model: TrainedModel
     before: dict[str, float]
     after: dict[str, float]
@@ -56,33 +53,35 @@ class Retraining:
     added: int
     left_out: int
 
-    def __str__(self) -> str:
-        lines = [
-            str(self.model.card),
-            "",
+    @property
+    def headline(self) -> str:
+        return (
             f"The verdicts on {counted(self.cases, 'case')} corrected "
             f"{counted(self.corrected, 'training label')} and {self.corrected_held_out:,} held-out "
-            f"ones, and added {counted(self.added, 'window')}.",
-        ]
-        if self.left_out:
-            lines.append(f"Left out {counted(self.left_out, 'window')} from held-out data.")
-        rows = [("held out", "before", "after")] + [
+            f"ones, and added {counted(self.added, 'window')}."
+        )
+
+    def sections(self) -> list[Section]:
+        rows = [
             (name.replace("_", " "), f"{score:.1%}", f"{self.after[name]:.1%}")
             for name, score in self.before.items()
         ]
-        return "\n".join([*lines, "", *text_table(rows, right=[1, 2])])
+        left_out = Text(f"Left out {counted(self.left_out, 'window')} from held-out data.")
+        scores = [
+            left_out if self.left_out else None,
+            Table(("held out", "before", "after"), rows, 2),
+        ]
+        card = [Text(line) for line in str(self.model.card).splitlines()]
+        return [
+            Section("The new model", card, printed=True),
+            Section("Scores", scores, printed=True),
+        ]
 
-    def to_json(self) -> str:
+    def _record(self) -> dict[str, Any]:
         """The model's card, with the comparison under "feedback"."""
-        comparison = {name: value for name, value in vars(self).items() if name != "model"}
-        return json.dumps(
-            json.loads(self.model.card.to_json()) | {"feedback": comparison}, indent=2
-        )
-
-
-def labels(study: Study) -> pd.DataFrame:
-    """One row for each window on which an expert's verdict stands, with the label that it gives."""
-    return study.query(_LABELS).drop(columns=["digest", "shown"])
+        comparison = public_fields(self)
+        del comparison["model"], comparison["provenance"]
+        return public_fields(self.model.card) | {"feedback": comparison}
 
 
 def retrain(windows: Windows, study: Study | PathLike, **options: Any) -> Retraining:
@@ -91,13 +90,13 @@ def retrain(windows: Windows, study: Study | PathLike, **options: Any) -> Retrai
     A reviewed window is found in `windows` by its readings, so ids that another file reuses do no
     harm. One that is not there is added to the training side. `options` are those of `train`.
     """
-    desk = Desk(study.path if isinstance(study, Study) else study)
-    verdicts = desk.study.query(_LABELS)
-    if isinstance(desk.plan.search["target"], dict) or options.get("remaining_life"):
+    session = ReviewSession(study)
+    verdicts, name = session.store.labels(), session.study.path.name
+    if not session.manifest.goal.is_class or options.get("remaining_life"):
         raise IfonlyError("Feedback gives classes, so it cannot train a model that gives numbers.")
     if verdicts.empty:
-        raise IfonlyError(f"{desk.path.name} holds no verdict yet. Give some with 'ifonly review'.")
-    order = _channels(desk, windows)
+        raise IfonlyError(f"{name} holds no verdict yet. Give some with 'ifonly review'.")
+    order = _channels(session.manifest, windows)
     before = train(windows, **options)
     card = before.card
     if not card.classes:
@@ -109,19 +108,20 @@ def retrain(windows: Windows, study: Study | PathLike, **options: Any) -> Retrai
     # Where two cases hold the same readings, a correction outweighs an agreement.
     verdicts = verdicts.sort_values("answer", kind="stable").drop_duplicates("digest", keep="last")
     known = dict(zip(verdicts["digest"].tolist(), verdicts["label"].tolist(), strict=True))
-    digests = packing.window_digests(window[order] for window in windows.values)
+    digests = window_digests(windows.with_channels([windows.channels[i] for i in order]))
     relabel = {row: known[digest] for row, digest in enumerate(digests) if digest in known}
 
     targets = Targets.of(windows, options.get("fails_within"), False, None)
-    split = split_windows(windows, targets, options.get("random_state", 0))
+    split = holdout(windows, targets.values, random_state=options.get("random_state", 0))
     new = verdicts[(verdicts["shown"] == 1) & ~verdicts["digest"].isin(digests)]
-    extra = _extra(desk, new, windows, order, card, windows[split.test])
+    extra = _extra(session.store, new, windows, order, card, windows[split.test])
     after = train(windows, relabel=relabel, extra=extra, **options)
 
     answers = targets.corrected(relabel)
     changed, added = answers != targets.values, 0 if extra is None else len(extra)
-    said = before.outputs(windows.values[split.test]).argmax(1)
+    said = before.outputs(windows[split.test]).argmax(1)
     scores, _ = score_classes(answers[split.test], said, answers[split.train], len(card.classes))
+    given = {key: value for key, value in options.items() if value and key != "progress"}
     return Retraining(
         model=after,
         before={name: score.model for name, score in scores.items()},
@@ -131,13 +131,14 @@ def retrain(windows: Windows, study: Study | PathLike, **options: Any) -> Retrai
         corrected_held_out=int(changed[split.test].sum()),
         added=added,
         left_out=len(new) - added,
+        provenance=Provenance(windows.source, card.kind, given | {"feedback": name}),
     )
 
 
-def _channels(desk: Desk, windows: Windows) -> list[int]:
+def _channels(manifest: Manifest, windows: Windows) -> list[int]:
     """Where the study's channels are among those of the training data."""
-    names, length = tuple(desk.plan.explainer["channels"]), desk.plan.shape["length"]
-    if windows.values.shape[2] != length:
+    names, length = tuple(manifest.channels), manifest.shape.length
+    if windows.length != length:
         raise IfonlyError(
             f"The study's windows hold {length} samples. Train with --length {length}."
         )
@@ -147,19 +148,24 @@ def _channels(desk: Desk, windows: Windows) -> list[int]:
 
 
 def _extra(
-    desk: Desk, new: pd.DataFrame, like: Windows, order: list[int], card: ModelCard, test: Windows
+    store: CaseStore,
+    new: pd.DataFrame,
+    like: Windows,
+    order: list[int],
+    card: ModelCard,
+    test: Windows,
 ) -> Windows | None:
     """The reviewed windows that the data lacks, but for any that could overlap held-out ones."""
-    kept = {}
+    kept, starts, ends = {}, test.starts, test.ends
     for case, label in zip(new["case"].tolist(), new["label"].tolist(), strict=True):
-        window, near = desk.window(case), np.ones(len(test), bool)
+        window, near = store.window(case), np.ones(len(test), bool)
         if window.unit_ids is not None and test.unit_ids is not None:
             near = plain(test.unit_ids).astype(str) == str(window.unit_ids[0])
-        elif test.times is None or card.split != "time":
+        elif ends is None or card.split != "time":
             near[:] = False
-        if card.split == "time" and window.times is not None and test.times is not None:
+        if card.split == "time" and window.times is not None and ends is not None:
             first, last = window.times[0, [0, -1]]
-            near &= (test.times[:, 0] <= last) & (test.times[:, -1] >= first)
+            near &= (starts <= last) & (ends >= first)
         if not near.any():
             kept[case] = window.values[0], label
     if not kept:
@@ -167,7 +173,7 @@ def _extra(
     read = {name for name in like.channels if name not in card.ignored}
     if missing := sorted(read - {like.channels[i] for i in order}):
         raise IfonlyError(f"The study's windows lack {listing(missing)}. Choose --channels.")
-    values = np.zeros((len(kept), *like.values.shape[1:]))
+    values = np.zeros((len(kept), *like.shape[1:]))
     values[:, order] = [window for window, _ in kept.values()]
     names = np.array([label for _, label in kept.values()], object)
     return Windows(values, like.channels, like.physical_units, labels=names)

@@ -8,18 +8,20 @@ from typing import Any, Self
 
 import uvicorn
 
+from ifonly.counterfactuals.constraints import Constraints
 from ifonly.errors import IfonlyError
 from ifonly.fleet.study import Study
 from ifonly.progress import Progress, silent
 from ifonly.review.app import create_app
-from ifonly.review.desk import Desk
+from ifonly.review.session import ReviewSession
 from ifonly.storage.files import PathLike
 
 
 class Review:
     """A running review app. Open `url` in a browser; `close` stops it, as does a `with` block."""
 
-    def __init__(self, desk: Desk, port: int = 0) -> None:
+    def __init__(self, session: ReviewSession, port: int = 0) -> None:
+        self.session = session
         try:
             listener = socket.create_server(("127.0.0.1", port))
         except (OSError, OverflowError) as error:
@@ -31,7 +33,7 @@ class Review:
         token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
         config = uvicorn.Config(
-            create_app(desk, token),
+            create_app(session, token),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -67,7 +69,12 @@ class Review:
 
 
 def serve_review(
-    study: Study | PathLike, model: Any = None, *, port: int = 0, progress: Progress = silent
+    study: Study | PathLike,
+    model: Any = None,
+    *,
+    constraints: Constraints | None = None,
+    port: int = 0,
+    progress: Progress = silent,
 ) -> Review:
     """Start the review app for a study, in the background, and return its address in `.url`.
 
@@ -77,9 +84,11 @@ def serve_review(
         The model or the `Explainer` that made the study. One from `train` and an ONNX file are
         stored in it and need not be given. Without a model, cases can be read and answered, but
         not explained again, and no edit can be tried.
+    constraints
+        The run's own, needed only if they have a predicate and `model` is no `Explainer`.
     port
         By default a free one.
     """
-    desk = Desk(study.path if isinstance(study, Study) else study)
-    desk.attach(model, progress=progress)
-    return Review(desk, port)
+    session = ReviewSession(study)
+    session.attach(model, constraints, progress)
+    return Review(session, port)

@@ -1,50 +1,72 @@
-"""One case as the page needs it: plain data, with all the wording done here."""
+"""The queue and its cases as the page needs them: plain data, with all the wording done here."""
 
-import json
 import sqlite3
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 
-from ifonly.counterfactuals.goals import Band
-from ifonly.counterfactuals.result.explanation import FAULTS, Counterfactual, Explanation
-from ifonly.fleet import database
-from ifonly.review import answers, limits
-from ifonly.review.answers import Agreed, Impossible, Wrong
-from ifonly.review.desk import Desk
+from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual
+from ifonly.counterfactuals.result.explanation import Explanation
+from ifonly.fleet.manifest import Manifest
+from ifonly.fleet.store.blobs import stored_times
+from ifonly.review import answers
+from ifonly.review.answers import Agreed, Answer, Impossible, Note, Wrong
+from ifonly.review.constraints import broken
+from ifonly.review.session import ReviewSession
 from ifonly.text import class_name
 
-_NEAREST_FILES, _NEAREST_EPISODES = 12, 200
+
+class QueueFilters(msgspec.Struct):
+    """`status` is by default any in which there was something to search for."""
+
+    answer: Literal["open", "agreed", "wrong", "any"] = "open"
+    status: Literal["", "found", "blind spot", "not found", "already", "failed"] = ""
+    channel: str = ""
+    text: str = ""
+    count: Annotated[int, msgspec.Meta(ge=1, le=10**6)] = 50
 
 
-def case_view(desk: Desk, number: int) -> dict[str, Any]:
-    with database.reading(desk.path) as db:
-        row = answers.case_row(db, number)
-        view = dict(row) | {
-            "answers": [
-                vars(entry) | {"words": _words(desk, entry.answer, row["alarms"])}
-                for entry in answers.on_case(db, number)
-            ],
-            "course": _course(db, desk, row),
-            "sentence": db.execute(
-                "SELECT sentence FROM records WHERE id = ?", [number]
-            ).fetchone()[0],
-        }
-    result, revised = desk.explanation(number)
+def queue_view(session: ReviewSession, filters: QueueFilters) -> dict[str, Any]:
+    """The first cases that pass the filters, with the tally and the constraints in force."""
+    store, answer = session.store, "" if filters.answer == "any" else filters.answer
+    wanted = msgspec.structs.asdict(filters) | {"answer": answer, "count": filters.count + 1}
+    rows = store.queue(**wanted)
+    return {
+        "cases": [dict(row) for row in rows[: filters.count]],
+        "more": len(rows) > filters.count,
+        "counts": store.answer_counts(),
+        "constraints": [
+            given | {"words": _limit_words(given["answer"], session.manifest)}
+            for given in map(_given, store.answers(kind="impossible"))
+        ],
+    }
+
+
+def case_view(session: ReviewSession, number: int) -> dict[str, Any]:
+    row, manifest = session.store.case(number), session.manifest
+    view = {name: value for name, value in dict(row).items() if not isinstance(value, bytes)}
+    view["answers"] = [
+        given | {"words": _words(given["answer"], manifest, row["alarms"])}
+        for given in map(_given, session.store.answers(case=number))
+    ]
+    view["course"] = _course(session, row)
+    result, revised = session.explanation(number)
     if result is None:
         return view | {"channels": [], "members": [], "labels": []}
     case, members = result.case, _members(result)
-    others = [label for label in desk.plan.shape["classes"] if label != case.verdict]
+    others = [label for label in manifest.shape.classes if label != case.verdict]
     others.sort(key=lambda label: label != case.target)
     return view | {
         "revised": revised,
         "found": result.found,
         "sentence": result.sentence,
         "says": case.says(case.verdict, case.confidence),
-        "labels": [] if isinstance(case.target, Band) else [[k, class_name(k)] for k in others],
-        "goal": case.goal,
+        "labels": [[label, class_name(label)] for label in others if case.goal.is_class],
+        "goal": str(case.goal),
         "measure": "The model says" if case.confidence is None else f"Support for {case.goal}",
-        "times": (case.times.astype(str) if case.times.dtype.kind == "M" else case.times).tolist(),
+        "times": stored_times(case.times),
         "timeName": f"{case.time_name} ({case.time_unit})" if case.time_unit else case.time_name,
         "donorName": result.donor_name,
         "channels": [
@@ -60,15 +82,16 @@ def case_view(desk: Desk, number: int) -> dict[str, Any]:
         ],
         "members": [_member(member, title) for member, title in members.items()],
         "best": list(members).index(result.best) if result.best else 0,
-        "editHeader": next(iter(members)).edit_table().header if members else (),
     }
 
 
-def trial_view(desk: Desk, member: Counterfactual) -> dict[str, Any]:
+def trial_view(
+    session: ReviewSession, number: int, channels: Mapping[int, Sequence[float]]
+) -> dict[str, Any]:
     """What the model and the plausibility checks say of the expert's own edit."""
-    units = dict(zip(member.case.channels, member.case.physical_units, strict=True))
-    forbidden = limits.broken(member, desk.limits())
-    return _judgement(member) | {"breaks": [limits.words(k, units[k.channel]) for k in forbidden]}
+    member = session.assess(number, channels)
+    breaks = [_limit_words(limit, session.manifest) for limit in broken(member, session.limits())]
+    return _judgement(member) | {"breaks": breaks}
 
 
 def _members(result: Explanation) -> dict[Counterfactual, str]:
@@ -91,7 +114,7 @@ def _member(member: Counterfactual, title: str) -> dict[str, Any]:
         "edits": [
             vars(edit) | {"channel": case.channels.index(edit.channel)} for edit in member.edits
         ],
-        "rows": member.edit_table().rows,
+        "table": member.edit_table()._asdict(),
     }
 
 
@@ -108,46 +131,43 @@ def _judgement(member: Counterfactual) -> dict[str, Any]:
     }
 
 
-def _words(desk: Desk, answer: Any, alarms: int) -> str:
-    if isinstance(answer, Agreed):
-        return "Agreed"
-    if isinstance(answer, Wrong):
-        right = "no alarm" if answer.label is None else class_name(answer.label)
-        scope = f", in all {alarms:,} windows" if answer.scope == "episode" else ", in this window"
-        return f"The verdict is wrong: it should be {right}{scope * (alarms > 1)}"
-    if isinstance(answer, Impossible):
-        channel = desk.plan.explainer["channels"].index(answer.channel)
-        return f"Impossible: {limits.words(answer, desk.plan.shape['units'][channel])}"
-    return answer.text
+def _given(row: sqlite3.Row) -> dict[str, Any]:
+    return dict(row) | {"answer": answers.decode(row["record"])}
 
 
-def _course(db: sqlite3.Connection, desk: Desk, case: sqlite3.Row) -> dict[str, Any] | None:
+def _words(answer: Answer, manifest: Manifest, alarms: int) -> str:
+    match answer:
+        case Agreed():
+            return "Agreed"
+        case Wrong(label, scope):
+            right = "no alarm" if label is None else class_name(label)
+            where = f", in all {alarms:,} windows" if scope == "episode" else ", in this window"
+            return f"The verdict is wrong: it should be {right}{where if alarms > 1 else ''}"
+        case Impossible():
+            return f"Impossible: {_limit_words(answer, manifest)}"
+        case Note(text):
+            return text
+
+
+def _limit_words(limit: Impossible, manifest: Manifest) -> str:
+    """Such as "T50 cannot move by more than 2 °R"."""
+    if limit.limit is None:
+        return f"{limit.channel} cannot be changed"
+    unit = manifest.shape.units[manifest.channels.index(limit.channel)]
+    amount = f"{limit.limit:.12g} {unit}".strip()
+    if limit.rule == "max_change":
+        return f"{limit.channel} cannot move by more than {amount}"
+    return f"{limit.channel} cannot change faster than {amount} per sample"
+
+
+def _course(session: ReviewSession, case: sqlite3.Row) -> dict[str, Any] | None:
     """The model's answers over the unit's life, around the case, and the episodes on it."""
-    query = (
-        "SELECT * FROM (SELECT id, points FROM courses WHERE life = ?1 AND {} LIMIT ?3) ORDER BY id"
-    )
-    earlier, later = (
-        "json_extract(points, '$[0][0]') <= ?2 ORDER BY id DESC",
-        "json_extract(points, '$[0][0]') > ?2 ORDER BY id",
-    )
-    points = [
-        point
-        for side in (earlier, later)
-        for row in db.execute(query.format(side), [case["life"], case["time"], _NEAREST_FILES])
-        for point in json.loads(row["points"])
-    ]
+    points, goal = session.store.course(case), session.manifest.goal
     if len(points) < 2:
         return None
-    episodes = db.execute(
-        "SELECT id, name, first, last, answer FROM cases WHERE life = ? AND status != 'already' "
-        "AND last >= ? AND first <= ? ORDER BY abs(id - ?) LIMIT ?",
-        [case["life"], points[0][0], points[-1][0], case["id"], _NEAREST_EPISODES],
-    )
-    target = desk.plan.target
-    numeric = isinstance(target, Band)
     return {
         "points": points,
-        "episodes": [dict(row) for row in episodes],
-        "measure": "The model's output" if numeric else f"Support for {class_name(target)}",
-        "share": not numeric,
+        "episodes": list(map(dict, session.store.episodes_near(case, points[0][0], points[-1][0]))),
+        "measure": f"Support for {goal}" if goal.is_class else "The model's output",
+        "share": goal.is_class,
     }

@@ -82,7 +82,7 @@ function choose(position) {
   $("#remark").className = member?.fault ? "note caution" : "muted";
   $("#impossible").disabled = !member;
   const row = (tag, cells) => html("tr", {}, cells.map((cell, i) => html(tag, { class: i > 3 ? "num" : null }, cell)));
-  const table = member && html("table", {}, row("th", view.editHeader), member.rows.map((cells) => row("td", cells)));
+  const table = member && html("table", {}, row("th", member.table.header), member.table.rows.map((cells) => row("td", cells)));
   $("#edits").replaceChildren(table ?? "");
   if (view.channels.length) showSignals(view, member);
 }

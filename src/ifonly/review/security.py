@@ -18,7 +18,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class LoopbackGuard:
     """Lets a request through if its path starts with the token, and its Host and Origin are ours.
 
     The token is in the path and not in a cookie, which the browser would also send to every other

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ifonly.counterfactuals.constraints import Constraints
-from ifonly.counterfactuals.result.explanation import Counterfactual, Explanation
+from ifonly.counterfactuals.result.counterfactual import Counterfactual
+from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.review.answers import Impossible
 
 
@@ -62,13 +63,3 @@ def without_broken(result: Explanation, limits: Sequence[Impossible]) -> Explana
         donor=None,
         donor_name="",
     )
-
-
-def words(limit: Impossible, unit: str) -> str:
-    """Such as "T50 cannot move by more than 2 °R"."""
-    if limit.limit is None:
-        return f"{limit.channel} cannot be changed"
-    amount = f"{limit.limit:.12g} {unit}".strip()
-    if limit.rule == "max_change":
-        return f"{limit.channel} cannot move by more than {amount}"
-    return f"{limit.channel} cannot change faster than {amount} per sample"

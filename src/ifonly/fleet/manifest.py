@@ -1,0 +1,239 @@
+"""What a study was asked to do, in enough detail to refuse another run and to repeat this one."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ifonly.counterfactuals import methods
+from ifonly.counterfactuals.constraints import Constraints
+from ifonly.counterfactuals.explainer import Explainer
+from ifonly.counterfactuals.goals import Goal, as_goal
+from ifonly.data.windows import Windows
+from ifonly.errors import IfonlyError, listing, match_name
+from ifonly.fleet.digests import digest
+from ifonly.progress import Progress
+from ifonly.report.result import Provenance
+
+_BLENDS, _MOST_PROBES = 48, 2**15
+
+
+@dataclass(frozen=True)
+class Captions:
+    """What pages need to know of the windows and the model. A resume compares none of it."""
+
+    length: int
+    classes: list[Any]
+    units: list[str]  # physical ones
+    unit: str  # this and the next two are nouns, such as "engine" and "cycle"
+    time: str
+    step: str
+    data: str = ""
+    model: str = ""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The options of a run, and fingerprints of its model and data.
+
+    A function cannot be compared with another, so the model is known by its `probes`: its answers
+    on the reference, and on blends that show where it draws the line between real windows.
+    """
+
+    search: dict[str, Any]  # what is asked of the explainer
+    explainer: dict[str, Any]  # how that is set up
+    reference: str
+    data: dict[str, str]  # a digest for each file
+    cutting: dict[str, Any]
+    shape: Captions
+    probes: np.ndarray = field(repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        explainer: Explainer,
+        run: dict[str, Any],
+        source: str = "",
+        stored_reference: Callable[[], Windows] | None = None,
+    ) -> "Manifest":
+        """`run` holds `search`, `data` and `cutting`. `source` names the data."""
+        windows, model, method = explainer.windows, explainer.model, explainer.method
+        probes, predicate = _probe(explainer, stored_reference)
+        setup = {
+            "method": explainer.method_name,
+            "method options": asdict(method) if is_dataclass(method) else {},  # type: ignore[arg-type]
+            "seed": explainer.random_state,
+            "constraints": _named(explainer.constraints, windows.channels),
+            "predicate": predicate,
+            "layout": model.layout,
+            "channels": windows.channels,
+            "settings": [windows.channels[i] for i in explainer.reference.regimes.settings],
+            "classes": (model.meaning.declared and model.classes) or None,
+            "output": model.output,
+        }
+        nouns = windows.unit_name, windows.time_name, _step_name(windows)
+        units = list(windows.physical_units)
+        shape = Captions(windows.length, model.classes, units, *nouns, source, model.name)
+        fresh = cls(explainer=setup, reference=digest(windows), shape=shape, probes=probes, **run)
+        return cls.decode(*fresh.encode())  # so that it holds the same types as a stored one
+
+    def encode(self) -> tuple[str, bytes]:
+        """The record is JSON with Infinity, for open bounds, which msgspec would not keep."""
+        record = asdict(self)
+        probes = record.pop("probes").astype("<f8").tobytes()
+        return json.dumps(record, default=_plain), probes
+
+    @classmethod
+    def decode(cls, record: str, probes: bytes) -> "Manifest":
+        return msgspec.convert(json.loads(record) | {"probes": np.frombuffer(probes, "<f8")}, cls)
+
+    @property
+    def goal(self) -> Goal:
+        return as_goal(self.search["target"])
+
+    @property
+    def channels(self) -> list[str]:
+        return self.explainer["channels"]
+
+    @property
+    def constraints(self) -> Constraints:
+        """Those of the run, but for a predicate."""
+        return Constraints(**self.explainer["constraints"])
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For `Explainer.explain`."""
+        limits = {key: self.search[key] for key in ("budget", "confidence")}
+        return {"target": self.goal.target} | limits
+
+    @property
+    def provenance(self) -> Provenance:
+        options = self.search | {"target": str(self.goal)} | self.cutting
+        options |= {key: self.explainer[key] for key in ("method", "seed", "constraints")}
+        given = {key: value for key, value in options.items() if value not in (None, {})}
+        return Provenance(self.shape.data or listing(self.data, 3), self.shape.model, given)
+
+    def differences(self, now: "Manifest") -> list[str]:
+        """A phrase for each way in which `now` is not this run."""
+        found = []
+        if self.reference != now.reference:
+            found.append("the reference holds other readings")
+        elif not _close(self.probes, now.probes):
+            found.append("the model gives other answers")
+        changed = [name for name in self.data if now.data.get(name) != self.data[name]]
+        for what, names in (
+            ("has other readings in", [name for name in changed if name in now.data]),
+            ("lacks", [name for name in changed if name not in now.data]),
+            ("now includes", [name for name in now.data if name not in self.data]),
+        ):
+            found += [f"the data {what} {listing(names, 3)}"] if names else []
+        old, new = (run.search | run.explainer | run.cutting for run in (self, now))
+        for option in old | new:
+            was, given = old.get(option), new.get(option)
+            if was != given and option == "predicate":
+                found.append("the predicate of the constraints differs")
+            elif was != given:
+                found.append(f"{option} was {_shown(was)} and is now {_shown(given)}")
+        return found
+
+    def explainer_for(
+        self, model: Any, reference: Windows, constraints: Constraints | None, progress: Progress
+    ) -> Explainer:
+        """The run's explainer around `model`, which may be one. Any other model is refused."""
+        setup, explainer = self.explainer, model
+        if rebuilt := not isinstance(model, Explainer):
+            predicate = constraints and constraints.predicate
+            if setup["predicate"] and predicate is None:
+                raise IfonlyError(
+                    "The study's constraints have a predicate, which it cannot store. Give their "
+                    "file with --constraints and --trust, or in Python give the Explainer."
+                )
+            method: Any = methods.choose(setup["method"])[1]
+            # A study may come from anyone, so no path in it is read or written.
+            options = {
+                key: value for key, value in setup["method options"].items() if key != "file"
+            }
+            explainer = Explainer(
+                model,
+                reference,
+                method=replace(method, **options),
+                constraints=replace(self.constraints, predicate=predicate),
+                random_state=setup["seed"],
+                progress=progress,
+                **{key: setup[key] for key in ("layout", "settings", "classes", "output")},
+            )
+        run = {"search": self.search, "data": self.data, "cutting": self.cutting}
+        now = Manifest.of(explainer, run, stored_reference=lambda: reference)
+        now.explainer["method options"] = setup["method options"]
+        if rebuilt:  # from what the study holds, which may be a sample
+            now = replace(now, reference=self.reference)
+        if differences := self.differences(now):
+            raise IfonlyError(
+                f"The study was not made this way: {'; '.join(differences)}. "
+                "Give the model that the fleet was explained with."
+            )
+        return explainer
+
+
+def _probe(
+    explainer: Explainer, stored_reference: Callable[[], Windows] | None
+) -> tuple[np.ndarray, str | None]:
+    """The model's answers on the reference and on blends of it, and the predicate's on those."""
+    model, allows = explainer.model, explainer.constraints.predicate
+    windows, on_reference = explainer.reference.windows, explainer.reference.answers
+    # A sample depends on the model and on the release, so the study's own is asked about.
+    if stored_reference and len(windows) < len(explainer.windows):
+        stored = stored_reference()
+        if stored.shape[1:] == windows.shape[1:]:
+            windows, on_reference = stored, model(stored)
+    rng = np.random.default_rng(0)
+    first, second = (windows[rows].values for rows in rng.integers(len(windows), size=(2, _BLENDS)))
+    blends = first + rng.random((_BLENDS, 1, 1)) * (second - first)
+    probes = []
+    for answers in (on_reference, model(blends)):
+        numbers: Any = answers.verdicts if answers.values is None else answers.values
+        probes.append(numbers.ravel()[:: numbers.size // _MOST_PROBES + 1])
+    allowed = allows and "".join("+" if allows(blend) else "-" for blend in model.as_given(blends))
+    return np.concatenate(probes), allowed
+
+
+def _named(constraints: Constraints, channels: Sequence[str]) -> dict[str, Any]:
+    """`to_dict`, with every channel under its own name, however the user referred to it."""
+
+    def name(channel: Any) -> str:
+        known = isinstance(channel, int)
+        return channels[channel if known else match_name(channel, channels, "channel")]
+
+    def spell(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name(channel): limit for channel, limit in value.items()}
+        return [spell(item) for item in value] if isinstance(value, tuple) else name(value)
+
+    return {
+        option: value if option == "editable" and not isinstance(value, dict) else spell(value)
+        for option, value in constraints.to_dict().items()
+    }
+
+
+def _step_name(windows: Windows) -> str:
+    """What one step of a window is called: "cycle" where times count cycles, else "sample"."""
+    times, name = windows[0].times, windows.time_name.lower()
+    counts = times is not None and times.dtype.kind != "M" and (np.diff(times[0]) == 1).all()
+    return name if counts and name in ("cycle", "day", "hour", "week", "month") else "sample"
+
+
+def _close(first: np.ndarray, second: np.ndarray) -> bool:
+    """Equal but for the rounding by which machines and thread counts differ."""
+    slack = 1e-4 * first[np.isfinite(first)].std()
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-6, atol=slack)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value in (None, {}, []) else repr(value)

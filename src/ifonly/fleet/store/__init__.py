@@ -1,0 +1,1 @@
+"""The study file, and all the SQL that reads and writes it."""

@@ -1,0 +1,138 @@
+"""A study under review, with its model at hand if there is one."""
+
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ifonly.counterfactuals.constraints import Constraints
+from ifonly.counterfactuals.explainer import Explainer
+from ifonly.counterfactuals.result.counterfactual import Counterfactual
+from ifonly.counterfactuals.result.explanation import Explanation
+from ifonly.data.io.export import write_table
+from ifonly.errors import IfonlyError
+from ifonly.fleet.store import blobs
+from ifonly.fleet.store.reviews import ReviewStore
+from ifonly.fleet.study import Study
+from ifonly.progress import Progress, silent
+from ifonly.review import answers
+from ifonly.review.answers import Answer, Impossible, Note
+from ifonly.review.constraints import obeys, tightened, without_broken
+from ifonly.storage.files import PathLike, write_text
+
+
+class StaleError(IfonlyError):
+    """The case has changed since the page that answers it was drawn."""
+
+
+class ReviewSession:
+    """Takes answers, and gives each case's explanation under the constraints that they make."""
+
+    def __init__(self, study: Study | PathLike) -> None:
+        self.study = study if isinstance(study, Study) else Study.open(study)
+        self.store = ReviewStore(self.study.path)
+        if (manifest := self.store.manifest()) is None:
+            raise IfonlyError(
+                f"{self.study.path} was stopped before it had any case. Run the fleet again."
+            )
+        self.manifest = manifest
+        self.explainer: Explainer | None = None
+        self.asking = threading.Lock()  # a model need not be safe for threads
+        self._folder = tempfile.TemporaryDirectory()  # for an ONNX model, which is known by path
+
+    def attach(
+        self, model: Any = None, constraints: Constraints | None = None, progress: Progress = silent
+    ) -> None:
+        """Take the run's model or explainer, by default the model in the study if it has one."""
+        if constraints is not None and not self.manifest.explainer["predicate"]:
+            raise IfonlyError("The study holds all its constraints. Leave out --constraints.")
+        if model is None:
+            model = self.store.model(Path(self._folder.name))
+        if model is not None:
+            reference = self.store.reference()
+            self.explainer = self.manifest.explainer_for(model, reference, constraints, progress)
+
+    def give(self, case: int, revision: int, answer: Answer) -> int:
+        """Store an answer and return its number, unless the case has changed since `revision`."""
+        with self.store.transaction() as store:
+            row = _unchanged(store, case, revision)
+            if row["status"] in ("pending", "failed") and not isinstance(answer, Note):
+                raise IfonlyError(
+                    "This case has no explanation to judge. Run the fleet again first."
+                )
+            answer = answers.checked(answer, self.manifest, row["verdict"])
+            return store.add_answer(case, msgspec.json.encode(answer).decode())
+
+    def undo(self, case: int, revision: int, answer: int) -> None:
+        """Withdraw an answer. An earlier verdict on the case then stands again."""
+        with self.store.transaction() as store:
+            _unchanged(store, case, revision)
+            if not store.undo_answer(case, answer):
+                raise StaleError("That answer has been undone already.")
+
+    def limits(self) -> list[Impossible]:
+        """The experts' constraints that are in force."""
+        return [answers.decode(row["record"]) for row in self.store.answers(kind="impossible")]
+
+    def export_constraints(self, path: PathLike) -> None:
+        """Write the run's constraints and the experts' as TOML."""
+        text = tightened(self.manifest.constraints, self.limits()).to_toml()
+        if self.manifest.explainer["predicate"]:
+            text = f"# Add the run's predicate, which a study cannot store.\n{text}"
+        write_text(path, text)
+
+    def export_labels(self, path: PathLike) -> None:
+        """Write a row for each window on which a verdict stands, with the label that it gives."""
+        write_table(self.store.labels().drop(columns=["digest", "shown"]), path)
+
+    def explanation(self, case: int) -> tuple[Explanation | None, bool]:
+        """One in which no edit breaks a constraint, and whether it differs from the run's."""
+        limits = self.limits()
+        key = b",".join(sorted(set(map(msgspec.json.encode, limits)))).decode()
+        if (stored := self.store.case(case)["explanation"]) is None:
+            return None, False
+        if revised := self.store.revised(case, key):
+            return blobs.unpack_explanation(revised), True
+        if obeys(result := blobs.unpack_explanation(stored), limits):
+            return result, False
+        if self.explainer is None:
+            return without_broken(result, limits), True
+        constraints = tightened(self.manifest.constraints, limits)
+        constraints = replace(constraints, predicate=self.explainer.constraints.predicate)
+        with self.asking:
+            explainer = self.explainer.replace(constraints=constraints)
+            result = explainer.explain(self.store.window(case), **self.manifest.keywords)
+        with self.store.transaction() as store:
+            store.add_revised(case, key, blobs.pack_explanation(result))
+        return result, True
+
+    def assess(self, case: int, channels: Mapping[int, Sequence[float]]) -> Counterfactual:
+        """The model's verdict on a case with some channels, by position, replaced."""
+        if self.explainer is None:
+            raise IfonlyError("Trying an edit needs the model. Start the review with --model.")
+        window = self.store.window(case)
+        values = window.values.astype(float)
+        for channel, readings in channels.items():
+            if channel not in range(len(window.channels)) or len(readings) != window.length:
+                raise IfonlyError("The edit does not fit this case's window. Reload the page.")
+            values[0, channel] = readings
+        if np.abs(values).max() > np.finfo(np.float32).max ** 0.5:
+            raise IfonlyError("The edit is too large to judge. Make it smaller.")
+        with self.asking:
+            target = self.manifest.goal.target
+            return self.explainer.assess(window, window.replace(values=values), target)
+
+
+def _unchanged(store: ReviewStore, case: int, revision: int) -> Any:
+    row = store.case(case)
+    if row["revision"] != revision:
+        raise StaleError(
+            "This case was answered elsewhere in the meantime, so nothing was saved. "
+            "Look at its answers, then try again."
+        )
+    return row
