@@ -1,6 +1,5 @@
 """`ifonly timeline`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -61,32 +60,24 @@ def timeline(
     from ifonly.clusters.trajectory import split_unit
 
     check_outputs([data, reference, options.model, searching.constraints], page=out)
-    subject = options.open(data)
-    life, others = split_unit(subject.windows, unit_id)
-    subject = replace(subject, windows=others)
+    model = options.load()
+    life, others = split_unit(options.windows(model, data), unit_id)
     if reference is not None:
-        subject = options.open(reference)
+        others = options.windows(model, reference)
     with progress_bar() as progress:
 
         def edit(window: Any, target: Any) -> Any:
-            explainer = searching.explainer(subject, "graft", options.trust, progress)
-            goal = searching.goal(subject, explainer) | {"target": target}
-            return explainer.explain(window, **goal, progress=progress)
+            explainer = searching.explainer(model, others, "graft", options.trust, progress)
+            keywords = searching.keywords | {"target": target}
+            return explainer.explain(window, **keywords, progress=progress)
 
         result = ClusterExplainer(
-            subject.model,
-            subject.windows,
+            model,
+            others,
             n_clusters="auto" if clusters is None else clusters,
             radius="auto" if radius is None else radius,
             random_state=searching.seed,
             n_jobs=jobs,
             progress=progress,
-            **subject.keywords,
-        ).timeline(
-            life,
-            healthy=subject.healthy if searching.target is None else searching.target,
-            lasting=lasting,
-            edit=edit,
-            progress=progress,
-        )
+        ).timeline(life, healthy=searching.target, lasting=lasting, edit=edit, progress=progress)
     deliver(result, as_json, out)

@@ -1,8 +1,10 @@
 """One unit's life among the real ones."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
@@ -189,13 +191,14 @@ class Timeline(Result):
 
 
 def _rule_changes(phases: list[Phase]) -> Section:
-    rows: list[list[Any]] = []
+    rows: list[tuple] = []
     for letter, phase in zip(ascii_uppercase, phases, strict=False):
         rule: Any = phase.rule
-        first, *others = rule.branch.conditions or ["always"]
-        figures = [f"{len(phase.windows):,}", f"{rule.fidelity.balanced:.1%}"]
-        rows.append([letter, phase.span, rule.verdict, first, *figures])
-        rows += [["", "", "", f"and {condition}", "", ""] for condition in others]
+        # Dates and conditions get a line each, which keeps the table narrow.
+        span = [phase.span] if len(phase.span) < 24 else re.split(" (?=to )", phase.span)
+        conditions = [f"{'and ' * bool(i)}{cut}" for i, cut in enumerate(rule.branch.conditions)]
+        figures = [f"{len(phase.windows):,}"], [f"{rule.fidelity.balanced:.1%}"]
+        rows += zip_longest([letter], span, [rule.verdict], conditions, *figures, fillvalue="")
     header = ["Rule", "Used", "Verdict", "If", "Windows", "Balanced fidelity"]
     scope = Text("Each rule holds among the clusters that were nearest at the time.", "muted")
     return Section("How the rule changes", [scope, Table(header, rows, 2)], printed=True)
