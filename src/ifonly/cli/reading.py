@@ -8,7 +8,6 @@ from cyclopts import Parameter
 
 from ifonly.cli.console import tell
 from ifonly.data.names import names_in
-from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
     from ifonly.data.panel import Panel
@@ -77,12 +76,6 @@ class Reading:
         tell([] if quiet else table.attrs["notes"])
         return table
 
-    def rates(self) -> Any:
-        """--sample-rate as numbers."""
-        from ifonly.data.io.signals import parse_rates
-
-        return parse_rates(self.sample_rate)
-
 
 @Parameter(name="*", group="Cutting windows")
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +89,7 @@ class Windowing:
     time
         The column of times or cycle numbers.
     length
-        Samples in a window.
+        Samples in a window. By default the model's own, or for training one that suits the data.
     stride
         Samples from one window to the next. By default 1, or an eighth of a length from 256 up.
     channels
@@ -128,22 +121,3 @@ class Windowing:
         windows = read_windows(path, **self.keywords(), **asdict(reading))
         tell(windows.left_out)
         return windows
-
-    def cut(self, table: Table) -> "Windows":
-        """Cut a panel or table that is already read, and tell what was left out."""
-        from ifonly.data.io.archives import check_no_layout
-        from ifonly.data.windows import Windows
-
-        if self.length is None:
-            raise IfonlyError("Say how many rows make a window, as in --length 30.")
-        options = self.keywords() | {"stride": self.stride_for(self.length)}
-        check_no_layout(options.pop("layout"))
-        windows = Windows.from_table(table, **options)
-        tell(windows.left_out)
-        return windows
-
-    def stride_for(self, length: int) -> int:
-        """The stride that was given, or else the default for windows of this length."""
-        if self.stride is not None:
-            return self.stride
-        return 1 if length < 256 else length // 8

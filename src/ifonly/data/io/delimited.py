@@ -30,8 +30,9 @@ _HEAD_LINES = 400
 _CHUNK_CELLS = 2**22
 _SPARE_COLUMNS = 4  # Room for the trailing separators and commas of a footer.
 _UNCLEAR_SEPARATOR = "Cannot tell what separates the cells. Give --separator, such as ';' or tab."
-# Before 3.1, pandas rounds a number's last digits unless asked; from then on, asking is deprecated.
-_PRECISION = "round_trip" if pd.__version__.startswith(("2.", "3.0.")) else None
+# Before 3.1, pandas gets the last digits of long numbers right only by a parser thrice as slow.
+_ROUNDS_LONG_NUMBERS = pd.__version__.startswith(("2.", "3.0."))
+_LONG_NUMBER = r"[\d.,]{17}|\d[eE][+-]?[1-9]\d"
 _BLANKS = sorted({spell(word) for word in NO_READING for spell in (str, str.upper)} | {"NaN"})
 
 
@@ -77,12 +78,13 @@ def read_stream(
     # The fast parser would take 1.234 for a decimal where it may be, or is, a thousand.
     doubtful = (mark, separator) in ((None, ";"), ("comma", ","))
     as_text = doubtful and len(cells.reads_both_ways(sample)) > 0
+    precise = _ROUNDS_LONG_NUMBERS and sample.str.contains(_LONG_NUMBER).any()
 
     stream.seek(0)
     skipped = line_counts[header.start]
     for _ in range(skipped):
         stream.readline()
-    chunks = list(_chunks(stream, separator, header, skipped, mark, as_text))
+    chunks = list(_chunks(stream, separator, header, skipped, mark, as_text, precise))
     notes = _trim(chunks, rows, header)
     _check_shifts(chunks, header, skipped)
 
@@ -184,6 +186,7 @@ def _chunks(
     skipped: int,
     mark: Decimal | None,
     as_text: bool,
+    precise: bool,
 ) -> Iterator[pd.DataFrame]:
     """The rows in pieces, so that one odd cell turns only its own piece of a column into text."""
     spare = range(len(header.names), len(header.names) + _SPARE_COLUMNS)
@@ -202,7 +205,7 @@ def _chunks(
                 na_values={place: _BLANKS if place in valued else [""] for place in places},
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                float_precision=_PRECISION,
+                float_precision="round_trip" if precise else None,
                 low_memory=False,
                 chunksize=_CHUNK_CELLS // len(places),
             )

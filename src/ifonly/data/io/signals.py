@@ -49,7 +49,7 @@ def file_rates(
 ) -> dict[str, float]:
     """Each file's rate, if any. Where several files state none, `info` takes the doubt."""
     stated = {file: own.sample_rate for file, (_, own) in files.items()}
-    rates = rates_of(stated, given)
+    rates = _rates_of(stated, given)
     unstated = len(files) > 1 and not any(stated.values()) and not isinstance(given, Mapping)
     if unstated and info.recording:
         info.rate_in_doubt = _odd_one({file: len(table) for file, (table, _) in files.items()})
@@ -58,7 +58,7 @@ def file_rates(
     return rates
 
 
-def rates_of(stated: dict[str, float | None], given: Rates | None) -> dict[str, float]:
+def _rates_of(stated: dict[str, float | None], given: Rates | None) -> dict[str, float]:
     """Each file's rate: that of the first pattern that fits its name, or else its own."""
     patterns = given if isinstance(given, Mapping) else {} if given is None else {"*": given}
     unused, rates = dict.fromkeys(patterns), {}

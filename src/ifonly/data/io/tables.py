@@ -139,7 +139,8 @@ def read_panel(
 
     It takes the options of `read_table`. Each tag of a tag/time/value table gets a column.
     """
-    table = read_table(path, unit=unit, time=time, **{"wide": True} | options)
+    options.setdefault("wide", True)
+    table = read_table(path, unit=unit, time=time, **options)
     return Panel.from_table(table, unit=unit, time=time)
 
 
