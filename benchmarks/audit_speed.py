@@ -59,7 +59,7 @@ def race(python, model, rows, folds):
     import ifonly
     from ifonly.validation.checks import indexed
     from ifonly.validation.estimators.design import Design
-    from ifonly.validation.estimators.folds import fit_folds, plan_folds
+    from ifonly.validation.estimators.folds import plan_folds, predict_folds
     from ifonly.validation.estimators.series import assign_roles
 
     table = series(rows).reset_index()
@@ -67,7 +67,7 @@ def race(python, model, rows, folds):
     def backtest_alone():
         audited = assign_roles(*indexed(table, None, "ds"), "y", None, ())
         design = Design(audited, [*range(1, 11)], 1)
-        return list(fit_folds(ESTIMATORS[model], design, plan_folds(design, folds, None)))
+        return predict_folds(ESTIMATORS[model], design, plan_folds(design, folds, None))
 
     alone, _ = best_of_three(backtest_alone)
     seconds, report = best_of_three(

@@ -56,7 +56,7 @@ def units(table: pd.DataFrame) -> Figure:
         as_shares(axes[0], "Balanced accuracy")
         if warned:
             axes[1].bar(places, shown["warning"], color=AMBER)
-            axes[1].set_title("Steps of warning")
+            axes[1].set(title="Steps of warning", ylim=(0, None))
         names = [str(name)[:12] for name in shown.index]
         axes[-1].set_xticks(places, names, rotation=90 * (sum(map(len, names)) > 100))
     return figure

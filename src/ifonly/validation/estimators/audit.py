@@ -16,13 +16,8 @@ from ifonly.validation.estimators import comparisons, diagnostics, importance
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.faults import find_jumps, find_leaks
 from ifonly.validation.estimators.findings import estimator_findings
-from ifonly.validation.estimators.folds import (
-    Fitted,
-    Fold,
-    checked_estimator,
-    fit_folds,
-    plan_folds,
-)
+from ifonly.validation.estimators.folds import Fitted, checked_estimator, plan_folds, predict_folds
+from ifonly.validation.estimators.importance import Reliance
 from ifonly.validation.estimators.report import AuditReport
 from ifonly.validation.estimators.scores import OutOfSample
 from ifonly.validation.estimators.series import assign_roles
@@ -32,7 +27,6 @@ from ifonly.validation.report import stated
 from ifonly.validation.skill import measure_skill, skill_over_time
 
 COMPARED_VALUES = 50_000  # above this, refitting a model that is not linear is left to the user
-PERMUTED_FOLDS = 10
 
 
 def audit(
@@ -117,11 +111,13 @@ def audit(
     plan = plan_folds(design, folds, window)
     estimator = checked_estimator(estimator, design, random_state)
     rng = np.random.default_rng(random_state)
-    predicted, path, permuted = _run(estimator, design, plan, rng, progress)
+    reliance = Reliance(design, plan, rng)
+    predicted = predict_folds(estimator, design, plan, progress, reliance.add)
     tested = OutOfSample(design, plan, predicted, season)
 
-    notes, windows, shuffled = [*series.notes, *design.left_out()], None, None
-    if compare is None and path.empty and len(design.rows) * len(design.names) > COMPARED_VALUES:
+    notes, windows, shuffled = [*series.panel.notes, *design.left_out()], None, None
+    slow = not reliance.linear and len(design.rows) * len(design.names) > COMPARED_VALUES
+    if compare is None and slow:
         notes.append(
             "To save time, other windows and a shuffle were not tried; compare turns them on."
         )
@@ -148,29 +144,20 @@ def audit(
         random_state=random_state,
     )
     provenance = Provenance(panel.source, " ".join(repr(estimator).split()), options)
-    return _report(
-        estimator,
-        tested,
-        path,
-        change=change,
-        importance=permuted,
-        windows=windows,
-        shuffled=shuffled,
-        notes=notes,
-        provenance=provenance,
-    )
+    found = {"windows": windows, "shuffled": shuffled, "notes": notes}
+    return _report(estimator, tested, reliance, change=change, provenance=provenance, **found)
 
 
-def _report(estimator: Any, tested: OutOfSample, path: pd.DataFrame, **rest: Any) -> AuditReport:
-    """Score the predictions and examine the series. `path` holds a linear model's slopes."""
-    design = tested.design
+def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any) -> AuditReport:
+    """Score the predictions and examine the series."""
+    design, permuted = tested.design, reliance.importance()
     breaks = diagnostics.date_breaks(tested)
     features, labels = design.examples(slice(None))
     slopes = None
-    if not path.empty:
+    if reliance.linear:
         slopes = importance.linear_coefficients(Fitted(estimator, design, slice(None)), features)
     fit = LeastSquares(features, labels)
-    coefficients, shifting = rest["importance"].iloc[:0], pd.DataFrame()
+    coefficients, shifting = permuted.iloc[:0], pd.DataFrame()
     if slopes is not None:
         coefficients = importance.coefficient_table(design, slopes, fit)
         shifting = importance.shifting_coefficients(design, features, labels, fit)
@@ -188,7 +175,8 @@ def _report(estimator: Any, tested: OutOfSample, path: pd.DataFrame, **rest: Any
         over_time=skill_over_time(*losses, tested.times, design.horizon),
         folds=tested.by_fold(),
         coefficients=coefficients,
-        coefficient_path=path,
+        coefficient_path=reliance.coefficient_path(),
+        importance=permuted,
         autocorrelation=diagnostics.autocorrelations(tested),
         lag_pairs=diagnostics.lag_pairs(design),
         stationarity=diagnostics.stationarity(tested),
@@ -224,24 +212,3 @@ def _checked_steps(prepare: Sequence[Step]) -> list[Step]:
                 "other transformers in a pipeline with the estimator."
             )
     return steps
-
-
-def _run(
-    estimator: Any, design: Design, plan: list[Fold], rng: np.random.Generator, progress: Progress
-) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
-    """The predictions, each fold's slopes if the model is linear in all, and the importances."""
-    permuted = range(len(plan))[:: -(-len(plan) // PERMUTED_FOLDS)]
-    permutations = importance.Permutations(design, len(permuted), rng)
-    predictions, path, linear = [], {}, True
-    progress("Testing on what follows", 0, len(plan))
-    for place, (fitted, predicted) in enumerate(fit_folds(estimator, design, plan)):
-        train, test = plan[place]
-        predictions.append(predicted)
-        if linear:
-            path[place + 1] = importance.linear_coefficients(fitted, fitted.features[train])
-            linear = path[place + 1] is not None
-        if place in permuted and len(predicted) > 1:
-            permutations.add(fitted, fitted.features, test)
-        progress("Testing on what follows", place + 1, len(plan))
-    slopes = pd.DataFrame(path if linear else {}, design.names).T.rename_axis("fold")
-    return np.concatenate(predictions), slopes, permutations.table()

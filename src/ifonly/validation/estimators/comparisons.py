@@ -9,7 +9,7 @@ import pandas as pd
 
 from ifonly.progress import Progress
 from ifonly.validation.estimators.design import Design
-from ifonly.validation.estimators.folds import Fitted, fit_folds, plan_folds, tested_rows
+from ifonly.validation.estimators.folds import Fitted, plan_folds, predict_folds, tested_rows
 from ifonly.validation.estimators.scores import OutOfSample
 from ifonly.validation.skill import Skill, measure_skill
 
@@ -63,8 +63,7 @@ def compare_windows(
         progress("Comparing training windows", done, len(others))
         folds = plan_folds(design, count, length)
         if np.array_equal(tested_rows(folds), rows):
-            predicted = np.concatenate([part for _, part in fit_folds(estimator, design, folds)])
-            losses[length] = (predicted - design.actual[rows]) ** 2
+            losses[length] = (predict_folds(estimator, design, folds) - audited.actual) ** 2
     if len(losses) < 2:
         return None
     later = rows >= audited.folds[-(len(audited.folds) // 2)].test.start

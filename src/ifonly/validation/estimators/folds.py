@@ -1,6 +1,6 @@
 """Fitting on the past and predicting what follows, fold by fold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ifonly.data.splits import ForwardSplit
 from ifonly.errors import IfonlyError, cause, match_name
+from ifonly.progress import Progress, silent
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.series import FIRST_SHARE
 
@@ -127,10 +128,19 @@ class Fitted:
             ) from error
 
 
-def fit_folds(
-    estimator: Any, design: Design, folds: list[Fold]
-) -> Iterator[tuple[Fitted, np.ndarray]]:
-    """Yield each fold's model and its predictions."""
-    for train, test in folds:
-        fitted = Fitted(estimator, design, train)
-        yield fitted, fitted(fitted.features[test])
+def predict_folds(
+    estimator: Any,
+    design: Design,
+    folds: list[Fold],
+    progress: Progress = silent,
+    inspect: Callable[[Fitted, Fold], None] | None = None,
+) -> np.ndarray:
+    """The predictions for `tested_rows`. `inspect` is shown each fold's model before it goes."""
+    parts = []
+    for done, fold in enumerate(folds):
+        progress("Testing on what follows", done, len(folds))
+        fitted = Fitted(estimator, design, fold.train)
+        parts.append(fitted(fitted.features[fold.test]))
+        if inspect:
+            inspect(fitted, fold)
+    return np.concatenate(parts)

@@ -1,6 +1,5 @@
 """What a model leans on, and whether that holds still."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -8,16 +7,16 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri, stdtrit
 
 from ifonly.validation.estimators.design import Design
+from ifonly.validation.estimators.folds import Fitted, Fold
 from ifonly.validation.inference import LeastSquares, Uncertainty
 
 MOST_GROUPS = 16
+PERMUTED_FOLDS = 10
 PERMUTED_ROWS = 3000  # in all folds together
 LEAST_SHIFT = 0.15  # standard deviations of the target, for one of the feature
 
-Predict = Callable[[np.ndarray], np.ndarray]
 
-
-def linear_coefficients(predict: Predict, features: np.ndarray) -> np.ndarray | None:
+def linear_coefficients(predict: Fitted, features: np.ndarray) -> np.ndarray | None:
     """The model's slopes in the data's units, or None if it is not linear on `features`.
 
     They are read from its predictions, so scalers, PCA and searches need no special care.
@@ -65,16 +64,33 @@ def shifting_coefficients(
     return pd.DataFrame(slopes.T[shifting], design.names[shifting])
 
 
-class Permutations:
-    """Block permutation importance, gathered on the test rows of one fold after another."""
+class Reliance:
+    """Slopes and block permutation importance, gathered from one fold after another."""
 
-    def __init__(self, design: Design, folds: int, rng: np.random.Generator) -> None:
-        self.design, self.rng, self.rows_per_fold = design, rng, max(PERMUTED_ROWS // folds, 2)
-        self.groups = _groups(design)
+    def __init__(self, design: Design, folds: list[Fold], rng: np.random.Generator) -> None:
+        self.design, self.rng, self.groups = design, rng, _groups(design)
+        self.permuted = folds[:: -(-len(folds) // PERMUTED_FOLDS)]
+        self.slopes: list[np.ndarray | None] = []
         self.rows: list[np.ndarray] = []
         self.losses: list[np.ndarray] = []
 
-    def add(self, predict: Predict, features: np.ndarray, test: slice) -> None:
+    @property
+    def linear(self) -> bool:
+        """Whether the model has been linear in every fold."""
+        return not self.slopes or self.slopes[-1] is not None
+
+    def add(self, fitted: Fitted, fold: Fold) -> None:
+        if self.linear:
+            self.slopes.append(linear_coefficients(fitted, fitted.features[fold.train]))
+        if fold in self.permuted and fold.test.stop - fold.test.start > 1:
+            self._permute(fitted, fitted.features, fold.test)
+
+    def coefficient_path(self) -> pd.DataFrame:
+        """A row of slopes for each fold; none unless the model is linear."""
+        path = dict(enumerate(self.slopes, 1)) if self.linear else {}
+        return pd.DataFrame(path, self.design.names).T.rename_axis("fold")
+
+    def _permute(self, predict: Fitted, features: np.ndarray, test: slice) -> None:
         """Ask again with each group of features taken from other blocks of the same fold."""
         rows = np.arange(test.start, test.stop)
         blocks = np.array_split(rows, max(int(np.sqrt(len(rows))), 2))
@@ -84,7 +100,7 @@ class Permutations:
         donors = np.concatenate(
             [np.resize(blocks[following[i]], len(block)) for i, block in enumerate(blocks)]
         )
-        stride = -(-len(rows) // self.rows_per_fold)
+        stride = -(-len(rows) // max(PERMUTED_ROWS // len(self.permuted), 2))
         rows, donors = rows[::stride], donors[::stride]
         batch = np.tile(features[rows], (len(self.groups) + 1, 1, 1))
         for copy, columns in zip(batch[1:], self.groups.values(), strict=True):
@@ -93,7 +109,7 @@ class Permutations:
         self.rows.append(rows)
         self.losses.append((answers - self.design.actual[rows]) ** 2)
 
-    def table(self) -> pd.DataFrame:
+    def importance(self) -> pd.DataFrame:
         """By what share each group's permutation raises the squared error, with 95% intervals."""
         if not self.rows:
             return pd.DataFrame(columns=["estimate", "low", "high"], dtype=float)

@@ -32,7 +32,6 @@ class AuditedSeries(StepIndex):
     """What is predicted: the readings, or their percent change."""
     inputs: pd.DataFrame
     known: pd.DataFrame
-    notes: list[str]
 
     def stretches(self) -> pd.MultiIndex:
         """An index by which preparation steps stay within a unit, and stop at a gap."""
@@ -100,7 +99,7 @@ def assign_roles(
         notes.append(f"Missing values of {listing(holes)} take the last known one.")
     return AuditedSeries(
         **vars(index),
-        panel=panel,
+        panel=replace(panel, notes=tuple(notes)),
         recorded=np.ones(len(panel), bool),
         times=panel.times,
         name=str(target),
@@ -108,7 +107,6 @@ def assign_roles(
         target=readings,
         inputs=lagged,
         known=given,
-        notes=notes,
     )
 
 
