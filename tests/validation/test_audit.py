@@ -423,3 +423,9 @@ def test_a_report_says_where_it_came_from():
     assert source["data"] == "a table of 100 rows" and "Ridge(alpha=3" in source["model"]
     assert source["options"].items() >= {"time": "ds", "inputs": ["x"], "horizon": 2}.items()
     assert "horizon=2" in report.to_html()
+
+
+def test_an_input_that_is_named_like_a_unit_stays_an_input():
+    table = daily(noise(200), machine=(noise(200, 1) > 0).astype(int))
+    assert len(quick(table, known="machine").predictions) == 159
+    assert "unit" in quick(table, known=["machine"], unit="machine", ignore_gaps=True).predictions

@@ -185,7 +185,8 @@ def audit(
         if model == "deepar":
             report = _audit_deepar(panel, target or "y", seed, backtest)
         else:
-            report = _audit_estimator(panel, target or "y", model, trust, seed, backtest)
+            given = {"target": target or "y", "unit": windowing.unit, "random_state": seed}
+            report = _audit_estimator(panel, model, trust, backtest, **given)
     tell(report.notes)
     if predictions:
         from ifonly.data.io.export import write_table
@@ -233,20 +234,13 @@ def _audit_classifier(
 
 
 def _audit_estimator(
-    panel: "Panel", target: str, model: str, trust: bool, seed: int, options: BacktestOptions
+    panel: "Panel", model: str, trust: bool, options: BacktestOptions, **given: Any
 ) -> "AuditResult":
     if options.control is not None:
         raise IfonlyError("--control is for --model deepar. Name the column with --known instead.")
     estimator = model if model in _MODELS else ifonly.load_model(model, trust)
     with progress_bar() as progress:
-        return ifonly.audit(
-            estimator,
-            panel,
-            target=target,
-            random_state=seed,
-            progress=progress,
-            **options.keywords(),
-        )
+        return ifonly.audit(estimator, panel, progress=progress, **given, **options.keywords())
 
 
 def _audit_deepar(

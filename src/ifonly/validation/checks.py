@@ -1,5 +1,6 @@
 """What an audit asks of a panel: one row for each time, and a target that varies."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from ifonly.backtesting.steps import StepIndex
 from ifonly.data.clock import show_time
 from ifonly.data.panel import Panel
+from ifonly.data.roles import NO_UNIT
 from ifonly.errors import IfonlyError
 from ifonly.text import counted
 
@@ -19,12 +21,18 @@ def indexed(
     table: pd.DataFrame | Panel,
     unit: Any,
     time: Any,
+    used: Sequence[Any] = (),
     *,
     ignore_gaps: bool = False,
     skip_holidays: bool = True,
 ) -> tuple[Panel, StepIndex]:
-    """A panel without repeated times, with notes on what was assumed, and its rows' steps."""
+    """A panel without repeated times, with notes on what was assumed, and its rows' steps.
+
+    A column that is `used` as a target or input is no unit, unless it is named or needed as one.
+    """
     panel = Panel.from_table(table, unit=unit, time=time)
+    if unit is None and panel.unit in used and panel.times.is_unique:
+        panel = Panel.from_table(panel, unit=NO_UNIT)
     notes = list(panel.notes)
     if len(panel) < 2:
         raise IfonlyError("The table has fewer than two rows with a time: give more data.")
@@ -69,7 +77,9 @@ def finite(panel: Panel, names: list[Any]) -> pd.DataFrame:
 def target_values(panel: Panel, name: Any) -> np.ndarray:
     """The column that is predicted."""
     if name in (panel.unit, panel.time):
-        raise IfonlyError(f"{name!r} cannot be both the target and the time or unit.")
+        raise IfonlyError(
+            f"{name!r} cannot be both the target and the time or unit: name other columns as those."
+        )
     values = finite(panel, [name]).iloc[:, 0]
     if not values.max() > values.min():
         raise IfonlyError(f"{name!r} never varies, so there is nothing to predict. Name another.")

@@ -101,7 +101,10 @@ def audit(
     if not back and inputs is not None and len(inputs):
         raise IfonlyError("Without lags the inputs go unseen: ask for lags, or name them known.")
 
-    panel, index = indexed(table, unit, time, ignore_gaps=ignore_gaps)
+    known, inputs = _listed(known), _listed(inputs)
+    panel, index = indexed(
+        table, unit, time, [target, *known, *(inputs or ())], ignore_gaps=ignore_gaps
+    )
     series = assign_roles(panel, index, target, inputs if back else (), known)
     if max(season or 0, horizon, change or 0) >= index.span:
         raise IfonlyError(
@@ -187,6 +190,10 @@ def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any
     )
     supported = pd.Series(fit.coefficients, design.names).iloc[np.argsort(-np.abs(fit.weights))]
     return report.with_findings(estimator_findings(report, shifting, supported, tested.bias()))
+
+
+def _listed(names: Any) -> Any:
+    return names if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _checked_lengths(compare: Any, folds: int) -> list[int] | None:

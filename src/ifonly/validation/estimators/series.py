@@ -111,8 +111,7 @@ def assign_roles(
 
 
 def _named(panel: Panel, names: Sequence[Any], what: str, taken: set[Any]) -> list[Any]:
-    asked = [names] if isinstance(names, str) else names
-    found = list(dict.fromkeys(panel.column(name, what) for name in asked))
+    found = list(dict.fromkeys(panel.column(name, what) for name in names))
     if both := [name for name in found if name in taken]:
         raise IfonlyError(f"{listing(both)} has two roles: remove it from the {what}s.")
     return found
