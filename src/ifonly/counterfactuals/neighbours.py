@@ -1,10 +1,12 @@
 """Distances to the nearest of many real points, skipping the work that cannot change the answer."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 _FEW = 256  # points that give a first bound on a distance
+_STAGES = 0, 256, 1024  # ranges of points that rule out most places before a full search
 _CELLS = 2**17  # distances worked out at once; they stay in cache
 
 
@@ -12,7 +14,7 @@ class NeighbourIndex:
     """Real points in random order, each with the group of windows that it came from."""
 
     def __init__(self, points: np.ndarray, groups: np.ndarray) -> None:
-        self.groups = groups.astype(np.int32)
+        self.groups = groups
         self.table = np.c_[-2 * points, np.einsum("ij,ij->i", points, points)]
 
     @classmethod
@@ -30,25 +32,43 @@ class NeighbourIndex:
         return cls(points, groups)
 
     def distances(
-        self, queries: np.ndarray, groups: np.ndarray | None = None, first: int | None = None
+        self, queries: np.ndarray, groups: np.ndarray | None = None, among: slice = slice(None)
     ) -> np.ndarray:
-        """From each query to the nearest of the `first` points outside the query's group."""
-        nearest = np.empty(len(queries), np.float32)
-        for rows, squares in _squares(queries, self.table[:first]):
+        """From each query to the nearest of the points `among` that is outside its group."""
+        nearest, table = np.empty(len(queries), np.float32), self.table[among]
+        if groups is not None:
+            # With a group's points side by side, a slice hides them at a fraction of a mask's cost.
+            order = np.argsort(self.groups[among], kind="stable")
+            table, own = (
+                table[order],
+                np.searchsorted(self.groups[among][order], np.c_[groups, groups + 1]),
+            )
+        for rows, squares in _squares(queries, table):
             if groups is not None:
-                squares[groups[rows, None].astype(np.int32) == self.groups[:first]] = np.inf
+                changes = np.flatnonzero(np.diff(groups[rows])) + 1
+                for start, stop in pairwise([0, *changes.tolist(), len(squares)]):
+                    squares[start:stop, slice(*own[rows.start + start])] = np.inf
             nearest[rows] = squares.min(1)
         return _completed(nearest, queries)
 
     def farthest(self, queries: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
-        """For (n, places, size), the largest distance over each row's places."""
-        count, places, size = queries.shape
-        repeated = None if groups is None else groups.repeat(places)
-        bounds = self.distances(queries.reshape(-1, size), repeated, _FEW).reshape(count, -1)
-        worst = self.distances(queries[np.arange(count), bounds.argmax(1)], groups)
-        rows, columns = np.nonzero(bounds > worst[:, None])
-        exact = self.distances(queries[rows, columns], None if groups is None else groups[rows])
-        np.maximum.at(worst, rows, exact)
+        """For (n, places, size), the largest distance over each row's places.
+
+        A place is dropped as soon as some point lies nearer to it than the worst distance known.
+        """
+        bounds = np.full(queries.shape[:2], np.inf, np.float32)
+        worst = np.zeros(len(queries), np.float32)
+        for start, stop in pairwise(edge for edge in _STAGES if edge < len(self.table)):
+            rows, places = np.nonzero(bounds > worst[:, None])
+            own = None if groups is None else groups[rows]
+            nearest = self.distances(queries[rows, places], own, slice(start, stop))
+            bounds[rows, places] = np.minimum(bounds[rows, places], nearest)
+            likeliest = np.arange(len(queries)), bounds.argmax(1)
+            bounds[likeliest] = self.distances(queries[likeliest], groups)
+            worst = np.maximum(worst, bounds[likeliest])
+        rows, places = np.nonzero(bounds > worst[:, None])
+        own = None if groups is None else groups[rows]
+        np.maximum.at(worst, rows, self.distances(queries[rows, places], own))
         return worst
 
 

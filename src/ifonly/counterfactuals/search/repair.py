@@ -32,8 +32,7 @@ class Repair:
         decimals = np.where(rules.related, np.nan, np.maximum(decimals, recorded_decimals(window)))
         decimals[rules.whole | (window.dtype.kind != "f")] = 0
         self.gridded = ~np.isnan(decimals)
-        self._gridded = np.flatnonzero(self.gridded)
-        self._per_unit = 10.0 ** decimals[self._gridded, None]
+        self._per_unit = 10.0 ** decimals[self.gridded, None]
         on_levels = ((real == levels[:, :1]) | (real == levels[:, 1:])).all(1) & ~rules.related
         self._switches = np.flatnonzero(on_levels | rules.on_off)
         self._levels = np.where(np.isnan(levels), [0, 1], levels)[self._switches, :, None]
@@ -85,8 +84,9 @@ class Repair:
         return self._obeys(windows) & ~(wrong & (windows != self.window)).any((1, 2))
 
     def _on_grid(self, values: np.ndarray, rounding: Callable[..., np.ndarray]) -> np.ndarray:
-        rows = self._gridded
-        values[..., rows, :] = rounding(values[..., rows, :] * self._per_unit) / self._per_unit
+        rows = slice(None) if self.gridded.all() else self.gridded  # a slice copies nothing
+        scaled = values[..., rows, :] * self._per_unit
+        values[..., rows, :] = np.divide(rounding(scaled, out=scaled), self._per_unit, out=scaled)
         return values
 
     def _confine(self, values: np.ndarray) -> np.ndarray:
