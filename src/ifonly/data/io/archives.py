@@ -108,9 +108,8 @@ def _read_archive(path: Path, layout: Layout | None, named: dict[str, Any]) -> W
             return Windows.from_array(layout=layout, **_numpy(path) | named)
         lines = path.read_text("utf-8-sig", errors="replace").splitlines()
         cases, labels = _ts(lines) if suffix == ".ts" else _tsv(lines)
-        return Windows.from_array(
-            _stacked(cases), layout="channels_first", labels=_typed(labels), **named
-        )
+        named["labels"] = _typed(labels)
+        return Windows.from_array(_stacked(cases), layout="channels_first", **named)
     except IfonlyError:
         raise
     except _DAMAGE as error:

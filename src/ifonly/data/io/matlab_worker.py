@@ -26,15 +26,14 @@ def load_arrays(path: Path) -> dict[str, np.ndarray] | None:
         raise
     except Exception:  # On damaged bytes it raises errors of nearly every kind.
         return None
-    named = {name: value for name, value in variables.items() if name and name[:2] != "__"}
-    arrays = dict(pair for name, value in named.items() for pair in _real_arrays(name, value))
+    arrays = dict(pair for variable in variables.items() for pair in _real_arrays(*variable))
     limits.check_unpacked(path, sum(8 * array.size for array in arrays.values()))
     return arrays
 
 
 def _real_arrays(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
     """A real array, or those in a single struct. Text, cells and objects are passed over."""
-    if type(value) is not np.ndarray:
+    if type(value) is not np.ndarray or not name or name.startswith("__"):
         return
     if value.dtype.kind in "biuf":
         yield name, value

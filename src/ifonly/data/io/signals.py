@@ -52,7 +52,10 @@ def file_rates(
     rates = _rates_of(stated, given)
     unstated = len(files) > 1 and not any(stated.values()) and not isinstance(given, Mapping)
     if unstated and info.recording:
-        info.rate_in_doubt = _odd_one({file: len(table) for file, (table, _) in files.items()})
+        # A record's length can hint at another rate, which would pass for another machine.
+        lengths = pd.Series({file: len(table) for file, (table, _) in files.items()})
+        away = np.log(lengths / lengths.median()).abs()
+        info.rate_in_doubt = away.idxmax() if away.max() >= np.log(3 / 2) else None
     if unstated and (rates or info.recording):
         info.notes.append(shared_rate_note(info.rate_in_doubt))
     return rates
@@ -80,13 +83,6 @@ def _rates_of(stated: dict[str, float | None], given: Rates | None) -> dict[str,
             f"--sample-rate {lacking[0]}=HZ."
         )
     return rates
-
-
-def _odd_one(lengths: dict[str, int]) -> str | None:
-    """The record whose length hints at another rate, which would pass for another machine."""
-    usual = np.median(list(lengths.values()))
-    odd = max(lengths, key=lambda file: abs(np.log(lengths[file] / usual)))
-    return None if 2 / 3 < lengths[odd] / usual < 3 / 2 else odd
 
 
 def shared_rate_note(odd: str | None = None) -> str:

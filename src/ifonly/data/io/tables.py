@@ -1,7 +1,7 @@
 """Reading a table from whatever a historian, logger or spreadsheet wrote."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -22,7 +22,13 @@ from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.storage.files import PathLike
 
-_READERS = {".parquet": binary.read_parquet, ".mat": matlab.read_matlab, ".wav": binary.read_wav}
+# The reader of each suffix, and the options that it takes. Any other file is delimited text.
+_READERS: dict[str, tuple[Callable[..., Contents], tuple[str, ...]]] = {
+    ".parquet": (binary.read_parquet, ()),
+    ".mat": (matlab.read_matlab, ()),
+    ".wav": (binary.read_wav, ()),
+    **dict.fromkeys(binary.WORKBOOKS, (binary.read_workbook, ("sheet", "decimal"))),
+}
 
 
 def read_table(
@@ -95,10 +101,8 @@ def read_table(
     if separator is not None and not re.fullmatch(r"[\t !#-/:-@^|~]", separator):
         raise IfonlyError(f"Cannot part cells by {separator!r}. Give one sign, tab or space.")
     path, sample_rate = Path(path), signals.parse_rates(sample_rate)
-    files = {
-        file.stem: _read_file(file, sheet, encoding, separator, decimal)
-        for file in (_files_in(path) if path.is_dir() else [path])
-    }
+    given = {"sheet": sheet, "encoding": encoding, "separator": separator, "decimal": decimal}
+    files = {file.stem: _read_file(file, **given) for file in _files_in(path)}
     table, info = _stack(path, files) if path.is_dir() else files[path.stem]
     info.source = path.resolve().name if path.is_dir() else path.name
     rates = signals.file_rates(files, sample_rate, info)
@@ -144,45 +148,30 @@ def read_panel(
     return Panel.from_table(table, unit=unit, time=time)
 
 
-def _read_file(
-    path: Path,
-    sheet: str | None,
-    encoding: str | None,
-    separator: str | None,
-    decimal: Decimal | None,
-) -> Contents:
+def _read_file(path: Path, **given: Any) -> Contents:
+    """`given` are the options that only some formats take."""
     limits.check_file(path)
     suffix = path.suffix.lower()
     if suffix in packing.PACKED:
-        with packing.unpacked(path, sheet) as inner:
+        with packing.unpacked(path, given["sheet"]) as inner:
             if inner.suffix.lower() in packing.PACKED:
                 raise IfonlyError(f"{path} holds another compressed file. Unpack it first.")
-            sheet = None if suffix == ".zip" else sheet
-            return _read_file(inner, sheet, encoding, separator, decimal)
+            return _read_file(inner, **given | ({"sheet": None} if suffix == ".zip" else {}))
     if suffix in (".ts", ".npy", ".npz"):
         raise IfonlyError(f"{path.name} holds windows, not a table. Read it with read_windows.")
-    is_workbook = suffix in binary.WORKBOOKS
-    is_text = not is_workbook and suffix not in _READERS
-    for option, value, applies in (
-        ("sheet", sheet, is_workbook),
-        ("encoding", encoding, is_text),
-        ("separator", separator, is_text),
-        ("decimal", decimal, suffix not in _READERS),
-    ):
-        if value is not None and not applies:
+    reader, takes = _READERS.get(suffix, (read_text, ("encoding", "separator", "decimal")))
+    for option, value in given.items():
+        if value is not None and option not in takes:
             raise IfonlyError(f"--{option} does not apply to {path.name}. Leave it out.")
-    if suffix in _READERS:
-        table, info = _READERS[suffix](path)
-    elif is_workbook:
-        table, info = binary.read_workbook(path, sheet, decimal)
-    else:
-        table, info = read_text(path, encoding, separator, decimal)
+    table, info = reader(path, **{option: given[option] for option in takes})
     if table.empty:
         raise IfonlyError(f"{path.name} has no rows. Export it again.")
     return table, info
 
 
 def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
     files = sorted(file for file in path.glob("[!.~]*") if file.is_file())
     files = [file for file in files if file.suffix.lower() not in NOT_DATA]
     if len(kinds := {file.suffix.lower() for file in files}) != 1:
