@@ -1,6 +1,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,7 +28,8 @@ def opened(*arguments):
 
     @app.default
     def command(data: Path, *, options: SubjectOptions):
-        return options.open(data)
+        model = options.load()
+        return SimpleNamespace(model=model, windows=options.windows(model, data))
 
     return app([str(argument) for argument in arguments], exit_on_error=False)
 
@@ -57,8 +59,8 @@ def test_an_archive_trains_and_opens_with_its_model(run):
     assert run("train", "gears.npz", "--layout", "channels_last", "--channels", "r,a,t").status == 0
     subject = opened("gears.npz", "--model", "model.ifonly", "--layout", "channels_last")
     assert subject.windows.channels == ("r", "a", "t")
-    assert subject.keywords["layout"] == "channels_first"
-    assert (subject.model.predict(subject.windows) == records.labels).all()
+    assert subject.model.layout == "channels_first"
+    assert (subject.model.wrapped.predict(subject.windows) == records.labels).all()
 
 
 def test_turbofans_need_no_word_of_regimes(run, public_data):
@@ -88,7 +90,7 @@ def test_a_trained_model_brings_all_that_it_needs(table):
     expected = Windows.from_table(table, length=12)
     np.testing.assert_allclose(subject.windows.values, expected.values)
     assert (subject.windows.unit_name, subject.windows.time_name) == ("pump", "day")
-    assert (subject.keywords["settings"], subject.healthy) == (["speed"], "fine")
+    assert (subject.windows.settings, subject.model.healthy) == (("speed",), "fine")
 
 
 def test_one_machines_export_needs_no_unit_column(table):
@@ -107,13 +109,12 @@ def test_any_other_model_is_described_by_options():
     options = "--unit pump --time day --length 10 --settings speed --classes a,b"
     more = "--model numpy:mean --model-layout channels_last --model-output logits"
     subject = opened("pumps.csv", *options.split(), *more.split())
-    assert subject.model is np.mean and subject.windows.values.shape[1:] == (7, 10)
-    assert subject.keywords == {
-        "layout": "channels_last",
-        "classes": ["a", "b"],
-        "settings": ["speed"],
-        "output": "logits",
-    }
+    assert subject.model.wrapped is np.mean and subject.windows.values.shape[1:] == (7, 10)
+    model = subject.model
+    assert (model.layout, model.classes) == ("channels_last", ["a", "b"])
+    assert subject.windows.settings == ("speed",)
+    model(subject.windows[0])
+    assert model.output == "logits"
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,7 @@ def test_an_axis_order_is_declared_or_asked_for(shape, length, expected):
     opsets = [make.make_opsetid("", 13)]
     onnx.save(make.make_model(graph, opset_imports=opsets, ir_version=8), "net.onnx")
     try:
-        answer = opened("pumps.csv", "--model=net.onnx", "--length", length).keywords["layout"]
+        answer = opened("pumps.csv", "--model=net.onnx", "--length", length).model.layout
     except IfonlyError as error:
         answer = str(error)
     assert answer == expected or (" " in expected and expected in answer)
@@ -143,7 +144,7 @@ def test_an_axis_order_is_declared_or_asked_for(shape, length, expected):
 
 def test_a_function_needs_its_axis_order_for_several_channels():
     arguments = ("pumps.csv", "--model=numpy:mean", "--length=10")
-    assert opened(*arguments, "--channels=speed").keywords["layout"] == "channels_first"
+    assert opened(*arguments, "--channels=speed").model.layout == "channels_first"
     with pytest.raises(IfonlyError, match=r"channels_last for \(n, 10, 8\)"):
         opened(*arguments)
 

@@ -2,28 +2,18 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Parameter
 
 from ifonly.cli.console import tell
 from ifonly.cli.options import Trust
-from ifonly.cli.reading import Reading, Table, Windowing, names_in
+from ifonly.cli.reading import Reading, Windowing, names_in
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
     from ifonly.data.windows import Windows
     from ifonly.models.model import Model
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What is to be explained: `Explainer(model, windows, **keywords)`."""
-
-    model: Any
-    windows: "Windows"
-    keywords: dict[str, Any]
-    healthy: Any = None  # the class of a sound machine, where the model or its name tells
 
 
 @Parameter(name="*", group="The model")
@@ -83,18 +73,3 @@ class SubjectOptions:
         tell(windows.left_out)
         model.require_layout(windows)
         return windows
-
-    def open(self, data: Path) -> Subject:
-        """Load the model, and read `data` into the windows that it takes."""
-        model = self.load()
-        windows = self.windows(model, data)
-        classes = None if self.classes is None else names_in(self.classes)
-        keywords = {"layout": model.layout, "classes": classes, "settings": [*windows.settings]}
-        if self.model_output:
-            keywords["output"] = self.model_output
-        return Subject(model.wrapped, windows, keywords, model.healthy)
-
-
-def settings_among(table: Table, windows: "Windows") -> list[str]:
-    """The setting columns that the file's format defines, if they became channels."""
-    return [name for name in table.attrs.get("settings", ()) if name in windows.channels]

@@ -91,6 +91,8 @@ class Model:
         card = getattr(self.wrapped, "card", None)
         self.card = card if isinstance(card, ModelCard) else None
         self.signature = self.card.signature if self.card else Signature()
+        if self.card and not self.card.classes:
+            self._adapter.output = "values"
         self.dtype = np.dtype(float)
         self.rows = self.calls = 0
         self._meaning: Meaning | None = None

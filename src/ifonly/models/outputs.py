@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from ifonly.errors import IfonlyError, listing, match_name
+from ifonly.errors import IfonlyError, listing
 from ifonly.models.adapters import Reply
 
 OUTPUTS = ("probabilities", "logits", "labels", "values")
@@ -122,15 +122,6 @@ class Meaning:
                 "The model's numbers could be quantities or logits. Give a target: a band such "
                 "as '>=60' (ifonly.Band in Python), or a class."
             )
-
-    def position(self, label: Any) -> int:
-        """Where a class stands in `classes`, given as the user has or types it."""
-        label = label.item() if isinstance(label, np.generic) else label
-        if isinstance(label, str) and label not in self.classes:
-            for position, known in enumerate(self.classes):
-                if isinstance(known, float) and label == f"{known:g}":
-                    return position
-        return match_name(label, self.classes, "target class")
 
 
 def _guess_kind(outputs: np.ndarray) -> str:

@@ -1,7 +1,6 @@
 """The models that `train` makes. They take raw windows, as scikit-learn estimators would."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +12,6 @@ from ifonly.errors import IfonlyError
 from ifonly.models.card import ModelCard
 from ifonly.models.forest import Forest
 from ifonly.models.lstm import Lstm
-from ifonly.models.signature import is_unnamed as is_unnamed
 from ifonly.models.signature import values_of
 from ifonly.progress import Progress, silent
 from ifonly.storage.files import PathLike
@@ -41,7 +39,7 @@ class TrainedModel:
 
     @staticmethod
     def of(card: ModelCard, regimes: Regimes, learner: Forest | Lstm) -> "TrainedModel":
-        return (TrainedClassifier if card.classes else TrainedRegressor)(card, regimes, learner)
+        return (TrainedClassifier if card.classes else TrainedModel)(card, regimes, learner)
 
     def __repr__(self) -> str:
         return str(self.card)
@@ -99,15 +97,6 @@ class TrainedClassifier(TrainedModel):
     def predict_proba(self, windows: Windows | ArrayLike) -> np.ndarray:
         """Probabilities as (n, classes), in the order of `classes_`."""
         return self.outputs(windows)
-
-
-class TrainedRegressor(TrainedModel):
-    """A model from `train` that answers with a number, such as remaining life."""
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags, Tags, TargetTags
-
-        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
 
 
 def sensors_of(regimes: Regimes) -> np.ndarray:

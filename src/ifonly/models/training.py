@@ -126,10 +126,6 @@ def _lessons(
     return np.union1d(kept, allowed[(answers != targets.values)[allowed]])
 
 
-def split_windows(windows: Windows, targets: Targets, random_state: int | None) -> Holdout:
-    return holdout(windows, targets.values if targets.classes else None, random_state=random_state)
-
-
 def _extra_answers(
     extra: Windows, windows: Windows, targets: Targets, held_out: list[Any]
 ) -> np.ndarray:
