@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ifonly.fleet.study import Study as Study
     from ifonly.forecasting.deepar.estimator import CausalDeepAR as CausalDeepAR
     from ifonly.models.loading import load_model as load_model
+    from ifonly.models.model import Model as Model
     from ifonly.models.training import train as train
     from ifonly.numerics.dtw import dtw_distances as dtw_distances
     from ifonly.numerics.dtw import dtw_path as dtw_path
@@ -44,6 +45,7 @@ _HOMES = {
     "Panel": "data.panel",
     "read_windows": "data.io.archives",
     "Windows": "data.windows",
+    "Model": "models.model",
     "load_model": "models.loading",
     "train": "models.training",
     "Explainer": "counterfactuals.explainer",

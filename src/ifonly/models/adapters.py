@@ -60,10 +60,6 @@ class Estimator(Function):
 
     def settle(self, sample: np.ndarray) -> None:
         """Learn the input's form, and whether `predict` is more than the largest output."""
-        with blaming_the_model(sample):
-            self._settle(sample)
-
-    def _settle(self, sample: np.ndarray) -> None:
         self.flat = getattr(self.model, "n_features_in_", None) == sample[0].size
         try:
             outputs = np.asarray(self(sample).outputs)

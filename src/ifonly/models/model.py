@@ -240,7 +240,9 @@ class Model:
         spread = np.unique(np.linspace(0, len(windows) - 1, _ROWS_TO_SETTLE).astype(int))
         self.dtype = values_of(windows[:1]).dtype
         if not self.card:
-            self._adapter.settle(self.as_given(values_of(windows[spread])))
+            sample = self.as_given(values_of(windows[spread]))
+            with blaming_the_model(sample):
+                self._adapter.settle(sample)
         reply = self._ask(windows, progress)
         output = self._given["output"] or self._adapter.output
         meaning = Meaning(reply, output, self._adapter.classes, self._given["classes"])
