@@ -7,6 +7,7 @@ import pytest
 from fleet import plant
 
 from ifonly import IfonlyError
+from ifonly.fleet.job import Job
 
 
 def logged_model(log):
@@ -86,3 +87,9 @@ def test_a_scheduler_that_does_not_answer_is_named(explainer, windows, path, mon
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(IfonlyError, match=f"Cannot reach a Dask scheduler at {address}"):
             plant.explain(explainer, windows, path, scheduler=address)
+
+
+def test_workers_are_not_sent_the_raw_reference(explainer):
+    sent = Job(explainer, {}, "").pickled()
+    assert explainer.reference.standard[200].tobytes() in sent
+    assert explainer.windows.values[200].tobytes() not in sent

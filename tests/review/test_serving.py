@@ -8,6 +8,7 @@ from fleet import plant
 import ifonly
 from ifonly import IfonlyError
 from ifonly.review.serving import Review
+from ifonly.review.session import ReviewSession
 
 
 def test_only_the_apps_own_page_gets_in(client):
@@ -120,3 +121,16 @@ def test_the_command_takes_a_model_and_exports(run, path, tmp_path, monkeypatch)
     )
     assert Path("a.csv").read_text().startswith("case,") and Path("b.toml").exists()
     assert run("review", path, "--export-constraints", path).status == 2
+
+
+def test_a_study_that_holds_a_sample_of_its_reference_takes_only_its_own_model(
+    serve, made, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("ifonly.models.sampling.is_small", lambda windows: len(windows) < 400)
+    explainer = plant.explainer_of(made.windows)
+    study = plant.explain(explainer, made.windows[:53], tmp_path / "o.db")
+    assert len(ReviewSession(study).store.reference()) < len(made.windows)
+    for model in (explainer, plant.model_of()):
+        assert serve(study, model).post("api/cases/1/trial", json={"0": [-1] * 8}).json()["valid"]
+    with pytest.raises(IfonlyError, match="the model gives other answers"):
+        ifonly.serve_review(study, plant.model_of(0.8))

@@ -21,6 +21,7 @@ _ONE_AT_A_TIME = threading.Lock()  # a model need not be safe for threads, and i
 _EDIT_COLUMNS = attrgetter(
     "channel", "start", "stop", "kind", "measure", "before", "after", "share"
 )
+_thread_pools = cache(ThreadpoolController)
 _received: dict[str, "Job"] = {}
 
 
@@ -109,8 +110,3 @@ def forget(name: str) -> None:
 def work(name: str, window: bytes) -> FinishedCase:
     """In a worker: explain one case of a job that it has received."""
     return _received[name](window)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -80,10 +80,11 @@ def explain_fleet(
 
     store = CaseStore(Path(path))
     store.create()
+    manifest = Manifest.of(
+        explainer, run, source.name, store.reference if store.manifest() else None
+    )
     with store.transaction() as writing:
-        earlier = writing.manifest()
-        manifest = Manifest.of(explainer, run, source.name, earlier and writing.reference)
-        if earlier is None:
+        if (earlier := writing.manifest()) is None:
             AlarmScan(writing, explainer, region, pick).run(source, progress)
             writing.begin(manifest, explainer.reference.windows, explainer.model)
     if earlier and "stride" in earlier.cutting and isinstance(alarms, str | Path):

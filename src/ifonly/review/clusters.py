@@ -6,6 +6,7 @@ from functools import cached_property
 from markupsafe import escape
 
 from ifonly.clusters.explainer import ClusterExplainer
+from ifonly.counterfactuals.explainer import Explainer
 from ifonly.errors import IfonlyError
 from ifonly.review.session import ReviewSession
 
@@ -27,23 +28,26 @@ class ClusterPanels:
             return f"<p>{escape(result.sentence)}</p>{rule}{result.section()}"
 
     def timeline(self, case: int) -> str:
-        window = self._session.store.window(case)
+        window, reference = self._session.store.window(case), self._explainer.windows
+        ids, same = reference.unit_ids, (reference.last_values == window.last_values).all(1)
+        if ids is not None and window.unit_ids is not None:
+            same &= ids.astype(str) == str(window.unit_ids[0])
+        if reference.ends is None or not same.any():
+            raise IfonlyError("The clusters follow only units that are in the reference.")
+        unit = None if ids is None else ids[same.argmax()]
         with DRAWING:
             with self._session.asking:
-                reference = self._clusters.reference
-                ids, same = reference.unit_ids, (reference.last_values == window.last_values).all(1)
-                if ids is not None and window.unit_ids is not None:
-                    same &= ids.astype(str) == str(window.unit_ids[0])
-                if reference.ends is None or not same.any():
-                    raise IfonlyError("The clusters follow only units that are in the reference.")
-                unit = None if ids is None else ids[same.argmax()]
                 timeline = self._clusters.timeline(unit_id=unit, healthy=self._goal.target)
             return f"<p>{escape(timeline.sentence)}</p>{timeline.section()}"
 
-    @cached_property
-    def _clusters(self) -> ClusterExplainer:
-        if (explainer := self._session.explainer) is None:
+    @property
+    def _explainer(self) -> Explainer:
+        if self._session.explainer is None:
             raise IfonlyError("Real examples and rules need the model: start with --model.")
         if not self._goal.is_class:
             raise IfonlyError("Clusters and rules are for classes, and this model gives numbers.")
-        return ClusterExplainer(explainer.model, explainer.windows)
+        return self._session.explainer
+
+    @cached_property
+    def _clusters(self) -> ClusterExplainer:
+        return ClusterExplainer(self._explainer.model, self._explainer.windows)
