@@ -22,7 +22,7 @@ from ifonly.data.simulated_machines import pump_fleet, vibration_records
 from ifonly.models.targets import steps_to_failure
 from ifonly.review.answers import Agreed, Impossible, Wrong
 from ifonly.review.feedback import retrain
-from ifonly.review.serving import serve_review
+from ifonly.review.server import serve_review
 from ifonly.review.session import ReviewSession
 
 REVIEWS = 50

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from ifonly.data.windows import Windows as Windows
     from ifonly.description.summary import describe as describe
     from ifonly.errors import IfonlyError as IfonlyError
-    from ifonly.fleet.running import explain_fleet as explain_fleet
+    from ifonly.fleet.run import explain_fleet as explain_fleet
+    from ifonly.fleet.sources import Folder as Folder
     from ifonly.fleet.study import Study as Study
     from ifonly.forecasting.deepar.estimator import CausalDeepAR as CausalDeepAR
     from ifonly.models.loading import load_model as load_model
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from ifonly.numerics.dtw import dtw_distances as dtw_distances
     from ifonly.numerics.dtw import dtw_path as dtw_path
     from ifonly.numerics.kmeans import DTWKMeans as DTWKMeans
-    from ifonly.review.serving import serve_review as serve_review
+    from ifonly.review.server import serve_review as serve_review
     from ifonly.validation.classifiers import audit_classifier as audit_classifier
     from ifonly.validation.estimators.audit import audit as audit
     from ifonly.validation.forecasters import audit_forecaster as audit_forecaster
@@ -57,9 +58,10 @@ _HOMES = {
     "dtw_distances": "numerics.dtw",
     "dtw_path": "numerics.dtw",
     "DTWKMeans": "numerics.kmeans",
-    "explain_fleet": "fleet.running",
+    "explain_fleet": "fleet.run",
+    "Folder": "fleet.sources",
     "Study": "fleet.study",
-    "serve_review": "review.serving",
+    "serve_review": "review.server",
     "CausalDeepAR": "forecasting.deepar.estimator",
     "audit": "validation.estimators.audit",
     "audit_classifier": "validation.classifiers",

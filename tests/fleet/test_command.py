@@ -8,7 +8,6 @@ from fleet import plant
 
 import ifonly
 from ifonly.demo import fleet as demo
-from ifonly.fleet.sources import Folder
 
 FLEET = ["fleet", "--model", "plant.ifonly", "--budget", 60]
 
@@ -64,7 +63,7 @@ def test_the_library_reads_a_folder_as_the_command_does(run):
     assert run(*FLEET, "exports", "--stride", 2, "--missing=-200").status == 0
     model, folder = (
         ifonly.load_model("plant.ifonly"),
-        Folder("exports", stride=2, missing="-200"),
+        ifonly.Folder("exports", stride=2, missing="-200"),
     )
     explainer = ifonly.Explainer(model, folder.reference(model))
     ours = ifonly.explain_fleet(explainer, folder, path="ours.db", budget=60)

@@ -59,7 +59,7 @@ def fleet(
     export
         Write one row for each case, as .csv or .parquet.
     """
-    from ifonly.fleet.running import explain_fleet
+    from ifonly.fleet.run import explain_fleet
     from ifonly.fleet.sources import Folder
 
     if out is not None and out.suffix.lower() in (".db", ".sqlite"):

@@ -53,7 +53,7 @@ def review(
     """
     from ifonly.counterfactuals.constraints import Constraints
     from ifonly.models.loading import load_model
-    from ifonly.review.serving import serve_review
+    from ifonly.review.server import serve_review
     from ifonly.review.session import ReviewSession
     from ifonly.storage.records import to_json
 
@@ -77,7 +77,7 @@ def review(
         app = serve_review(
             session.study,
             model and load_model(model, trust),
-            constraints=constraints and Constraints.from_toml(constraints, trust=trust),
+            constraints=Constraints.from_toml(constraints, trust=trust) if constraints else None,
             port=port,
             progress=progress,
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.data.simulated_machines import pump_fleet
 from ifonly.data.windows import Windows
-from ifonly.fleet.running import explain_fleet
+from ifonly.fleet.run import explain_fleet
 from ifonly.models.training import train
 from ifonly.progress import Progress
 

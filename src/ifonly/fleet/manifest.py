@@ -145,7 +145,7 @@ class Manifest:
         """The run's explainer around `model`, which may be one. Any other model is refused."""
         setup, explainer = self.explainer, model
         if rebuilt := not isinstance(model, Explainer):
-            predicate = constraints and constraints.predicate
+            predicate = constraints.predicate if constraints else None
             if setup["predicate"] and predicate is None:
                 raise IfonlyError(
                     "The study's constraints have a predicate, which it cannot store. Give their "

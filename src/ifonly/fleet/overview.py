@@ -143,7 +143,7 @@ class FleetOverview(Result):
             for place, group in enumerate(shown)
         ]
         table = Table(["Share", "Cleared by", "Cases", "Alarms", units], rows, numeric=3)
-        blocks = [table, *typical, Section("How they are grouped", [Text(how, "muted")])]
+        blocks: list[Any] = [table, *typical, Section("How they are grouped", [Text(how, "muted")])]
         return Section("What would have cleared them", blocks, printed=True)
 
     def _blind_spots(self) -> Section:

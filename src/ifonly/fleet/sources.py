@@ -32,6 +32,7 @@ from ifonly.text import counted
 
 Files = Iterator[tuple[str, Windows | IfonlyError]]  # each one's windows, or why it has none
 _CUTTING = ("unit", "time", "length", "stride", "channels", "label", "layout")
+_FILE = "file"  # the unit of a reference whose files have no column of ids
 _SAMPLED_FILES, _SAMPLED_SAMPLES = 40, 2**24
 
 
@@ -78,9 +79,7 @@ class Folder:
         for name, windows in self._read(names, model, like, silent):
             if isinstance(windows, Windows):
                 if like.unit_ids is None and windows.ends is not None:
-                    windows = windows.replace(
-                        unit_ids=np.full(len(windows), name), unit_name="file"
-                    )
+                    windows = windows.replace(unit_ids=np.full(len(windows), name), unit_name=_FILE)
                 kept = windows[:: -(-len(windows) // share)]
                 parts.append(kept.replace(values=kept.values.copy()))  # and let go of the file
         return join(parts).replace(source=self.name) if parts else like
@@ -130,7 +129,8 @@ class Folder:
         """A file's table, by the reference's unit and time columns where it has them."""
         unit, time = self._cutting["unit"], self._cutting["time"]
         if self._reading.get("resample"):
-            unit, time = unit if like.unit_ids is None else like.unit_name, like.time_name
+            has_ids = like.unit_ids is not None and like.unit_name != _FILE
+            unit, time = like.unit_name if has_ids else unit, like.time_name
         panel = read_panel(path, unit=unit, time=time, **self._reading)
         self._tell(panel.info.notes)
         own, usual = panel.sample_rate, like.sample_rate

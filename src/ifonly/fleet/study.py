@@ -11,7 +11,7 @@ from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.io.export import write_table
 from ifonly.fleet.overview import CHANNELS, FleetOverview
 from ifonly.fleet.remedies import Group
-from ifonly.fleet.store.cases import CaseStore
+from ifonly.fleet.store.cases import CASES, EDITS, CaseStore
 from ifonly.report.result import Provenance
 from ifonly.storage.files import PathLike
 
@@ -56,11 +56,11 @@ class Study:
 
     def table(self) -> pd.DataFrame:
         """One row for each case, finished or not. docs/fleet.md lists the columns."""
-        return self._store.cases()
+        return self.query(CASES)
 
     def edits(self) -> pd.DataFrame:
         """One row for each edited stretch, with the number of its case."""
-        return self._store.edits()
+        return self.query(EDITS)
 
     def query(self, sql: str) -> pd.DataFrame:
         """The result of a SELECT on the tables that docs/formats.md describes."""

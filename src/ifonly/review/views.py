@@ -31,8 +31,8 @@ class QueueFilters(msgspec.Struct):
 def queue_view(session: ReviewSession, filters: QueueFilters) -> dict[str, Any]:
     """The first cases that pass the filters, with the tally and the constraints in force."""
     store, answer = session.store, "" if filters.answer == "any" else filters.answer
-    wanted = msgspec.structs.asdict(filters) | {"answer": answer, "count": filters.count + 1}
-    rows = store.queue(**wanted)
+    wanted = {"status": filters.status, "channel": filters.channel, "text": filters.text}
+    rows = store.queue(filters.count + 1, answer=answer, **wanted)
     return {
         "cases": [dict(row) for row in rows[: filters.count]],
         "more": len(rows) > filters.count,

@@ -23,7 +23,7 @@ from ifonly.models.model import Model
 
 _LARGEST_MODEL = 2**29  # bytes; a larger one stays outside the study
 _UNFINISHED = "status IN ('pending', 'failed')"
-_CASES = """
+CASES = """
 SELECT id AS "case", source, position, name, unit, time, first, last, alarms, verdict, confidence,
     doubt, status, remedy, sentence, changed, distance, strangeness, fault, answer, (
         SELECT group_concat(json_extract(record, '$.text'), char(10)) FROM answers
@@ -31,7 +31,7 @@ SELECT id AS "case", source, position, name, unit, time, first, last, alarms, ve
     ) AS notes
 FROM cases JOIN records USING (id) ORDER BY id
 """
-_EDITS = """
+EDITS = """
 SELECT case_id AS "case", rank, channel, start, stop, kind, measure, before, after, share, phrase
 FROM edits ORDER BY case_id, rank
 """
@@ -151,12 +151,6 @@ class CaseStore(Database):
     def counts(self) -> Counter[str]:
         rows = self._rows("SELECT status, sum(cases) FROM tally GROUP BY status")
         return +Counter(dict(map(tuple, rows)))
-
-    def cases(self) -> pd.DataFrame:
-        return self.query(_CASES)
-
-    def edits(self) -> pd.DataFrame:
-        return self.query(_EDITS)
 
     def query(self, sql: str) -> pd.DataFrame:
         """The result of a statement that may only read."""

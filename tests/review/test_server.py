@@ -7,7 +7,7 @@ from fleet import plant
 
 import ifonly
 from ifonly import IfonlyError
-from ifonly.review.serving import Review
+from ifonly.review.server import Review
 from ifonly.review.session import ReviewSession
 
 
