@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from ifonly.data.panel import Panel
     from ifonly.data.windows import Windows
 
-Table = Any  # A pandas DataFrame; pandas is too slow to import for --help.
-
 
 @Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True, kw_only=True)
@@ -66,15 +64,9 @@ class Reading:
         tell(panel.info.notes)
         return panel
 
-    def table(
-        self, path: Path, unit: str | None = None, time: str | None = None, quiet: bool = False
-    ) -> Table:
-        """Read the table, and tell what was done to it."""
-        from ifonly.data.io.tables import read_table
-
-        table = read_table(path, unit=unit, time=time, wide=True, **asdict(self))
-        tell([] if quiet else table.attrs["notes"])
-        return table
+    def table(self, path: Path, unit: str | None = None, time: str | None = None) -> Any:
+        """The same rows as a DataFrame."""
+        return self.panel(path, unit, time).table
 
 
 @Parameter(name="*", group="Cutting windows")

@@ -27,8 +27,8 @@ _READERS: dict[str, tuple[Callable[..., Contents], tuple[str, ...]]] = {
     ".parquet": (binary.read_parquet, ()),
     ".mat": (matlab.read_matlab, ()),
     ".wav": (binary.read_wav, ()),
-    **dict.fromkeys(binary.WORKBOOKS, (binary.read_workbook, ("sheet", "decimal"))),
 }
+_READERS |= dict.fromkeys(binary.WORKBOOKS, (binary.read_workbook, ("sheet", "decimal")))
 
 
 def read_table(
