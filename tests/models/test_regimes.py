@@ -32,7 +32,7 @@ def test_wear_of_1_shows_through_regimes_at_100_and_500(rng):
     assert np.corrcoef(regimes.standardise(values)[:, 1].mean(1), wear[:, 0])[0, 1] > 0.999
     assert regimes.constant.tolist() == [False, False, True]
     assert (regimes.centre_and_scale(values[0])[1][2] == 1).all()
-    restored = Regimes(**regimes.state())
+    restored = Regimes(**vars(regimes))
     assert (restored.standardise(values[7]) == regimes.standardise(values)[7]).all()
 
 

@@ -7,7 +7,7 @@ the settings in a straight line, and a box is halved where that line bends.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -113,10 +113,6 @@ class Regimes:
             centre, scale = self.centre_and_scale(windows[rows])
             standard[rows] = (windows[rows] - centre) / scale
         return standard.reshape(values.shape)
-
-    def state(self) -> dict[str, np.ndarray]:
-        """Plain arrays to save; `Regimes(**state)` restores them."""
-        return {part.name: np.ascontiguousarray(getattr(self, part.name)) for part in fields(self)}
 
     def _centre(self, values: np.ndarray, regime: np.ndarray) -> np.ndarray:
         centre = self.centres.take(regime, axis=0)

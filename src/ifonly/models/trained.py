@@ -53,7 +53,7 @@ class TrainedModel:
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `load_model` opens without running any code."""
-        arrays = {f"regimes.{name}": array for name, array in self.regimes.state().items()}
+        arrays = {f"regimes.{name}": array for name, array in vars(self.regimes).items()}
         arrays |= {f"learner.{name}": array for name, array in vars(self.learner).items()}
         _FILE.write(path, arrays, card=self.card.to_json())
 
