@@ -135,9 +135,7 @@ def _clustered(
     if not sound:
         raise ValueError("its parts do not fit each other")
     rows = _sample(clustered)
-    if (
-        np.mean(clustered.distances(windows.values[rows]).argmin(axis=1) != labels[rows])
-        > _TOLERATED
-    ):
+    nearest = clustered.distances(windows.values[rows]).argmin(axis=1)
+    if np.mean(nearest != labels[rows]) > _TOLERATED:
         raise ValueError("its windows do not fit its centres")
     return clustered

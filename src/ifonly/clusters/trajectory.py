@@ -65,7 +65,8 @@ def follow(
     progress: Progress,
 ) -> tuple[pd.DataFrame, tuple[Rule, ...]]:
     """Each window's verdict, and the clusters and rule of those `examined`."""
-    clustered, rows = surrogates.clustered, []
+    clustered = surrogates.clustered
+    rows: list[dict[str, Any]] = []
     verdicts: Any = answers.verdicts
     rules: dict[tuple, tuple[int, Rule]] = {}
     measured = (

@@ -28,15 +28,7 @@ class Clustering:
     labels: np.ndarray
     inertia: float
     rounds: int
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One number of clusters, tried on the sample."""
-
-    centres: np.ndarray
-    labels: np.ndarray
-    silhouette: float
+    silhouette: float = 0.0  # known only for a trial
 
 
 @dataclass(frozen=True)
@@ -93,7 +85,7 @@ class Lloyd:
         counts: list[int],
         rng: np.random.Generator,
         progress: Progress = silent,
-    ) -> tuple[np.ndarray, dict[int, Trial]]:
+    ) -> tuple[np.ndarray, dict[int, Clustering]]:
         """The rows of a sample, and a steady clustering for each count that its shapes allow."""
         length = int(series.lengths.max())
         band = length if self.radius is None else min(2 * self.radius + 1, length)
@@ -114,7 +106,7 @@ class Lloyd:
             found, score = rough._steadier(sample, splits[k - 1], seeds[:k]), 0.0
             if 1 < k < len(sample):
                 score = float(silhouette_score(distances, found.labels, metric="precomputed"))
-            trials[k] = Trial(found.centres, found.labels, score)
+            trials[k] = replace(found, silhouette=score)
         return rows, trials
 
     def _steadier(self, series: Series, splits: np.ndarray, seeds: np.ndarray) -> Clustering:
