@@ -183,6 +183,8 @@ def cluster_counts(n_clusters: Any, n: int) -> list[int]:
 
 def generator(random_state: Any) -> np.random.Generator:
     """A generator of our own, from anything that scikit-learn takes as `random_state`."""
+    if isinstance(random_state, np.random.RandomState):  # which NumPy takes only from 2.2
+        random_state = random_state.randint(2**31)
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError) as error:
