@@ -189,7 +189,7 @@ def test_plots_show_the_window_and_the_curve(clusters, windows):
         (by_level, np.zeros((9, 8)), {}, "No sensor varies"),
         (by_level, levels(3), {"n_clusters": 4}, "cannot fill 4 clusters"),
         (by_level, levels(9), {"radius": "wide"}, "radius is 'wide'"),
-        (by_level, levels(9), {"settings": ["speed"]}, "Unknown channel in settings"),
+        (by_level, levels(9), {"settings": ["speed"]}, "Unknown setting"),
         (
             lambda x: x[:, 0] > 9,
             np.arange(1e6).reshape(20, -1).repeat(2, 1),
