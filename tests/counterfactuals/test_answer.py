@@ -12,6 +12,7 @@ from toys import bump_model, bumpy, levels, noise
 
 import ifonly
 
+SAMPLE = Path(__file__).parents[1] / "samples/explanation-1.json"
 TIME = np.arange(200) / 1000
 TONE = np.sin(2 * np.pi * 20 * TIME)
 STRETCH = (TIME >= 0.05) & (TIME < 0.15)
@@ -153,10 +154,36 @@ def test_json_loads_back_whole(dated, explainer, alarm, tmp_path):
 
 
 def test_the_first_stored_version_still_opens():
-    result = ifonly.Explanation.from_json(Path(__file__).parents[1] / "samples/explanation-1.json")
+    result = ifonly.Explanation.from_json(SAMPLE)
     assert result.case.channels == ("x", "y") and result.counterfactual.shape == (2, 12)
     assert result.edits[0].channel == "x" and result.scores.confidence > 0.5
     assert result.counterfactual[0].mean() < 0 < result.case.original[0].mean()
+    stored, again = json.loads(SAMPLE.read_text("utf-8")), json.loads(result.to_json())
+    assert {key: again[key] for key in stored} == stored
+    assert str(result.provenance) == "Made by ifonly."
+
+
+def test_a_result_names_its_sources(explainer, alarm):
+    limited = explainer.replace(constraints=ifonly.Constraints(max_step={0: 9}), random_state=4)
+    result = limited.explain(alarm, budget=300)
+    loaded = ifonly.Explanation.from_json(result.to_json()).provenance
+    assert (loaded.data, loaded.model) == ("an array", "bump_model")
+    wanted = {"method": "graft", "target": "ok", "budget": 300, "seed": 4}
+    assert wanted.items() <= loaded.options.items()
+    assert loaded.options["constraints"] == {"max_step": {"0": 9}}
+    assert "Model: bump_model." in result.to_html()
+
+
+def test_a_band_may_be_given_as_text(explainer):
+    assert explainer.destination("0.6,-inf..1").goal == ifonly.Band([0.6, None], 1)
+    odd = ifonly.Explainer(bump_model, bumpy(), layout="channels_first", classes=["<5", ">=5"])
+    assert odd.destination(">=5").goal.target == ">=5"
+
+
+def test_a_model_of_numbers_needs_a_target(alarm):
+    explainer = ifonly.Explainer(lambda v: v.mean(1), noise(40)[:, 0], output="values")
+    with pytest.raises(ifonly.IfonlyError, match="Give a target: a band"):
+        explainer.explain(alarm[0])
 
 
 def test_other_json_is_refused(result):

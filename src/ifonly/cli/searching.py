@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ifonly.cli.options import Seed
+from ifonly.progress import Progress
 
 if TYPE_CHECKING:
     from ifonly.counterfactuals.explainer import Explainer
@@ -41,16 +42,11 @@ class Searching:
     seed: Seed = 0
 
     def explainer(
-        self, model: "Model", windows: "Windows", method: str, trust: bool, progress: Any = None
+        self, model: "Model", windows: "Windows", method: str, trust: bool, progress: Progress
     ) -> "Explainer":
         from ifonly.counterfactuals.constraints import Constraints
         from ifonly.counterfactuals.explainer import Explainer
 
-        if progress is None:  # a Subject in place of the model and its windows
-            from ifonly.models.model import Model
-
-            whole = Model.of(model.model, **model.keywords)
-            return self.explainer(whole, model.windows, windows, method, trust)
         return Explainer(
             model,
             windows,
@@ -64,6 +60,3 @@ class Searching:
     def keywords(self) -> dict[str, Any]:
         """For `Explainer.explain`."""
         return {"target": self.target, "budget": self.budget, "confidence": self.confidence}
-
-    def goal(self, subject: Any, explainer: Any) -> dict[str, Any]:
-        return self.keywords

@@ -1,6 +1,6 @@
 """The result of a comparison."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -69,7 +69,7 @@ class Scoreboard(Result):
         answered = round(surest["plausible"].max() * count)
         if not answered:
             return f"No method found a believable edit for any of the {count} cases."
-        who = joined(list(surest.index))
+        who = joined(surest.index)
         if len(surest) > 3:
             part = "All" if len(surest) == len(table) else f"{len(surest)} of the"
             who = f"{part} {len(table)} methods"
@@ -78,8 +78,8 @@ class Scoreboard(Result):
         changed, distance = surest["changed"].min(), surest["distance"].min()
         if len(surest) == 1:
             return f"{found}, changing {changed:.1%} of the samples at distance {distance:.2f}."
-        sparse = joined(list(surest.index[np.isclose(surest["changed"], changed)]))
-        close = joined(list(surest.index[np.isclose(surest["distance"], distance)]))
+        sparse = joined(surest.index[np.isclose(surest["changed"], changed)])
+        close = joined(surest.index[np.isclose(surest["distance"], distance)])
         return (
             f"{found}. Of those, {sparse} changed the fewest samples ({changed:.1%}) and "
             f"{close + ' ' if close != sparse else ''}stayed closest (distance {distance:.2f})."
@@ -104,8 +104,16 @@ class Scoreboard(Result):
         return "Methods compared"
 
     def sections(self) -> list[Section]:
+        names = list(self.table)
         trade_offs = Chart("plot_trade_offs", "Lower left is better. The lines are 95% intervals.")
-        return [self._scores(), Section("Trade-offs", [trade_offs]), self._case(), self._reading()]
+        rest = [self._scores(names[_COLUMNS:]), *self._remarks()]
+        return [
+            Section("Scores", [self._scores(names[:_COLUMNS])], printed=True),
+            Section("Segments, stability and cost", rest, printed=True),
+            Section("Trade-offs", [trade_offs]),
+            self._case(),
+            self._reading(),
+        ]
 
     def _record(self) -> dict[str, Any]:
         return {
@@ -123,22 +131,18 @@ class Scoreboard(Result):
         most = means[means["plausible"] == means["plausible"].max()]
         return int(most["changed"].sort_values(kind="stable").index[len(most) // 2])
 
-    def _scores(self) -> Section:
-        names, count = list(self.table), len(self.cases)
-        blocks: list[Table | Text] = []
-        for start in range(0, len(names), _COLUMNS):
-            shown = names[start : start + _COLUMNS]
-            header = ["Method", *(METRICS[name].heading for name in shown)]
-            rows = list(zip(self.entries, *map(self._column, shown), strict=True))
-            blocks.append(Table(header, rows, len(shown)))
+    def _scores(self, names: list[str]) -> Table:
+        rows = list(zip(self.entries, *map(self._column, names), strict=True))
+        return Table(["Method", *(METRICS[name].heading for name in names)], rows, len(names))
+
+    def _remarks(self) -> Iterator[Text]:
+        count = len(self.cases)
         means = f"Means over {count} cases, with 95% intervals."
-        blocks.append(Text(f"{means} A failed case counts against every score.", "muted"))
+        yield Text(f"{means} A failed case counts against every score.", "muted")
         failed = self.by_case.dropna(subset="failure").groupby("method", sort=False)["failure"]
         for method, why in failed:
-            blocks.append(
-                Text(f"{method} failed {len(why)} of {count}: {why.mode()[0]}", "caution")
-            )
-        return Section("Scores", blocks + [Text(note, "note") for note in self.notes], printed=True)
+            yield Text(f"{method} failed {len(why)} of {count}: {why.mode()[0]}", "caution")
+        yield from (Text(note, "note") for note in self.notes)
 
     def _column(self, name: str) -> list[Text]:
         """Each method's score with its interval. The best is marked, unless all share it."""
