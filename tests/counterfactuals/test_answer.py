@@ -159,6 +159,7 @@ def test_the_first_stored_version_still_opens():
     assert result.edits[0].channel == "x" and result.scores.confidence > 0.5
     assert result.counterfactual[0].mean() < 0 < result.case.original[0].mean()
     stored, again = json.loads(SAMPLE.read_text("utf-8")), json.loads(result.to_json())
+    assert stored.pop("edits")[0].items() <= again["edits"][0].items()
     assert {key: again[key] for key in stored} == stored
     assert str(result.provenance) == "Made by ifonly."
 

@@ -39,10 +39,8 @@ class NeighbourIndex:
         if groups is not None:
             # With a group's points side by side, a slice hides them at a fraction of a mask's cost.
             order = np.argsort(self.groups[among], kind="stable")
-            table, own = (
-                table[order],
-                np.searchsorted(self.groups[among][order], np.c_[groups, groups + 1]),
-            )
+            table = table[order]
+            own = np.searchsorted(self.groups[among][order], np.stack([groups, groups + 1], 1))
         for rows, squares in _squares(queries, table):
             if groups is not None:
                 changes = np.flatnonzero(np.diff(groups[rows])) + 1

@@ -72,19 +72,13 @@ class Reference:
 
 
 def name_of(window: Windows) -> str:
-    """`window_name` for Windows of one."""
+    """For Windows of one, such as "engine 7, up to cycle 259"; empty where neither is known."""
     unit, end = (None if part is None else part[0] for part in (window.unit_ids, window.ends))
-    return window_name(window, unit, end)
-
-
-def window_name(like: Windows, unit: object, end: object) -> str:
-    """Such as "engine 7, up to cycle 259"; empty where neither is known."""
-    parts = [] if unit is None else [f"{like.unit_name} {unit}"]
+    parts = [] if unit is None else [f"{window.unit_name} {unit}"]
     if end is not None:
-        plain = like.time_unit or isinstance(end, np.datetime64)
-        when = (
-            f"{show_time(end)} {like.time_unit}" if plain else f"{like.time_name} {show_time(end)}"
-        )
+        when = f"{window.time_name} {show_time(end)}"
+        if window.time_unit or isinstance(end, np.datetime64):
+            when = f"{show_time(end)} {window.time_unit}"
         parts.append(f"{'' if parts else 'the window '}up to {when.strip()}")
     return ", ".join(parts)
 

@@ -25,7 +25,8 @@ def describe(
     region, sure = problem.region, None
     if region.has_confidence and answer.probabilities is not None and answer.verdicts is not None:
         sure = float(answer.probabilities[0, answer.verdicts[0]])
-    times, time_name, time_unit = np.arange(window.length), "step", ""
+    times: np.ndarray = np.arange(window.length)
+    time_name, time_unit = "step", ""
     if window.times is not None:
         times, time_name, time_unit = window.times[0].copy(), window.time_name, window.time_unit
     elif window.sample_rate:

@@ -69,7 +69,7 @@ class _Stored(msgspec.Struct):
 def encode(fields: dict[str, Any]) -> dict[str, Any]:
     """An explanation's fields as plain values."""
     members = [*dict.fromkeys(filter(None, (*fields["front"], *map(fields.get, _ROLES))))]
-    places = {role: fields[role] and members.index(fields[role]) for role in _ROLES}
+    places: dict[str, Any] = {role: members.index(fields[role]) for role in _ROLES if fields[role]}
     places["front"] = [members.index(member) for member in fields["front"]]
     stored = _Stored(**fields | places, counterfactuals=[_Member.of(one) for one in members])
     return msgspec.to_builtins(stored, enc_hook=_packed)

@@ -34,21 +34,12 @@ class Attempt:
         return None if self.failure else self.edit
 
 
-@dataclass(frozen=True)
-class BuiltIn:
-    """Searches with the explainer's own method."""
-
-    explainer: Explainer
-    budget: int | None
-    confidence: float | None
-
-    def __call__(self, window: Windows, case: Case, seed: int) -> Attempt:
-        explainer, start = self.explainer.replace(random_state=seed), time.perf_counter()
-        result = explainer.explain(
-            window, case.target, budget=self.budget, confidence=self.confidence
-        )
-        seconds = time.perf_counter() - start
-        return Attempt(result.best, result.found, result.reason, result.rows, seconds)
+def built_in(explainer: Explainer, window: Windows, case: Case, seed: int, **asked: Any) -> Attempt:
+    """Search with the explainer's own method."""
+    explainer, start = explainer.replace(random_state=seed), time.perf_counter()
+    result = explainer.explain(window, case.target, **asked)
+    seconds = time.perf_counter() - start
+    return Attempt(result.best, result.found, result.reason, result.rows, seconds)
 
 
 @dataclass

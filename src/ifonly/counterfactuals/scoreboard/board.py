@@ -106,7 +106,7 @@ class Scoreboard(Result):
     def sections(self) -> list[Section]:
         names = list(self.table)
         trade_offs = Chart("plot_trade_offs", "Lower left is better. The lines are 95% intervals.")
-        rest = [self._scores(names[_COLUMNS:]), *self._remarks()]
+        rest: list[Table | Text] = [self._scores(names[_COLUMNS:]), *self._remarks()]
         return [
             Section("Scores", [self._scores(names[:_COLUMNS])], printed=True),
             Section("Segments, stability and cost", rest, printed=True),

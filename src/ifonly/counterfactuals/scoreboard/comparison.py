@@ -3,6 +3,7 @@
 import numbers
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.methods import METHODS, choose
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.scoreboard.attempts import Attempt, BuiltIn, Outside
+from ifonly.counterfactuals.scoreboard.attempts import Attempt, Outside, built_in
 from ifonly.counterfactuals.scoreboard.board import Scoreboard
 from ifonly.counterfactuals.scoreboard.metrics import Runs
 from ifonly.data.windows import Windows
@@ -97,7 +98,7 @@ def compare(
             contestants[label] = Outside(method, explainer, budget, confidence)
         else:
             prepared = explainer.replace(method=method, progress=progress)
-            contestants[label] = BuiltIn(prepared, budget, confidence)
+            contestants[label] = partial(built_in, prepared, budget=budget, confidence=confidence)
             setup[label] = time.perf_counter() - start
     entries: dict[str, list[Runs]] = {label: [] for label in labelled}
     seed = explainer.random_state
