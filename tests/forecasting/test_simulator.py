@@ -167,6 +167,7 @@ def test_a_report_takes_one_series_last_blank_rows_as_its_future(history):
     assert {"effect", "plan", "doseresponse", "checks", "backtest"} < set(record)
     assert record["provenance"]["model"] == "LineForecaster"
     assert record["provenance"]["options"]["horizon"] == 2
+    assert record["plan"]["provenance"]["options"]["probability"] == 0.8
 
 
 def test_none_of_this_loads_torch(history, tmp_path):

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
 
 MOST_STEPS, MOST_PLANNED_STEPS, MOST_SAMPLES = 1000, 120, 500_000_000
-LongTable = pd.DataFrame | Panel
+LongTable: TypeAlias = pd.DataFrame | Panel
 Learnt = TypeVar("Learnt", bound=Simulator)
 
 
@@ -147,6 +148,9 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
             rest=None if rest is None else _finite("rest", rest),
             others=np.where(np.isnan(others), medians[:, None], others),
         )
+        limits = {"levels": levels, "bounds": bounds, "budget": budget, "rest": rest}
+        options = {**run.provenance.options, "probability": probability, **_given(limits)}
+        run = replace(run, provenance=replace(run.provenance, options=options))
         return make_plan(run, request, covariates)
 
     def replay(
@@ -227,10 +231,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
 
     def _run(self, simulator: Simulator, history: History, progress: Progress) -> Simulation:
         options = self.get_params() | {"time": history.names.time, "unit": history.names.unit}
-        given = {
-            name: value for name, value in options.items() if value is not None and np.size(value)
-        }
-        provenance = Provenance(history.panel.source, type(self).__name__, given)
+        provenance = Provenance(history.panel.source, type(self).__name__, _given(options))
         return Simulation(simulator, history, self.paths, provenance, progress)
 
     def _ask(
@@ -265,6 +266,12 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
             raise IfonlyError(f"{names[j]!r} is the control to vary, so `do` must not set it.")
         refuse_unvaried(self.simulator_.controls, np.arange(len(names)) == j)
         return j
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """Without those that are None or empty, and with plain lists for arrays and ranges."""
+    plain = {name: np.array(value, object).tolist() for name, value in options.items()}
+    return {name: value for name, value in plain.items() if value not in (None, [], {})}
 
 
 def _finite(name: str, value: Any) -> float:

@@ -10,7 +10,7 @@ import pandas as pd
 from ifonly.backtesting.origins import Origin
 from ifonly.data.clock import off_grid
 from ifonly.data.panel import Panel
-from ifonly.data.roles import NO_UNIT, column, flattened
+from ifonly.data.roles import column, flattened
 from ifonly.errors import IfonlyError, listing, match_name
 
 MOST_CONTROLS = 8
@@ -120,8 +120,6 @@ def whole_panel(table: pd.DataFrame | Panel, unit: Any, time: Any) -> Panel:
     """A table's panel, if it has rows and each has its id and time."""
     if not isinstance(table, pd.DataFrame | Panel) or not len(table):
         raise IfonlyError("Expected a pandas DataFrame with one row per series and time step.")
-    if isinstance(table, Panel) and table.unit is None and unit == NO_UNIT:
-        unit = None  # or it would be rebuilt from its whole table
     panel = Panel.from_table(table, unit=unit, time=time)
     for name in (panel.unit, panel.time):
         if name is not None and panel.table[name].isna().any():
