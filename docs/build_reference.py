@@ -10,13 +10,13 @@ import ifonly
 
 # What the public calls take or give, beyond the names in `ifonly` itself.
 OTHERS = {
-    "counterfactuals.result.explanation": "Counterfactual Scores",
+    "counterfactuals.result.counterfactual": "Counterfactual Scores",
     "counterfactuals.methods": "Graft TSEvo Mascots Latent NativeGuide Comte Segment",
     "counterfactuals.scoreboard.board": "Scoreboard",
     "clusters.explanation": "ClusterExplanation",
     "clusters.timeline": "Timeline",
     "models.trained": "TrainedModel",
-    "validation.backtest_report": "AuditReport",
+    "validation.estimators.report": "AuditReport",
     "validation.preparation": "Lags PercentChange ReplaceOutliers FillGaps Smooth Rolling",
 }
 

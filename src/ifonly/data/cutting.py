@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data import limits
-from ifonly.data.io.columns import whole
 from ifonly.data.panel import Panel
+from ifonly.data.roles import whole
 from ifonly.data.views import View
 from ifonly.errors import IfonlyError, check_count, listing
 from ifonly.text import counted

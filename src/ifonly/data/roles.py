@@ -95,6 +95,12 @@ def parting_columns(table: pd.DataFrame, unit: Any, time: Any, kinds: str) -> li
     return []
 
 
+def whole(column: pd.Series) -> pd.Series:
+    """Integers, if the column's floats all are."""
+    fits = column.dtype.kind == "f" and ((column.abs() < 2**53) & (column.round() == column)).all()
+    return column.astype(int) if fits else column
+
+
 def _stated(table: pd.DataFrame, what: str, named: object, *usual: object) -> Any:
     if named is None:
         named = next((name for name in usual if name is not None and name in table), None)

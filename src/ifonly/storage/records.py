@@ -41,14 +41,3 @@ def _encodable(value: Any) -> Any:
     if value is pd.NA or value is pd.NaT:
         return None
     return value.isoformat() if isinstance(value, pd.Timestamp) else str(value)
-
-
-def as_json(
-    kind: str,
-    version: int,
-    record: dict[str, Any],
-    path: PathLike | None = None,
-    indent: int | None = None,
-) -> str:
-    """A versioned record, also written to `path` if one is given."""
-    return to_json({"format": kind, "version": version} | record, path, indent)

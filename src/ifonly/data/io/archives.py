@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data import limits
-from ifonly.data.io.columns import whole
 from ifonly.data.io.packing import DAMAGE, check_zip
 from ifonly.data.io.signals import Rates, parse_rates
 from ifonly.data.io.tables import read_panel
+from ifonly.data.roles import whole
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError, listing
 from ifonly.storage.files import PathLike

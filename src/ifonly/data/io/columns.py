@@ -36,12 +36,6 @@ def typed(pieces: list[pd.Series], name: str, mark: Decimal | None, notes: list[
     return pd.concat([*as_written, text]).sort_index()
 
 
-def whole(column: pd.Series) -> pd.Series:
-    """Integers, if the column's floats all are."""
-    fits = column.dtype.kind == "f" and ((column.abs() < 2**53) & (column.round() == column)).all()
-    return column.astype(int) if fits else column
-
-
 def _tidy(piece: pd.Series) -> pd.Series:
     """Ids that look the same must be the same, whatever their padding, spaces and accents."""
     text = as_text(piece)

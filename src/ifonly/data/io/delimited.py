@@ -15,10 +15,11 @@ import pandas as pd
 from ifonly.data import limits
 from ifonly.data.io import cells, trimming, turbofan
 from ifonly.data.io.cells import NO_READING, Decimal
-from ifonly.data.io.columns import typed, whole
+from ifonly.data.io.columns import typed
 from ifonly.data.io.headers import Header, find_header
 from ifonly.data.io.stamps import looks_dated
 from ifonly.data.names import named_for
+from ifonly.data.roles import whole
 from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
