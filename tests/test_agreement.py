@@ -57,9 +57,9 @@ def test_windows_audits_and_forecasts_read_a_table_alike(times, indexed):
 def pumps(tmp_path_factory):
     """Pumps in C-MAPSS's format, which defines three columns as settings."""
     path, fleet = tmp_path_factory.mktemp("pumps") / "train_FD009.txt", pump_fleet(8, regimes=3)
-    columns = np.ones((len(fleet), 26))
+    columns = np.full((len(fleet), 26), 500.0)
     columns[:, :3] = fleet[["pump", "day", "speed"]]
-    columns[:, 5:7] = fleet[["bearing temperature", "vibration"]]
+    columns[:, 6:8] = fleet[["bearing temperature", "vibration"]]
     np.savetxt(path, columns, "%.6g")
     return path
 
