@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
 from scipy.sparse import csr_array
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.neighbours import NeighbourCache, NeighbourIndex
-from ifonly.counterfactuals.search import tuning
 
 CHECKS = ("seams", "shapes", "agreement", "course")
 _CALIBRATION_WINDOWS = 256

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.goals import Band, ClassGoal, Goal
 from ifonly.counterfactuals.reference import Reference
-from ifonly.counterfactuals.search import tuning
 from ifonly.errors import IfonlyError, listing
 from ifonly.models.model import Model
 from ifonly.models.outputs import Answers

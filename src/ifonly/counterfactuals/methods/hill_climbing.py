@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.encoding import Encoding
-from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.candidates import Rows, Trials
 from ifonly.counterfactuals.search.problem import Problem
 

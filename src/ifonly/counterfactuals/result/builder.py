@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.base import Remarker
 from ifonly.counterfactuals.plausibility import CHECKS
 from ifonly.counterfactuals.reference import name_of
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
-from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.candidates import Trials
 from ifonly.counterfactuals.search.gate import certify, importance
 from ifonly.counterfactuals.search.problem import Problem

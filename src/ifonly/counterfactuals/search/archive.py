@@ -5,7 +5,7 @@ from collections.abc import Callable
 import moocore
 import numpy as np
 
-from ifonly.counterfactuals.search import tuning
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.search.candidates import Trials
 
 _ROOMY, _ROOMY_SAMPLES = 200, 2**19  # thinning a smaller archive costs more than it saves

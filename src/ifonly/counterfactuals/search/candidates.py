@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ifonly.counterfactuals.search import tuning
+from ifonly.counterfactuals import tuning
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ifonly.counterfactuals.search import tuning
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.search.archive import front
 from ifonly.counterfactuals.search.candidates import Drafts, Trials
 from ifonly.counterfactuals.search.problem import Problem

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
 from ifonly.counterfactuals.reference import Reference
-from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.archive import Archive
 from ifonly.counterfactuals.search.candidates import Drafts, Trials, measure, size
 from ifonly.counterfactuals.search.repair import Repair

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.base import Method
 from ifonly.counterfactuals.methods.donors import ranked_donors
 from ifonly.counterfactuals.methods.graft.mutation import Grafts
 from ifonly.counterfactuals.methods.hill_climbing import HillClimber
-from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.graft.patches import (
     BAND,
     BANDS,
@@ -17,7 +18,6 @@ from ifonly.counterfactuals.methods.graft.patches import (
     TAPER,
     Patches,
 )
-from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.problem import Problem
 
 

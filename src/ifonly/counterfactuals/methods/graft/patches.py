@@ -4,8 +4,8 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
+from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.encoding import Encoding
-from ifonly.counterfactuals.search import tuning
 from ifonly.counterfactuals.search.problem import Problem
 
 # A batch of edits is an array (n, slots, FIELDS). A patch is in use while stop > start.
