@@ -221,7 +221,7 @@ def test_a_bad_question_is_refused(explainer, alarm, options, message):
         ({"layout": "channel_first"}, "Did you mean 'channels_first'"),
         ({"method": "grafts"}, "Did you mean 'graft'"),
         ({"channels": ["a", "b"]}, "1 channels"),
-        ({"settings": ["rpm"]}, "Unknown channel in settings"),
+        ({"settings": ["rpm"]}, "Unknown setting: .rpm"),
         ({"random_state": -1}, "seed"),
         ({"reference": noise(1)}, "one window"),
         ({"reference": np.ones((9, 1, 100))}, "No channel of the reference varies"),
