@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ifonly.clusters.explainer import ClusterExplainer as ClusterExplainer
-    from ifonly.counterfactuals.constraints import Constraints as Constraints
     from ifonly.counterfactuals.explainer import Explainer as Explainer
     from ifonly.counterfactuals.goals import Band as Band
     from ifonly.counterfactuals.result.explanation import Explanation as Explanation
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from ifonly.fleet.sources import Folder as Folder
     from ifonly.fleet.study import Study as Study
     from ifonly.forecasting.deepar.estimator import CausalDeepAR as CausalDeepAR
+    from ifonly.models.constraints import Constraints as Constraints
     from ifonly.models.loading import load_model as load_model
     from ifonly.models.model import Model as Model
     from ifonly.models.training import train as train
@@ -51,7 +51,7 @@ _HOMES = {
     "train": "models.training",
     "Explainer": "counterfactuals.explainer",
     "Explanation": "counterfactuals.result.explanation",
-    "Constraints": "counterfactuals.constraints",
+    "Constraints": "models.constraints",
     "Band": "counterfactuals.goals",
     "compare": "counterfactuals.scoreboard.comparison",
     "ClusterExplainer": "clusters.explainer",

@@ -51,7 +51,7 @@ def review(
     export_constraints
         Write the run's constraints and the experts' as TOML, for --constraints.
     """
-    from ifonly.counterfactuals.constraints import Constraints
+    from ifonly.models.constraints import Constraints
     from ifonly.models.loading import load_model
     from ifonly.review.server import serve_review
     from ifonly.review.session import ReviewSession

@@ -44,8 +44,8 @@ class Searching:
     def explainer(
         self, model: "Model", windows: "Windows", method: str, trust: bool, progress: Progress
     ) -> "Explainer":
-        from ifonly.counterfactuals.constraints import Constraints
         from ifonly.counterfactuals.explainer import Explainer
+        from ifonly.models.constraints import Constraints
 
         return Explainer(
             model,

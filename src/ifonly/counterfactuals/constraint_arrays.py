@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ifonly.counterfactuals.constraints import Channel, Constraints, Steps
 from ifonly.errors import IfonlyError, match_name
+from ifonly.models.constraints import Channel, Constraints, Steps
 
 
 class ConstraintArrays:

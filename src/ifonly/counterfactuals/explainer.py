@@ -10,7 +10,6 @@ from threadpoolctl import ThreadpoolController
 
 from ifonly.counterfactuals import methods
 from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
-from ifonly.counterfactuals.constraints import Constraints
 from ifonly.counterfactuals.goals import Goal, read_goal
 from ifonly.counterfactuals.reference import Reference
 from ifonly.counterfactuals.result import builder
@@ -22,6 +21,7 @@ from ifonly.counterfactuals.search.repair import Repair
 from ifonly.counterfactuals.target_region import BandRegion, ClassRegion, TargetRegion
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing
+from ifonly.models.constraints import Constraints
 from ifonly.models.model import Model
 from ifonly.models.outputs import Answers
 from ifonly.progress import Progress, silent

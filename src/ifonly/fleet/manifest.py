@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from ifonly.counterfactuals import methods
-from ifonly.counterfactuals.constraints import Constraints
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.goals import Goal, as_goal
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.fleet.digests import digest
+from ifonly.models.constraints import Constraints
 from ifonly.progress import Progress
 from ifonly.report.result import Provenance
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ifonly.counterfactuals.constraints import Constraints
 from ifonly.counterfactuals.result.counterfactual import Counterfactual
 from ifonly.counterfactuals.result.explanation import Explanation
+from ifonly.models.constraints import Constraints
 from ifonly.review.answers import Impossible
 
 

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import uvicorn
 
-from ifonly.counterfactuals.constraints import Constraints
 from ifonly.errors import IfonlyError
 from ifonly.fleet.study import Study
+from ifonly.models.constraints import Constraints
 from ifonly.progress import Progress, silent
 from ifonly.review.app import create_app
 from ifonly.review.session import ReviewSession

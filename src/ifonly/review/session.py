@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ifonly.counterfactuals.constraints import Constraints
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.result.counterfactual import Counterfactual
 from ifonly.counterfactuals.result.explanation import Explanation
@@ -19,6 +18,7 @@ from ifonly.errors import IfonlyError
 from ifonly.fleet.store import blobs
 from ifonly.fleet.store.reviews import ReviewStore
 from ifonly.fleet.study import Study
+from ifonly.models.constraints import Constraints
 from ifonly.progress import Progress, silent
 from ifonly.review import answers
 from ifonly.review.answers import Answer, Impossible, Note

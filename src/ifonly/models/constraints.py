@@ -1,4 +1,4 @@
-"""What physics and practice allow an edit to do, as the user states it."""
+"""What physics and practice allow, as the user states it: limits on edits, and known links."""
 
 import json
 import math
@@ -23,6 +23,7 @@ class Constraints:
     """Limits on an edit, in the channels' own units. They hold exactly in every answer.
 
     They bind the samples that an edit changes. A real reading that is left alone is never judged.
+    `links`, `no_links` and `inputs` tell `CauseExplainer` how the channels drive each other.
 
     Parameters
     ----------
@@ -49,6 +50,12 @@ class Constraints:
         Groups whose root of summed squares stays as it was, such as phase and quadrature.
     keep_sum
         Groups whose sum stays as it was. A dict gives weights: `{"inflow": 1, "outflow": -1}`.
+    links
+        Pairs `(driver, driven)` that are known to exist. Their delay and strength are learnt.
+    no_links
+        Pairs `(driver, driven)` that cannot exist.
+    inputs
+        Channels that are set from outside, so that no other channel drives them.
     predicate
         Takes one edited window, laid out like the one being explained, and says if it is allowed.
     """
@@ -65,6 +72,9 @@ class Constraints:
     keep_magnitude: Sequence[Sequence[Channel]] = ()
     keep_sum: Sequence[Sequence[Channel] | Mapping[Channel, float]] = ()
     predicate: Callable[[np.ndarray], bool] | None = None
+    links: Sequence[Sequence[Channel]] = ()
+    no_links: Sequence[Sequence[Channel]] = ()
+    inputs: Sequence[Channel] = ()
 
     def __post_init__(self) -> None:
         for option, (tidy, example) in _OPTIONS.items():
@@ -142,6 +152,12 @@ def _group(channels: Any) -> tuple[Channel, ...]:
     return _names(channels)
 
 
+def _pair(channels: Any) -> tuple[Channel, ...]:
+    if len(_names(channels)) != 2 or len(set(_names(channels))) != 2:
+        raise IfonlyError("a link is two channels, the driver first")
+    return _names(channels)
+
+
 def _weighted(group: Any) -> dict[Channel, float]:
     weights = group if isinstance(group, Mapping) else dict.fromkeys(_group(group), 1)
     if not all(math.isfinite(weight) and weight != 0 for weight in weights.values()):
@@ -197,4 +213,7 @@ _OPTIONS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "together": (_each(_group), '[["x", "y"]]'),
     "keep_magnitude": (_each(_group), '[["i", "q"]]'),
     "keep_sum": (_each(_weighted), '[{"inflow": 1, "outflow": -1}]'),
+    "links": (_each(_pair), '[["valve", "flow"]]'),
+    "no_links": (_each(_pair), '[["flow", "weather"]]'),
+    "inputs": (_names, '["weather"]'),
 }
