@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ifonly.fleet.study import Study as Study
     from ifonly.forecasting.deepar.estimator import CausalDeepAR as CausalDeepAR
     from ifonly.models.constraints import Constraints as Constraints
+    from ifonly.models.detector import Detector as Detector
     from ifonly.models.loading import load_model as load_model
     from ifonly.models.model import Model as Model
     from ifonly.models.training import train as train
@@ -47,6 +48,7 @@ _HOMES = {
     "read_windows": "data.io.archives",
     "Windows": "data.windows",
     "Model": "models.model",
+    "Detector": "models.detector",
     "load_model": "models.loading",
     "train": "models.training",
     "Explainer": "counterfactuals.explainer",

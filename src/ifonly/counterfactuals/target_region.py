@@ -64,7 +64,7 @@ class ClassRegion(TargetRegion):
     """The lead is the log-odds of the target against its closest rival; ±1 for bare labels."""
 
     def __init__(self, model: Model, reference: Reference, label: Any) -> None:
-        if model.kind != "classes":
+        if not model.has_classes:
             raise IfonlyError(
                 "The model gives numbers, not classes. Give a band as the target, such as "
                 "ifonly.Band(low=60) or --target '>=60'."
@@ -84,6 +84,8 @@ class ClassRegion(TargetRegion):
         super().__init__(ClassGoal(label), reference, tuning.SAFE_LOG_ODDS)
 
     def lead(self, answers: Answers) -> np.ndarray:
+        if answers.margins is not None:
+            return -answers.margins if self._position else answers.margins
         reached = answers.verdicts == self._position
         if answers.probabilities is None:
             return np.where(reached, 1.0, -1.0)

@@ -6,20 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ifonly.errors import IfonlyError, cause, require
+from ifonly.models.detector import Detector
+from ifonly.models.outputs import ALARM, NORMAL, Reply
 
 _ONNX_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
-
-
-class Reply(NamedTuple):
-    """A model's raw outputs, and its own labels where it states them apart."""
-
-    outputs: Any
-    labels: Any = None
 
 
 @dataclass
@@ -29,6 +24,7 @@ class Function:
     model: Any
     classes: list[Any] | None = None
     output: str | None = None  # what the outputs are, where the model's interface tells
+    threshold: float | None = None  # a detector's
 
     def __call__(self, batch: np.ndarray) -> Reply:
         outputs = self.model(batch)
@@ -40,6 +36,19 @@ class Function:
     def declared_layout(self, channels: int, length: int) -> str | None:
         """The axis order of such windows, if the model itself leaves only one possible."""
         return None
+
+
+class Scorer(Function):
+    """A `Detector`."""
+
+    def __init__(self, detector: Detector) -> None:
+        super().__init__(detector, [NORMAL, ALARM], threshold=detector.threshold)
+
+    def __call__(self, batch: np.ndarray) -> Reply:
+        return Reply(self.model.score(batch))
+
+    def declared_layout(self, channels: int, length: int) -> str | None:
+        return "channels_first"
 
 
 class Estimator(Function):
@@ -199,6 +208,8 @@ def adapt(model: Any) -> Function:
     """The adapter that suits `model`."""
     if isinstance(model, str | os.PathLike):
         return Onnx(Path(model))
+    if isinstance(model, Detector):
+        return Scorer(model)
     if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
         return Network(model)
     if hasattr(model, "predict") or hasattr(model, "predict_proba"):

@@ -13,11 +13,20 @@ from ifonly.data.panel import Panel
 from ifonly.data.windows import BATCH_SAMPLES, Layout, Windows
 from ifonly.errors import IfonlyError, match_name
 from ifonly.models import sampling
-from ifonly.models.adapters import Reply, adapt, blaming_the_model
+from ifonly.models.adapters import adapt, blaming_the_model
 from ifonly.models.card import ModelCard
+from ifonly.models.detector import Detector
 from ifonly.models.inputs import LAYOUTS, as_window, to_layout
 from ifonly.models.loading import load_model
-from ifonly.models.outputs import OUTPUTS, Answers, Meaning, check_repeatable, checked
+from ifonly.models.outputs import (
+    OUTPUTS,
+    Answers,
+    DetectorMeaning,
+    Meaning,
+    Reply,
+    check_repeatable,
+    checked,
+)
 from ifonly.models.signature import Signature, is_unnamed, settings_among, values_of
 from ifonly.models.tables import cut_for, read_for
 from ifonly.models.targets import healthy_among
@@ -91,6 +100,8 @@ class Model:
         card = getattr(self.wrapped, "card", None)
         self.card = card if isinstance(card, ModelCard) else None
         self.signature = self.card.signature if self.card else Signature()
+        if isinstance(self.wrapped, Detector):
+            self.signature = self.wrapped.signature
         if self.card and not self.card.classes:
             self._adapter.output = "values"
         self.dtype = np.dtype(float)
@@ -132,10 +143,22 @@ class Model:
 
     @property
     def kind(self) -> ModelKind:
-        """What it answers with: "classes", a "number", or a "forecast" of several numbers."""
+        """What it answers with: "classes", a "number", a "forecast" of several, or a "score"."""
+        if self.threshold is not None:
+            return "score"
         if self.meaning.kind != "values":
             return "classes"
         return "number" if self.meaning.width == 1 else "forecast"
+
+    @property
+    def threshold(self) -> float | None:
+        """The score above which a detector raises its alarm; None for other models."""
+        return self._adapter.threshold
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether its answers are verdicts, as those of classifiers and detectors are."""
+        return self.kind in ("classes", "score")
 
     @property
     def output(self) -> str | None:
@@ -155,6 +178,8 @@ class Model:
         classes, card = self.classes, self.card
         if (named := self._given["healthy"]) is not None:
             return classes[self.position(named, "healthy class")] if classes else named
+        if self.threshold is not None:
+            return classes[0]
         if card and card.healthy is not None:
             return dict(zip(card.classes, classes, strict=False)).get(card.healthy)
         return "healthy" if "healthy" in classes else healthy_among(classes)
@@ -188,6 +213,8 @@ class Model:
         layout = self._given["layout"]
         if not isinstance(reference, Windows):
             stated = None if layout == "time_only" else layout
+            if isinstance(self.wrapped, Detector) and np.ndim(reference[0]) == 2:
+                stated = stated or LAYOUTS[0]
             windows = Windows.from_array(reference, layout=stated, channels=channels)
             layout = "time_only" if np.ndim(reference[0]) == 1 else layout
         elif not len(reference):
@@ -244,8 +271,11 @@ class Model:
             with blaming_the_model(sample):
                 self._adapter.settle(sample)
         reply = self._ask(windows, progress)
-        output = self._given["output"] or self._adapter.output
-        meaning = Meaning(reply, output, self._adapter.classes, self._given["classes"])
+        own, names = self._adapter.classes, self._given["classes"]
+        if self.threshold is None:
+            meaning = Meaning(reply, self._given["output"] or self._adapter.output, own, names)
+        else:
+            meaning = DetectorMeaning(reply, self.threshold, own, names)
         answers = meaning.read(reply)
         again = spread[:: -(-len(spread) // _ROWS_ASKED_TWICE)][::-1][:-1]
         if len(again):

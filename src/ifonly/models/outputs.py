@@ -2,27 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from ifonly.errors import IfonlyError, listing
-from ifonly.models.adapters import Reply
 
 OUTPUTS = ("probabilities", "logits", "labels", "values")
+NORMAL, ALARM = "normal", "alarm"
 _MOST_LABELS = 50  # more distinct whole numbers than this are a quantity, not classes
 _ROUNDING = 1e-4
 _LARGE_LOGIT = 50
+_USUAL_MARGIN = 3.0  # of a typical normal window: the log-odds of a classifier that is 95% sure
+
+
+class Reply(NamedTuple):
+    """A model's raw outputs, and its own labels where it states them apart."""
+
+    outputs: Any
+    labels: Any = None
 
 
 @dataclass(frozen=True)
 class Answers:
-    """A model's answers to a batch of n windows."""
+    """A model's answers to a batch of n windows.
+
+    A detector has no probabilities. Its `margins` grade its verdicts instead: positive exactly
+    where it says normal, about 3 for a typical normal window, and like log-odds they keep falling,
+    as the score's logarithm, however far past the threshold it lies.
+    """
 
     values: np.ndarray | None  # (n, outputs) as the model gave them, if they are numbers
     probabilities: np.ndarray | None  # (n, classes), unless it gives bare labels or quantities
     verdicts: np.ndarray | None  # (n,) positions in `classes`, unless it gives quantities
+    margins: np.ndarray | None = None  # (n,) for a detector
+
+    @property
+    def scores(self) -> np.ndarray | None:
+        """(n,) a detector's own scores, high where a window is odd; None for other models."""
+        return None if self.margins is None or self.values is None else self.values[:, 0]
 
     def __getitem__(self, which: Any) -> "Answers":
         return Answers(*(None if part is None else part[which] for part in vars(self).values()))
@@ -124,6 +143,27 @@ class Meaning:
             )
 
 
+class DetectorMeaning(Meaning):
+    """A score against its threshold. `own` are the detector's labels for normal and alarm."""
+
+    def __init__(
+        self, reply: Reply, threshold: float, own: list[Any], names: Sequence[Any] | None
+    ) -> None:
+        super().__init__(reply, "anomaly scores", own, names or [NORMAL, ALARM])
+        self.threshold = threshold
+        room = threshold - reply.outputs[:, 0].astype(float)
+        room = room[np.isfinite(room) & (room > 0)]
+        usual = float(np.median(room)) if len(room) else abs(threshold) or 1.0
+        self._unit = usual / np.sinh(_USUAL_MARGIN)
+
+    def read(self, reply: Reply) -> Answers:
+        scores = reply.outputs.astype(float)
+        room = np.nan_to_num(self.threshold - scores[:, 0], posinf=1e30)
+        alarms = room < 0 if reply.labels is None else reply.labels == self._labels[1]
+        distances = np.arcsinh(np.abs(room) / self._unit).clip(min=1e-9)
+        return Answers(scores, None, alarms.astype(int), np.where(alarms, -distances, distances))
+
+
 def _guess_kind(outputs: np.ndarray) -> str:
     if outputs.dtype.kind not in "fiub":
         return "labels"
@@ -144,8 +184,9 @@ def _in_unit_range(values: np.ndarray) -> bool:
     return bool(values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING)
 
 
-def checked(outputs: np.ndarray, rows: int) -> np.ndarray:
+def checked(outputs: Any, rows: int) -> np.ndarray:
     """A batch's outputs as (rows, outputs). Any other shape, and NaN, are refused."""
+    outputs = np.array(outputs.detach().cpu().numpy() if hasattr(outputs, "detach") else outputs)
     if outputs.shape == () and rows == 1:  # a squeezed batch of one
         outputs = outputs[None]
     if rows == 1 and outputs.ndim == 1:

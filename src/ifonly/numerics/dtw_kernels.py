@@ -7,11 +7,10 @@ Series arrive as in `series.Series`: `steps` (all steps, channels), with `starts
 """
 
 import numpy as np
-from numba import njit
 
+from ifonly.numerics.compiling import compiled
 from ifonly.numerics.simd import LANES, add, add_squared_gap, below, least, load, spread, store
 
-compiled = njit(cache=True, nogil=True)
 Array = np.ndarray
 
 

@@ -3,11 +3,12 @@
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 from scipy import fft
 
+from ifonly.numerics import compiling
+
 # Sums may be reordered, so that they run in vectors.
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+compiled = compiling.compiled(error_model="numpy", fastmath={"reassoc"})
 Array = np.ndarray
 
 _MEAN, _DEVIATION, _MINIMUM, _MAXIMUM, _SLOPE, _FIRST, _LAST = range(7)

@@ -78,7 +78,7 @@ def audit_classifier(
         raise IfonlyError("The right answers are unknown: give labels, or fails_within.")
 
     answers = model(windows, progress)
-    if model.kind != "classes":
+    if not model.has_classes:
         raise IfonlyError(NO_CLASSIFIER)
     names = list(model.classes)
     actual = _class_numbers(model, windows, names) if lives is None else lives <= fails_within
