@@ -27,7 +27,7 @@ class Stretches:
         held, length = vars(windows)["values"], windows.length
         unit = np.zeros(len(windows), int)
         if windows.unit_ids is not None:
-            unit = pd.factorize(windows.unit_ids)[0]
+            unit = pd.factorize(windows.unit_ids, sort=True)[0]
         if isinstance(held, View):
             order = np.argsort(held.starts, kind="stable")
             fresh = np.diff(held.starts[order], prepend=-length).clip(max=length)
