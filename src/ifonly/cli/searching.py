@@ -27,8 +27,12 @@ class Searching:
         '40..60'; or with a number for each step of a forecast, '>=10,12,14'.
         By default the healthy class, if the model or the class's name tells which that
         is, or else the model's second choice.
+    aim
+        clear (the default): the smallest edit after which the window is an ordinary member of
+        the target. smallest: the edit that only just turns the verdict.
     confidence
-        The least probability of the target, such as 0.9. By default the verdict only has to turn.
+        The least probability of the target, such as 0.9. By default what is usual for real
+        windows, or none with --aim smallest.
     constraints
         A TOML file of physical constraints.
     budget
@@ -36,6 +40,7 @@ class Searching:
     """
 
     target: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    aim: str | None = None
     confidence: float | None = None
     constraints: Path | None = None
     budget: int | None = None
@@ -59,4 +64,4 @@ class Searching:
     @property
     def keywords(self) -> dict[str, Any]:
         """For `Explainer.explain`."""
-        return {"target": self.target, "budget": self.budget, "confidence": self.confidence}
+        return {name: getattr(self, name) for name in ("target", "aim", "budget", "confidence")}

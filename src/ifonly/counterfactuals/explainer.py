@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from ifonly.counterfactuals import methods
 from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
-from ifonly.counterfactuals.goals import Goal, read_goal
+from ifonly.counterfactuals.goals import Goal, read_aim, read_goal
 from ifonly.counterfactuals.reference import Reference
 from ifonly.counterfactuals.result import builder
 from ifonly.counterfactuals.result.case import Case
@@ -106,6 +106,7 @@ class Explainer:
         x: Any,
         target: Any = None,
         *,
+        aim: str | None = None,
         budget: int | None = None,
         confidence: float | None = None,
         progress: Progress = silent,
@@ -120,12 +121,16 @@ class Explainer:
             The class that the model should give, or a band for its numeric output: a `Band`, or
             text such as '>=60'. By default the healthy class, if the model or the class's name
             tells which that is, or else the model's second choice.
+        aim
+            "clear", the default, gives the smallest edit after which the window is an ordinary
+            member of the target. "smallest" gives the one that only just turns the verdict.
         budget
             The most rows to send to the model: 3,000 unless the method needs more.
         confidence
-            The least probability that the model must give the target. Without it, the answer is
-            the smallest edit that safely turns the verdict.
+            The least probability that the model must give the target, in place of what is usual
+            for real windows.
         """
+        aim = read_aim(aim)
         # Our matrices are small, and idle BLAS threads would spin against the model's own.
         with _thread_pools().limit(limits=1, user_api="blas"):
             window, original = self.model.window(x, self.reference.example)
@@ -134,13 +139,14 @@ class Explainer:
             if found is None:
                 remarker = self._search(problem, np.random.default_rng([self.random_state, 1]))
                 found = builder.conclude(problem, case, remarker)
-        asked = {"target": str(case.goal), "budget": problem.budget, "confidence": confidence}
+        asked: dict[str, Any] = {"target": str(case.goal), "aim": aim}
+        asked |= {"budget": problem.budget, "confidence": confidence}
         sources = self.provenance(
             window.source if isinstance(x, Windows) else "an array",
             {"method": self.method_name, **self.method.options, **asked},
         )
         spent = problem.rows, problem.calls
-        return Explanation(case, self.method_name, *spent, **found, provenance=sources)
+        return Explanation(case, self.method_name, *spent, **found, aim=aim, provenance=sources)
 
     def assess(self, x: Any, edited: Any, target: Any = None) -> Counterfactual:
         """Score an edit of your own as it is: the model's verdict, its size and plausibility."""

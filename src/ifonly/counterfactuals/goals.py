@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, match_name
 from ifonly.text import class_name, number
 
+AIMS = "clear", "smallest"
 _LISTED_OUTPUTS = 4
 _BAND = re.compile(r">=?(?P<low>.+)|<=?(?P<high>.+)|(?P<start>.+?)\.\.(?P<end>.+)")
 
@@ -132,6 +133,11 @@ class Band(Goal):
 
     def met(self, verdict: Any, confidence: float | None) -> str:
         return f"{self.says(verdict)}, and the goal is {self}"
+
+
+def read_aim(aim: Any) -> str:
+    """One of `AIMS`, by default the first."""
+    return AIMS[0 if aim is None else match_name(aim, AIMS, "aim")]
 
 
 def as_goal(target: Any) -> Goal:

@@ -1,6 +1,7 @@
 """Everything that is learnt once from the real windows, for all the cases to share."""
 
 import numpy as np
+from scipy.fft import dct
 
 from ifonly.counterfactuals.plausibility import Plausibility
 from ifonly.data.clock import show_time
@@ -14,6 +15,7 @@ FEWEST_WINDOWS = 2
 MOST_SAMPLES = 2**18  # channels times steps of one window
 _SAMPLED_READINGS = 2**20
 _MOST_DECIMALS = 6
+_NOISE_BANDS = 4
 
 
 class Reference:
@@ -46,6 +48,7 @@ class Reference:
             raise IfonlyError("No channel of the reference varies. Give real, differing windows.")
         self.standard = self.standardise(values)
         self.squared_norms = np.einsum("nct,nct->n", self.standard, self.standard, dtype=float)
+        self.noise = sensor_noise(self.standard[:: -(-values.size // _SAMPLED_READINGS)])
         self.groups = self.windows.groups()
         self.plausibility = Plausibility(self.standard, self.groups, np.flatnonzero(~self.fixed))
 
@@ -81,6 +84,17 @@ def name_of(window: Windows) -> str:
             when = f"{show_time(end)} {window.time_unit}"
         parts.append(f"{'' if parts else 'the window '}up to {when.strip()}")
     return ", ".join(parts)
+
+
+def sensor_noise(windows: np.ndarray) -> np.ndarray:
+    """For (n, channels, time), each channel's scatter as a standard deviation.
+
+    White noise is as strong at every frequency, so the quietest part of the spectrum bounds it.
+    That also holds for vibration, where the step from one sample to the next is mostly signal.
+    """
+    power = np.square(dct(windows, norm="ortho")[..., 1:])
+    bands = np.array_split(power, min(_NOISE_BANDS, power.shape[2]), axis=2)
+    return np.sqrt(np.min([np.median(band.mean(2), axis=0) for band in bands], axis=0), dtype=float)
 
 
 def recorded_decimals(readings: np.ndarray) -> np.ndarray:

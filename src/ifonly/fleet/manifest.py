@@ -88,7 +88,9 @@ class Manifest:
 
     @classmethod
     def decode(cls, record: str, probes: bytes) -> "Manifest":
-        return msgspec.convert(json.loads(record) | {"probes": np.frombuffer(probes, "<f8")}, cls)
+        fields = json.loads(record)
+        fields["search"].setdefault("aim", "smallest")  # the only one before aims were recorded
+        return msgspec.convert(fields | {"probes": np.frombuffer(probes, "<f8")}, cls)
 
     @property
     def goal(self) -> Goal:
@@ -106,7 +108,7 @@ class Manifest:
     @property
     def keywords(self) -> dict[str, Any]:
         """For `Explainer.explain`."""
-        limits = {key: self.search[key] for key in ("budget", "confidence")}
+        limits = {key: self.search[key] for key in ("aim", "budget", "confidence")}
         return {"target": self.goal.target} | limits
 
     @property

@@ -8,6 +8,7 @@ from typing import Any
 from joblib import effective_n_jobs
 
 from ifonly.counterfactuals.explainer import Explainer
+from ifonly.counterfactuals.goals import read_aim
 from ifonly.errors import IfonlyError, check_count, match_name
 from ifonly.fleet import workers
 from ifonly.fleet.episodes import PICKS, AlarmScan
@@ -27,6 +28,7 @@ def explain_fleet(
     target: Any = None,
     path: PathLike = "study.db",
     pick: str | None = None,
+    aim: str | None = None,
     budget: int | None = None,
     confidence: float | None = None,
     n_jobs: int = 1,
@@ -45,7 +47,7 @@ def explain_fleet(
     alarms
         `Windows`, an array laid out like the reference, or a `Folder` or its path, whose files
         are read one at a time and cut like the reference.
-    target, budget, confidence
+    target, aim, budget, confidence
         As for `Explainer.explain`. An alarm is a window on which the model does not give `target`,
         by default the model's healthy class.
     pick
@@ -72,8 +74,9 @@ def explain_fleet(
     goal, example = region.goal, explainer.reference.example
     if confidence is not None:
         explainer.explain(example, goal.target, budget=1, confidence=confidence)
+    asked = {"aim": read_aim(aim), "budget": budget, "confidence": confidence}
     run = {
-        "search": {"target": goal.record, "budget": budget, "confidence": confidence, "pick": pick},
+        "search": {"target": goal.record, **asked, "pick": pick},
         "data": source.digests(),
         "cutting": source.cutting(example.length),
     }
@@ -89,6 +92,8 @@ def explain_fleet(
             writing.begin(manifest, explainer.reference.windows, explainer.model)
     if earlier and "stride" in earlier.cutting and isinstance(alarms, str | Path):
         manifest.cutting["stride"] = earlier.cutting["stride"]  # a bare path asks for none
+    if earlier and aim is None:
+        manifest.search["aim"] = earlier.search["aim"]
     if earlier and (differences := earlier.differences(manifest)):
         raise IfonlyError(
             f"{path} belongs to another run: {'; '.join(differences)}. Resume it as it was "

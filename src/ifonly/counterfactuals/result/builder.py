@@ -10,6 +10,7 @@ from ifonly.counterfactuals.methods.base import Remarker
 from ifonly.counterfactuals.plausibility import CHECKS
 from ifonly.counterfactuals.reference import name_of
 from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.result.clearance import Clearance
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
 from ifonly.counterfactuals.search.candidates import Trials
 from ifonly.counterfactuals.search.gate import certify, importance
@@ -46,6 +47,7 @@ def describe(
         verdict=region.verdicts(answer)[0],
         confidence=sure,
         strangeness=float(problem.reference.plausibility.rank(problem.window[None])[0][0]),
+        noise=problem.reference.noise * problem.scale.mean(1),
     )
 
 
@@ -81,6 +83,7 @@ def conclude(problem: Problem, case: Case, remarker: Remarker | None) -> dict[st
         answer = certified.trials[[index]]
         members[index] = replace(members[index], weights=importance(problem, answer))
         parts: dict[str, Any] = {"status": "found", "best": members[index]}
+        parts["clearance"] = Clearance(False, "asked")
         parts["front"] = tuple(members[i] for i in certified.front)
         if (donor := int(answer.donor[0])) >= 0:
             raw = problem.centre + problem.scale * problem.reference.standard[donor]

@@ -31,6 +31,7 @@ class Case:
     verdict: Any  # a class; for a Band, the model's outputs
     confidence: float | None  # in that verdict
     strangeness: float  # the share of real windows that are less strange
+    noise: np.ndarray | None = None  # (channels,) each sensor's scatter from sample to sample
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "target", self.goal.target)  # JSON holds a Band as its record

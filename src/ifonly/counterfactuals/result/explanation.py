@@ -7,6 +7,7 @@ import numpy as np
 
 from ifonly.counterfactuals.result import json_format
 from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.result.clearance import Clearance
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
 from ifonly.counterfactuals.result.edits import Edit
 from ifonly.report.blocks import Chart, Section, Table, Text, Tile
@@ -42,6 +43,8 @@ class Explanation(Result):
     smallest, firm
         The smallest edit that turns the verdict at all, and the smallest with a confidence of 0.9
         or the one asked for. `best` is one of the two.
+    clearance
+        Whether `best` clears the alarm or only turns the verdict, and why.
     blind_spot
         A much smaller edit that turns the verdict but that no real signal would show.
     donor, donor_name
@@ -68,6 +71,8 @@ class Explanation(Result):
     blind_spot: Counterfactual | None = None
     donor: np.ndarray | None = None
     donor_name: str = ""
+    aim: str = "smallest"  # as asked: "clear" or "smallest"
+    clearance: Clearance | None = None
 
     @property
     def found(self) -> bool:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.result.clearance import Clearance
 from ifonly.counterfactuals.result.counterfactual import Counterfactual, Scores
 from ifonly.errors import IfonlyError
 from ifonly.report.result import Provenance
@@ -64,6 +65,8 @@ class _Stored(msgspec.Struct):
     case: Case
     donor: np.ndarray | None
     provenance: Provenance = Provenance(version="")  # early files have none
+    aim: str = "smallest"
+    clearance: Clearance | None = None
 
 
 def encode(fields: dict[str, Any]) -> dict[str, Any]:

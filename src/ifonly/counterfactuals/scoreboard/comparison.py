@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.counterfactuals.explainer import Explainer
+from ifonly.counterfactuals.goals import read_aim
 from ifonly.counterfactuals.methods import METHODS, choose
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.scoreboard.attempts import Attempt, Outside, built_in
@@ -35,6 +36,7 @@ def compare(
     cases: int = 10,
     repeats: int = 1,
     noise: float = 0.02,
+    aim: str | None = None,
     budget: int | None = None,
     confidence: float | None = None,
     progress: Progress = silent,
@@ -48,7 +50,7 @@ def compare(
     windows
         `Windows`, or an array laid out like the reference. The cases are drawn from those that
         the model does not put on target, from as many different units as there are.
-    target, budget, confidence
+    target, aim, budget, confidence
         As in `Explainer.explain`. Without a budget each method has its own.
     methods
         Names, options such as `TSEvo(mutation="frequency")`, or functions; in a dict, under
@@ -72,6 +74,7 @@ def compare(
         raise IfonlyError(f"noise is {noise!r}. Give a share above 0 and up to 1, such as 0.02.")
     if budget is not None:
         check_count("budget", budget, 1, 10**9)
+    asked = {"aim": read_aim(aim), "budget": budget, "confidence": confidence}
     notes = []
     if methods is None:
         methods = [name for name in METHODS if name != "latent" or find_spec("torch")]
@@ -98,7 +101,7 @@ def compare(
             contestants[label] = Outside(method, explainer, budget, confidence)
         else:
             prepared = explainer.replace(method=method, progress=progress)
-            contestants[label] = partial(built_in, prepared, budget=budget, confidence=confidence)
+            contestants[label] = partial(built_in, prepared, **asked)
             setup[label] = time.perf_counter() - start
     entries: dict[str, list[Runs]] = {label: [] for label in labelled}
     seed = explainer.random_state
@@ -111,9 +114,8 @@ def compare(
             entries[label].append(Runs(first, reseeded, [attempt(*n, seed) for n in noisy[index]]))
     options = {"methods": list(labelled), "cases": cases, "repeats": repeats, "noise": noise}
     options |= {"target": None if target is None else str(described[0].goal)}
-    options |= {"budget": budget, "confidence": confidence}
     data = windows.source if isinstance(windows, Windows) else "an array"
-    sources = explainer.provenance(data, options)
+    sources = explainer.provenance(data, options | asked)
     return Scoreboard(tuple(described), entries, setup, tuple(notes), provenance=sources)
 
 
