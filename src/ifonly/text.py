@@ -1,6 +1,9 @@
 """Numbers, counts and tables as people read them."""
 
 import math
+import re
+import shlex
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -45,6 +48,21 @@ def text_table(
     widths, right = [max(map(len, column)) for column in zip(*rows, strict=True)], set(right)
     forms = [f"{'>' if place in right else '<'}{width}" for place, width in enumerate(widths)]
     return [(indent + "  ".join(map(format, row, forms))).rstrip() for row in rows]
+
+
+def command_line(words: Iterable[object]) -> str:
+    """A command to paste. cmd.exe knows only double quotes, so those are used where they do."""
+    return " ".join(_shell_word(str(word)) for word in words)
+
+
+def _shell_word(word: str) -> str:
+    windows = sys.platform == "win32"
+    # PowerShell takes a bare comma for a list.
+    if re.fullmatch(r"[\w+=:./\\-]+" if windows else r"[\w@%+=:,./-]+", word):
+        return word
+    if windows:  # Backslashes count double only before a quote.
+        return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
+    return shlex.quote(word) if re.search(r'["$`\\!]', word) else f'"{word}"'
 
 
 def class_name(label: Any) -> str:

@@ -34,7 +34,7 @@ def test_the_next_command_keeps_the_reading_options_and_runs(run, log):
     facts = json.loads(run("describe", log, "--missing", "-200", "--json").out)
     assert (facts["rows"], facts["unit"], facts["time"], facts["gaps"]) == (336, "line", "day", 6)
     assert facts["commands"][0] == (
-        "ifonly train 'my log.csv' --missing -200 --unit line --time day --length 14 "
+        'ifonly train "my log.csv" --missing -200 --unit line --time day --length 14 '
         "--label fault --out model.ifonly"
     )
     done = run(*shlex.split(facts["commands"][0])[1:])

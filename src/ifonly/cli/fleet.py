@@ -10,6 +10,7 @@ from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.searching import Searching
 from ifonly.cli.subject import SubjectOptions
 from ifonly.errors import IfonlyError
+from ifonly.text import command_line
 
 
 def fleet(
@@ -65,7 +66,7 @@ def fleet(
     if out is not None and out.suffix.lower() in (".db", ".sqlite"):
         raise IfonlyError(f"--out names the HTML page. For the study file, write --study {out}.")
     inputs = [data, reference, options.model, searching.constraints, method]
-    check_outputs(inputs, study, page=out, tables=[export])
+    check_outputs(inputs, page=out, tables=[export], files={study: "study"})
     model = options.load()
     if data.is_dir():
         reading = options.windowing.keywords() | asdict(options.reading)
@@ -88,5 +89,5 @@ def fleet(
     if export is not None:
         result.export(export)
     deliver(result.overview(), as_json, out, study, export)
-    tell([f"To judge the answers, run: ifonly review {study}"])
+    tell([f"To judge the answers, run: {command_line(['ifonly', 'review', study])}"])
     return int(result.counts["failed"] > 0)

@@ -184,7 +184,9 @@ def forecast(
     from ifonly.forecasting.report import make_report
 
     tables = [Path(text) for text in (do or []) + (versus or []) if _is_table(text)]
-    check_outputs([data, model, *tables], save, page=out, tables=[predictions])
+    check_outputs(
+        [data, model, *tables], page=out, tables=[predictions], files={save: "ifonly.forecaster"}
+    )
     if quantiles and not predictions:
         raise IfonlyError("--quantiles is for --predictions. Give that too.")
     if model and fitting != Fitting():

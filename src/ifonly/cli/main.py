@@ -42,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return app(arguments, exit_on_error=False, print_error=False) or 0
     except (IfonlyError, CycloptsError) as error:
+        for note in getattr(error, "__notes__", ()):  # on reading, which often explain it
+            print(note, file=sys.stderr)
         print("ifonly:", " ".join(str(error).split()), file=sys.stderr)
         return 2
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

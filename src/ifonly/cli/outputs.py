@@ -1,29 +1,31 @@
 """How every command ends: its files are checked before the work, and written before it prints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ifonly.cli.console import tell
-from ifonly.data.io.suffixes import NOT_DATA, PAGES
+from ifonly.data.io.suffixes import NOT_DATA, PAGES, WRITTEN_TABLES
 from ifonly.errors import IfonlyError
-
-_TABLES = (".csv", ".parquet")
+from ifonly.storage.kinds import check_kind
 
 
 def check_outputs(
     inputs: Iterable[Path | str | None],
-    *others: Path | None,
+    *,
     page: Path | None = None,
     tables: Iterable[Path | None] = (),
+    files: Mapping[Path | None, str] | None = None,
 ) -> None:
-    """Refuse outputs that would take the place of an input or of each other, or are misnamed.
+    """Refuse outputs that are misnamed, or would replace an input, each other or another kind.
 
-    An input may be a folder of data, or be written as file.py:name or latent:FILE.
+    An input may be a folder of data, or be written as file.py:name or latent:FILE. `files` gives
+    the kind of each other output, as `check_kind` takes it.
     """
     read = [Path(part) for given in inputs if given for part in (given, *str(given).split(":"))]
     tables = [path for path in tables if path]
-    written = [path for path in (page, *tables, *others) if path]
+    kinds = [(page, "page"), *((path, "table") for path in tables), *(files or {}).items()]
+    written = [path for path, _ in kinds if path]
     for place, path in enumerate(written):
         if any(_same(path, other) for other in read):
             raise IfonlyError(f"Writing {path} would overwrite an input. Choose another path.")
@@ -36,8 +38,11 @@ def check_outputs(
     if page and page.suffix.lower() not in PAGES:
         raise IfonlyError(f"--out writes a page, so end {page} with .html. For JSON, give --json.")
     for path in tables:
-        if path.suffix.lower() not in _TABLES:
+        if path.suffix.lower() not in WRITTEN_TABLES:
             raise IfonlyError(f"Cannot write a table to {path}. End it with .csv or .parquet.")
+    for output, kind in kinds:
+        if output:
+            check_kind(output, kind)
     for folder in (path for path in read if path.is_dir()):
         for path in written:
             if path.suffix.lower() not in NOT_DATA and folder.resolve() in path.resolve().parents:

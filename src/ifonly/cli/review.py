@@ -57,7 +57,9 @@ def review(
     from ifonly.review.session import ReviewSession
     from ifonly.storage.records import to_json
 
-    check_outputs([study], export_constraints, tables=[export_cases, export_labels])
+    check_outputs(
+        [study], tables=[export_cases, export_labels], files={export_constraints: "constraints"}
+    )
     session = ReviewSession(study)
     exports = {
         export_cases: session.study.export,

@@ -64,7 +64,7 @@ def train(
 
     if windowing.label is not None and (fails_within is not None or remaining_life):
         raise IfonlyError("A model learns either --label or the time to failure. Give one.")
-    check_outputs([data, feedback], out)
+    check_outputs([data, feedback], files={out: "ifonly-model"})
     windows = windowing.windows(data, reading)
     with progress_bar() as progress:
         options: dict[str, Any] = {

@@ -21,7 +21,7 @@ _MACHINE = "engine|machine|asset|device|turbine|pump|motor|store|sku|item|produc
 _ROLES: dict[Role, str] = {
     "unit": rf"(unique)?id|({_MACHINE})(id|no|nr|number|name)?",
     "time": r"(date)?time(stamp|string|utc|inseconds|incycles)?|date|datum|zeit|ds|t"
-    r"|cycles?|week|step",
+    r"|cycles?|week|step|ts|zeitstempel|yearweek|(unix|posix|epoch)(time(stamp)?)?",
     "clock": r"time|uhrzeit|zeit|heure|hora",
     "hour": r"hr|hour",
     "tag": r"(tag|var|variable|signal|sensor|channel|point|parameter|metric)(name|id)?",
@@ -32,6 +32,28 @@ _ROLES: dict[Role, str] = {
     "target": r"y|target|sales|demand|qty|quantity|(units)?sold|units|cnt|count|(log)?move|.*power",
     "control": r"control|discount|price|promo(tion)?|deal|setpoint",
 }
+
+
+_TIME_UNITS = {
+    "ns": "ns|nanos|nanoseconds?",
+    "us": "[uµμ]s|micros|microseconds?",
+    "ms": "ms|msec|millis|milliseconds?",
+    "s": "s|secs?|seconds?",
+    "min": "mins?|minutes?",
+    "h": "h|hrs?|hours?",
+    "D": "d|days?",
+}
+_ELAPSED = r"(?:(?:elapsed|rel|relative|unix|epoch|sim|test)? ?(?:time ?stamp|time|zeit)?|ts?)"
+
+
+def time_unit(name: object) -> str | None:
+    """The unit that a name such as "time_s", "elapsedMs" or "minute" gives a time, or None."""
+    text = re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name))).strip().lower()
+    for unit, words in _TIME_UNITS.items():
+        alone = len(text) > 2 and text != "min" and re.fullmatch(words, text)
+        if alone or re.fullmatch(rf"{_ELAPSED} (?:in )?(?:{words})", text):
+            return unit
+    return None
 
 
 def is_unit(text: str) -> bool:

@@ -1,9 +1,13 @@
 """What a file tells of its table beyond the cells."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import pandas as pd
+
+from ifonly.errors import IfonlyError
 
 
 @dataclass
@@ -15,6 +19,7 @@ class TableInfo:
     source: str = ""  # the file's name, without its folder
     unit: Any = None  # the columns that the format defines
     time: Any = None
+    other_times: list[str] = field(default_factory=list)  # numbers that tell the time again
     settings: list[str] = field(default_factory=list)
     sample_rate: float | None = None
     tags: tuple[str, str] | None = None  # the columns of names and values, in a long form
@@ -33,6 +38,18 @@ class TableInfo:
             del known["recording"]
         table.attrs = known | {"notes": self.notes}
         return table
+
+
+@contextmanager
+def explained_by(notes: Sequence[str]) -> Iterator[None]:
+    """Attach the notes on reading to a refusal, since they often explain it."""
+    try:
+        yield
+    except IfonlyError as error:
+        for note in notes:
+            if note not in getattr(error, "__notes__", ()):
+                error.add_note(note)
+        raise
 
 
 Contents = tuple[pd.DataFrame, TableInfo]

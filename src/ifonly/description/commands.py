@@ -1,6 +1,5 @@
 """The commands that suit a table, judged by its columns."""
 
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from ifonly.data.names import named_for
 from ifonly.data.panel import Panel
 from ifonly.report.result import Provenance
 from ifonly.storage.files import PathLike
+from ifonly.text import command_line
 
 
 @dataclass
@@ -29,7 +29,7 @@ class FileOptions:
         for option, value in (self.options | more).items():
             if value is not None and option != "wide":
                 words += [f"--{option.replace('_', '-')}", _as_typed(value)]
-        return shlex.join(words)
+        return command_line(words)
 
 
 def _as_typed(value: object) -> str:

@@ -13,6 +13,7 @@ from ifonly.data.io.packing import DAMAGE, check_zip
 from ifonly.data.io.signals import Rates, parse_rates
 from ifonly.data.io.tables import read_panel
 from ifonly.data.roles import whole
+from ifonly.data.table_info import explained_by
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError, listing
 from ifonly.storage.files import PathLike
@@ -77,9 +78,10 @@ def read_windows(
         check_no_layout(layout)
         panel = read_panel(path, sample_rate=sample_rate, **options)
         stride = "auto" if stride is None else stride
-        cut = Windows.from_table(
-            panel, length=length, stride=stride, channels=channels, label=label
-        )
+        with explained_by(panel.info.notes):
+            cut = Windows.from_table(
+                panel, length=length, stride=stride, channels=channels, label=label
+            )
         return cut.replace(left_out=(*panel.info.notes, *cut.left_out))
     if isinstance(rate := parse_rates(sample_rate), Mapping):
         raise IfonlyError(f"The windows in {path} share one --sample-rate. Give one number.")

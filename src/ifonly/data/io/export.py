@@ -1,9 +1,11 @@
 """Writing tables for other programs and for spreadsheets."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
+from ifonly.data.io.suffixes import PARQUET, WRITTEN_TABLES
 from ifonly.errors import IfonlyError
 from ifonly.storage.files import PathLike, replacing
 
@@ -17,10 +19,10 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
     Numbers keep every digit.
     """
     suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".parquet"):
+    if suffix not in WRITTEN_TABLES:
         raise IfonlyError(f"Cannot write a table as {path}. End its name with .csv or .parquet.")
     with replacing(path) as scratch:
-        if suffix == ".parquet":
+        if suffix in PARQUET:
             table.rename(columns=str).to_parquet(scratch, index=False)
             return
         safe = table.rename(columns=_inert)
@@ -32,7 +34,7 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
 
 
 def _inert(cell: object) -> object:
-    if not isinstance(cell, str):
+    if not isinstance(cell, str) or re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", cell):
         return cell
     live = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
     return f"'{cell}" if live else cell
