@@ -181,7 +181,8 @@ def audit(
     else:
         _refuse(classifier, "are for a window classifier")
         _refuse(windowing, "are for a window classifier", allowed=("unit", "time"))
-        panel = reading.panel(data, windowing.unit, windowing.time)
+        readings = [target, *names_in(backtest.control or "")]
+        panel = reading.panel(data, windowing.unit, windowing.time, readings)
         if model == "deepar":
             report = _audit_deepar(panel, target or "y", seed, backtest)
         else:

@@ -57,8 +57,7 @@ def compare(
     check_outputs([data, reference, options.model, searching.constraints, *names], page=out)
     chosen = [comparison.load_method(name, options.trust) for name in names]
     model = options.load()
-    windows = options.windows(model, data)
-    real = windows if reference is None else options.windows(model, reference)
+    windows, real = options.with_reference(model, data, reference)
     with progress_bar() as progress:
         explainer = searching.explainer(model, real, "graft", options.trust, progress)
         board = comparison.compare(

@@ -27,7 +27,7 @@ def explain(
 ) -> int:
     """Find the smallest believable change that turns a verdict.
 
-    The exit status is 1 if the search finds none.
+    The exit status is 1 if the search finds none, and 2 if the latest rows cannot be judged.
 
     Examples:
       ifonly explain train_FD001.txt --model engine.ifonly --id 7 --out alarm.html
@@ -52,9 +52,8 @@ def explain(
     """
     check_outputs([data, reference, options.model, searching.constraints, method], page=out)
     model = options.load()
-    windows = options.windows(model, data)
+    windows, real = options.with_reference(model, data, reference)
     window = windows.pick(unit_id, at)
-    real = windows if reference is None else options.windows(model, reference)
     with progress_bar() as progress:
         explainer = searching.explainer(model, real, method, options.trust, progress)
         result = explainer.explain(window, **searching.keywords, progress=progress)

@@ -197,7 +197,8 @@ def forecast(
         names = estimator.simulator_.names
         panel = reading.panel(data, names.unit or NO_UNIT, names.time)
     else:
-        panel = reading.panel(data, fitting.unit, fitting.time)
+        readings = [fitting.target, *names_in(fitting.control or "")]
+        panel = reading.panel(data, fitting.unit, fitting.time, readings)
         estimator = fitting.estimator(panel)
     tell(panel.notes)
     scenarios = [

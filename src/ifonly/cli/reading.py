@@ -56,11 +56,15 @@ class Reading:
     separator: str | None = None
     encoding: str | None = None
 
-    def panel(self, path: Path, unit: str | None = None, time: str | None = None) -> "Panel":
-        """Read the table, and tell what was done to it."""
+    def panel(
+        self, path: Path, unit: str | None = None, time: str | None = None, readings: Any = ()
+    ) -> "Panel":
+        """Read the table, and tell what was done to it. `readings` are neither unit nor time."""
         from ifonly.data.io.tables import read_panel
+        from ifonly.data.panel import Panel
 
         panel = read_panel(path, unit=unit, time=time, **asdict(self))
+        panel = Panel.from_table(panel, readings=readings)
         tell(panel.info.notes)
         return panel
 

@@ -67,6 +67,19 @@ class SubjectOptions:
             )
         return model
 
+    def with_reference(
+        self, model: "Model", data: Path, reference: Path | None
+    ) -> tuple["Windows", "Windows"]:
+        """The windows to judge and those to compare with, with the same channels in one order."""
+        from ifonly.models.channel_order import in_one_order
+
+        windows = self.windows(model, data)
+        if reference is None:
+            return windows, windows
+        windows, real, notes = in_one_order(model, windows, self.windows(model, reference))
+        tell(notes)
+        return windows, real
+
     def windows(self, model: "Model", data: Path) -> "Windows":
         """Read `data` as the model takes it, and tell what was done and left out."""
         windows = model.read(data, **self.windowing.keywords(), **asdict(self.reading))

@@ -26,11 +26,12 @@ def timeline(
     jobs: int = -1,
     out: Path | None = None,
     as_json: Json = False,
-) -> None:
+) -> int:
     """Follow one unit's life among similar real ones.
 
     Shows the model's verdict on each window, the nearest real examples, the rule that tells them
     apart, and the edit that clears the first lasting alarm. Any verdict but --target is an alarm.
+    The exit status is 1 if the latest rows cannot be judged.
 
     Examples:
       ifonly timeline train_FD001.txt --model engine.ifonly --id 24 --out life.html
@@ -61,9 +62,9 @@ def timeline(
 
     check_outputs([data, reference, options.model, searching.constraints], page=out)
     model = options.load()
-    life, others = split_unit(options.windows(model, data), unit_id)
-    if reference is not None:
-        others = options.windows(model, reference)
+    windows, real = options.with_reference(model, data, reference)
+    life, others = split_unit(windows, unit_id)
+    others = others if reference is None else real
     with progress_bar() as progress:
 
         def edit(window: Any, target: Any) -> Any:
@@ -81,3 +82,4 @@ def timeline(
             progress=progress,
         ).timeline(life, healthy=searching.target, lasting=lasting, edit=edit, progress=progress)
     deliver(result, as_json, out)
+    return int(result.unjudged is not None)

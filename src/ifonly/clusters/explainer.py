@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from ifonly.clusters import storage
 from ifonly.clusters.clustered import Candidate, ClusteredWindows
@@ -16,10 +17,12 @@ from ifonly.clusters.explanation import Cluster, ClusterExplanation, Member, win
 from ifonly.clusters.surrogates import Surrogates
 from ifonly.clusters.timeline import Timeline
 from ifonly.clusters.trajectory import first_lasting, follow, split_unit, worth_examining
+from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, is_count
 from ifonly.models.inputs import to_layout
 from ifonly.models.model import Model
+from ifonly.models.tables import cut_like
 from ifonly.numerics.lloyd import Lloyd, generator
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
@@ -185,6 +188,7 @@ class ClusterExplainer:
         ----------
         windows, unit_id
             The unit's windows, or several units' with the id of one. By default the reference.
+            Brief holes in their table are bridged.
         healthy
             The verdict that is no alarm. By default that of a model from `train`, one with a name
             such as "healthy" or "ok", or else the commonest verdict in the reference.
@@ -196,10 +200,12 @@ class ClusterExplainer:
         check_count("lasting", lasting, 1)
         model = self._model
         windows = self._given if windows is None else windows
-        if not isinstance(windows, Windows):
+        if isinstance(windows, pd.DataFrame | Panel):
+            windows = cut_like(self.reference, windows)
+        elif not isinstance(windows, Windows):
             layout: Any = None if model.layout == "time_only" else model.layout
             windows = Windows.from_array(windows, layout=layout)
-        life = model.matched(split_unit(windows, unit_id)[0], self.reference)
+        life = model.matched(split_unit(windows.judged(), unit_id)[0], self.reference)
         answers: Any = model(life, progress)
         healthy = model.healthy if healthy is None else healthy
         commonest = int(np.bincount(self._clustered.verdicts).argmax())
@@ -208,14 +214,15 @@ class ClusterExplainer:
         moment, clears = (len(life) - 1, None) if alarm is None else (alarm, healthy)
         examined = worth_examining(answers.verdicts, moment)
         table, rules = follow(life, answers, examined, sound, self._surrogates, progress)
+        examined_window = life[moment].replace(unjudged=())  # the timeline itself tells of that
         return Timeline(
             healthy=healthy,
             alarm=alarm,
             table=table,
             examined=examined,
             rules=rules,
-            explanation=self.explain(life[moment], clears),
-            edit=edit(life[moment], target=clears) if edit and alarm is not None else None,
+            explanation=self.explain(examined_window, clears),
+            edit=edit(examined_window, target=clears) if edit and alarm is not None else None,
             _life=life,
             provenance=self._provenance(life.source, healthy=healthy, lasting=lasting),
         )

@@ -115,7 +115,10 @@ class ClusterExplanation(Result):
         if self.counterfactual:
             example = self.counterfactual.nearest.name
             parts.append(f"A near {quoted_class(self.target)} example is {example}.")
-        return " ".join([*parts, self.reason]).strip()
+        window = self._window
+        return " ".join(
+            filter(None, [*parts, self.reason, window.caveat, str(window.overtaken or "")])
+        )
 
     headline = sentence
 

@@ -15,6 +15,8 @@ from markupsafe import Markup
 from ifonly.clusters.explanation import ClusterExplanation, moment
 from ifonly.clusters.rule import Rule
 from ifonly.clusters.trajectory import turns
+from ifonly.data.clock import show_time
+from ifonly.data.unjudged import Unjudged
 from ifonly.data.windows import Windows
 from ifonly.models.card import Label
 from ifonly.report.blocks import Chart, Section, Table, Text, Tile
@@ -83,13 +85,42 @@ class Timeline(Result):
         return (self.table["verdict"] != self.healthy).to_numpy()
 
     @property
+    def unjudged(self) -> Unjudged | None:
+        """Why the unit's latest rows end no window, if they do not."""
+        return self._life.overtaken
+
+    @property
+    def coverage(self) -> str:
+        """Sentences on what was bridged, and on the rows within the life that no window holds."""
+        life, notes = self._life, []
+        if bridged := int(life.bridged.sum()):
+            notes.append(f"In {counted(bridged, 'window')}, brief holes hold the reading before.")
+        starts, ends = life.starts, life.ends
+        if starts is not None and ends is not None and life.holes:
+            widest = (ends - starts).min() / (life.length - 1) * 1.5
+            for place in (apart := np.flatnonzero(starts[1:] - ends[:-1] > widest))[:3]:
+                until = show_time(starts[place + 1])
+                notes.append(f"No window holds the time between {self.when(place)} and {until}.")
+            notes += [f"There are {len(apart) - 3:,} more such breaks."] * (len(apart) > 3)
+        return " ".join(notes)
+
+    @property
     def sentence(self) -> str:
         """The answer in short."""
+        if self.unjudged and self.alarm is None:
+            return f"There is no all-clear. {self.unjudged} Before that, no alarm lasted."
+        return " ".join(filter(None, [self._finding, str(self.unjudged or "")]))
+
+    @property
+    def _finding(self) -> str:
         healthy, brief = quoted_class(self.healthy), int(self.alarms[: self.alarm].sum())
         if self.alarm is None:
             rest = f"all but {brief:,} of its" if brief else "all its"
             windows = counted(len(self.table), "window")
-            return f"No alarm lasts on {self.unit}: the model says {healthy} in {rest} {windows}."
+            end = "" if self._life.ends is None else f", up to {self.when(len(self.table) - 1)}"
+            return (
+                f"No alarm lasts on {self.unit}: the model says {healthy} in {rest} {windows}{end}."
+            )
         earlier = f", after {counted(brief, 'window')} of passing alarms" if brief else ""
         return (
             f"The first lasting alarm on {self.unit} comes at {self.when(self.alarm)}{earlier}: "
@@ -128,9 +159,9 @@ class Timeline(Result):
     def tiles(self) -> list[Tile]:
         label, end = "First lasting alarm", self.when(len(self.table) - 1)
         tiles = [
-            Tile(label, "none", f"up to {end}", "good")
+            Tile(label, "none", f"up to {end}", "caution" if self.unjudged else "good")
             if self.alarm is None
-            else Tile(label, self.when(self.alarm), f"the record ends at {end}", "bad"),
+            else Tile(label, self.when(self.alarm), f"the last window ends at {end}", "bad"),
             Tile("Windows in alarm", f"{self.alarms.sum():,}", f"of {len(self.table):,}"),
         ]
         for _, cluster in self.explanation.sides:
@@ -158,7 +189,7 @@ class Timeline(Result):
             "their members. The factual cluster is the nearest with the same verdict, and the "
             f"counterfactual the nearest with the other. {self.explanation.note}"
         )
-        phases, examined, notes = self.phases, len(self.examined), []
+        phases, examined, notes = self.phases, len(self.examined), [*filter(None, [self.coverage])]
         if examined < len(self.table):
             notes.append(
                 f"The model judged all {len(self.table):,} windows. Clusters and rules were worked "
@@ -182,6 +213,8 @@ class Timeline(Result):
             "unit": self.unit,
             "healthy": self.healthy,
             "sentence": self.sentence,
+            "unjudged": self.unjudged,
+            "coverage": self.coverage,
             "alarm": None if self.alarm is None else np.searchsorted(listed, self.alarm),
             "windows": records.rows(self.table.iloc[listed].assign(position=listed)),
             "rules": self.rules,

@@ -1,14 +1,16 @@
-"""Cutting a panel into windows that span no two units, no gap and no missing value."""
+"""Cutting a panel into windows that span no two units, no gap and no lasting hole."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ifonly.data import limits
+from ifonly.data.grid import LONGEST_BRIDGE, Grid
 from ifonly.data.panel import Panel
 from ifonly.data.roles import whole
+from ifonly.data.unjudged import NoWindows, unjudged_units
 from ifonly.data.views import View
 from ifonly.errors import IfonlyError, check_count, listing
 from ifonly.text import counted
@@ -34,64 +36,89 @@ def usual_stride(length: int) -> int:
     return 1 if length < _LONG_WINDOW else length // _STRIDES_PER_LONG_WINDOW
 
 
+class Cut(NamedTuple):
+    """The fields of `Windows` for every window that can be judged, and for those asked for."""
+
+    every: dict[str, Any]
+    chosen: np.ndarray  # positions in `every`
+    told: dict[str, Any]  # the fields that say what the chosen ones leave out
+    strided: np.ndarray  # the positions that would be chosen for judging
+
+
 def cut(
-    panel: Panel, length: int, stride: int, channels: Sequence[str] | None, label: Any
-) -> tuple[dict[str, Any], np.ndarray]:
-    """The fields of `Windows` for every window that fits, and a mask of those on the stride."""
+    panel: Panel, length: int, stride: int, channels: Sequence[str] | None, label: Any, bridge: bool
+) -> Cut:
+    """Every window, with brief holes bridged. Without `bridge`, only whole ones are chosen."""
     _check(panel, length, stride)
     notes, label = list(panel.notes), panel.column(label, "label column")
     names = _channels(panel, channels, label, notes)
-    values = panel.numbers(names)
-    holes: list[str] = []
-    usable = _complete(values, names, holes) & _agreeing(panel, values, notes)
-    holes += _break_notes(panel)
-    notes += holes
-    kept = np.flatnonzero(usable & ~panel.repeats)
-    stretch = np.cumsum(panel.firsts | panel.gaps | panel.early | ~usable)[kept]
-
-    position = np.arange(len(kept))
-    before = position - np.searchsorted(stretch, stretch)
-    after = np.searchsorted(stretch, stretch, "right") - 1 - position
-    is_end = before >= length - 1
-    labels = None if label is None else panel.series(label).iloc[kept]
-    if labels is not None and (bare := is_end & labels.isna().to_numpy()).any():
-        lost = counted((bare & (after % stride == 0)).sum(), "window")
-        notes.append(f"Left out {lost} without a {label!r}.")
-        is_end &= ~bare
-    ends = np.flatnonzero(is_end)
-    on_stride = after[ends] % stride == 0
-    if not on_stride.any():
-        raise IfonlyError(
-            f"No window of {length} fits: the longest unbroken stretch has "
-            f"{counted(before.max(initial=-1) + 1, 'row')}. {' '.join(notes)} "
-            "Shorten --length, choose --channels or use --resample."
+    grid = Grid.of(panel, names)
+    labels = None if label is None else panel.series(label).iloc[grid.source]
+    ids = [None] if panel.unit is None else whole(pd.Series(panel.ids)).to_numpy()
+    ends, strided, judged = _choose(grid, ids, length, stride, notes, None, True)
+    chosen, told = strided, judged
+    if not bridge and (labels is not None or grid.missing.any()):
+        _, chosen, told = _choose(grid, ids, length, stride, notes, labels, False)
+    if not len(chosen):
+        stopped = " ".join(map(str, told["unjudged"][:3]))
+        longest = counted(grid.runs(bridge)[0].max(initial=0), "row")
+        raise NoWindows(
+            f"No window of {length} fits: the longest unbroken stretch has {longest}. "
+            f"{' '.join(told['left_out'])} {stopped} "
+            "Shorten --length, choose --channels or use --resample.",
+            told["unjudged"],
         )
-    if short := int((before + after + 1 < length).sum()):
-        notes.append(f"Left out {counted(short, 'row')} in stretches shorter than {length}.")
-    units = panel.units[kept[ends]]
-    if len(lost := panel.ids.delete(np.unique(units))):
-        notes.append(f"No window fits in {panel.unit} {listing(lost)}.")
-
     in_seconds = panel.sample_rate and panel.time is not None and panel.time == panel.info.time
-    starts, times = ends - (length - 1), panel.local_times
-    fields = {
-        "values": View(values if len(kept) == len(values) else values[kept], starts, length),
-        "channels": tuple(map(str, names)),
-        "unit_ids": None if panel.unit is None else whole(pd.Series(panel.ids)).to_numpy()[units],
-        "times": View(times[kept], starts, length),
+    starts, units = ends - (length - 1), panel.units[grid.source[ends]]
+    chosen, strided = np.searchsorted(ends, chosen), np.searchsorted(ends, strided)
+    every = judged | {
+        "values": View(grid.values, starts, length),
+        "filled": View(grid.missing, starts, length) if grid.missing.any() else None,
+        "channels": grid.channels,
+        "unit_ids": None if panel.unit is None else np.asarray(ids)[units],
+        "times": View(grid.times, starts, length),
         "unit_name": "unit" if panel.unit is None else str(panel.unit),
         "time_name": "row" if panel.time is None else str(panel.time),
         "time_unit": "s" if in_seconds else "",
         "sample_rate": panel.sample_rate,
         "labels": None if labels is None else whole(labels.iloc[ends]).to_numpy(),
-        "rows": panel.rows[kept[ends]],
-        "last_times": times[np.searchsorted(panel.units, units, "right") - 1],
-        "left_out": tuple(notes),
-        "holes": tuple(holes),
+        "rows": panel.rows[grid.source[ends]],
+        "last_times": panel.local_times[np.searchsorted(panel.units, units, "right") - 1],
         "settings": tuple(name for name in panel.settings if name in names),
         "source": panel.source,
     }
-    return fields, on_stride
+    if labels is not None:
+        told = told | {"labels": whole(labels.iloc[ends[chosen]]).to_numpy()}
+    return Cut(every, chosen, told if bridge else told | {"filled": None}, strided)
+
+
+def _choose(
+    grid: Grid,
+    ids: Any,
+    length: int,
+    stride: int,
+    notes: list[str],
+    labels: pd.Series | None,
+    bridge: bool,
+) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    """The rows that end a window, those of them on the stride, and what is left out."""
+    panel, (upto, after) = grid.panel, grid.runs(bridge)
+    notes, holes = notes + _repeat_notes(panel), _hole_notes(grid, bridge)
+    is_end = (upto >= length) & ~grid.absent
+    on_stride = after % stride == 0
+    if labels is not None and (bare := is_end & labels.isna().to_numpy()).any():
+        lost = counted((bare & on_stride).sum(), "window")
+        holes.append(f"Left out {lost} without a {labels.name!r}.")
+        is_end &= ~bare
+    ends = np.flatnonzero(is_end)
+    unjudged = unjudged_units(grid, ids, ends, length, bridge)
+    if len(ends):
+        if short := int(((upto > 0) & (upto + after < length) & ~grid.absent).sum()):
+            holes.append(f"Left out {counted(short, 'row')} in stretches shorter than {length}.")
+        if none := [unit.unit_id for unit in unjudged if unit.last_judged is None]:
+            holes.append(f"No window fits in {panel.unit} {listing(none)}.")
+    told = {"left_out": (*notes, *holes), "holes": tuple(holes), "unjudged": unjudged}
+    return ends, ends[on_stride[ends]], told
 
 
 def _check(panel: Panel, length: int, stride: int) -> None:
@@ -131,43 +158,35 @@ def _channels(panel: Panel, asked: Sequence[str] | None, label: Any, notes: list
     return names
 
 
-def _complete(values: np.ndarray, names: list[Any], notes: list[str]) -> np.ndarray:
-    """Rows that have every reading."""
-    known = np.isfinite(values)
-    complete = known.all(axis=1)
-    if not complete.all():
-        holes = pd.Series((~known).sum(axis=0), names).sort_values(ascending=False)
-        worst = ", ".join(f"{name}: {count:,}" for name, count in holes[holes > 0][:3].items())
+def _repeat_notes(panel: Panel) -> list[str]:
+    if not (repeats := panel.repeats).any():
+        return []
+    return [
+        f"{counted(repeats.sum(), 'row')} with a repeated time, first at "
+        f"{panel.place(int(repeats.argmax()))}: exact copies count once, and a time whose rows "
+        "differ has no readings."
+    ]
+
+
+def _hole_notes(grid: Grid, bridge: bool) -> list[str]:
+    panel, notes = grid.panel, []
+    rows = np.flatnonzero(grid.missing.any(axis=1))
+    lost = grid.missing[rows]
+    gaps, early = panel.gaps, panel.early
+    if bridge:
+        held = lost & ~np.isnan(grid.values[rows])
+        lost = lost & ~held
+        gaps = gaps & (np.round(panel.steps) > LONGEST_BRIDGE + 1)
+        if held.any():
+            notes.append(
+                f"Bridged brief holes in {counted(held.any(axis=1).sum(), 'row')} with the "
+                f"reading before ({_worst(held, grid.channels)})."
+            )
+    if (lost := lost[~(grid.absent | grid.disputed)[rows]]).any():
         notes.append(
-            f"No window covers {counted((~complete).sum(), 'row')} with missing values ({worst})."
+            f"No window covers {counted(lost.any(axis=1).sum(), 'row')} with missing values "
+            f"({_worst(lost, grid.channels)})."
         )
-    return complete
-
-
-def _agreeing(panel: Panel, values: np.ndarray, notes: list[str]) -> np.ndarray:
-    """All rows but those of a time that has different readings."""
-    repeats = panel.repeats
-    if not repeats.any():
-        return ~repeats
-    later, earlier = values[repeats], values[np.flatnonzero(repeats) - 1]
-    same = ((later == earlier) | (np.isnan(later) & np.isnan(earlier))).all(axis=1)
-    moment = np.cumsum(~repeats)
-    conflicts, first = np.isin(moment, moment[repeats][~same]), panel.place(int(repeats.argmax()))
-    if conflicts.mean() > 0.5:
-        raise IfonlyError(
-            f"Most values of {panel.time!r} occur in several different rows, first at {first}. "
-            "Name the column that tells the series apart with --unit, "
-            "or average them with --resample."
-        )
-    notes.append(
-        f"{counted(repeats.sum(), 'row')} with a repeated time, first at {first}: "
-        "exact copies count once, and no window covers a time whose rows differ."
-    )
-    return ~conflicts
-
-
-def _break_notes(panel: Panel) -> list[str]:
-    notes, gaps, early = [], panel.gaps, panel.early
     if gaps.any():
         notes.append(
             f"No window spans a gap: {gaps.sum():,} found, the first after "
@@ -179,3 +198,8 @@ def _break_notes(panel: Panel) -> list[str]:
             f"{early.sum():,} found, the first at {panel.place(int(early.argmax()))}."
         )
     return notes
+
+
+def _worst(cells: np.ndarray, channels: Sequence[str]) -> str:
+    counts = pd.Series(cells.sum(axis=0), channels).sort_values(ascending=False, kind="stable")
+    return ", ".join(f"{name}: {count:,}" for name, count in counts[counts > 0][:3].items())

@@ -49,6 +49,8 @@ class Panel:
         What was guessed or left out.
     info
         All that the file told, with the notes on reading it.
+    guessed
+        Those of `unit` and `time` that nobody named.
     """
 
     table: pd.DataFrame
@@ -66,6 +68,7 @@ class Panel:
     sample_rate: float | None
     notes: tuple[str, ...]
     info: TableInfo
+    guessed: tuple[Any, ...] = ()
 
     @classmethod
     def from_table(
@@ -75,6 +78,7 @@ class Panel:
         unit: Any = None,
         time: Any = None,
         info: TableInfo | None = None,
+        readings: Sequence[Any] = (),
     ) -> "Panel":
         """Find a table's units and clock. A panel comes back as it is, unless others are named.
 
@@ -82,22 +86,30 @@ class Panel:
         ----------
         unit
             The column of machine or series ids, or "none". By default the one that the file's
-            format defines, else one with a name such as "engine", "store" or "unique_id".
+            format defines, else one with a name such as "engine", "store" or "unique_id"
+            whose values behave like ids.
         time
-            The column of times or cycle numbers. By default the one that the format defines,
-            else the column of dates or one with a name such as "cycle", else the rows' order.
+            The column of times or cycle numbers, or "none". By default the one that the format
+            defines, else the column of dates or one named like "cycle", else the rows' order.
         info
             What the file told. By default what `read_table` left in the table's `attrs`.
+        readings
+            Columns that have another part, such as a target: never guessed as unit or time.
         """
         if isinstance(table, Panel):
             own = roles.NO_UNIT if table.unit is None else table.unit
-            if unit in (None, own) and time in (None, table.time):
+            claimed = set(table.guessed) & {roles.find(table.table, name) for name in readings}
+            if unit in (None, own) and time in (None, table.time) and not claimed:
                 return table
-            unit, time = unit or own, time or table.time
+            unit = unit or (None if own in claimed else own)
+            time = time or (None if table.time in claimed else table.time)
             table, info = table.table.iloc[np.sort(table.rows)], table.info
         table = roles.flattened(table)
         info, table.attrs = info or TableInfo.of(table), {}
-        unit, time, notes = roles.unit_and_time(table, unit, time, info)
+        named = unit, time
+        unit, time, notes = roles.unit_and_time(table, unit, time, info, readings)
+        found = zip((unit, time), named, strict=True)
+        guessed = tuple(name for name, given in found if given is None and name is not None)
         rows, ids, units, times = _ordered(table, unit, time)
         if len(rows) < len(table):
             notes.append(
@@ -125,6 +137,7 @@ class Panel:
             sample_rate=info.sample_rate,
             notes=tuple(notes),
             info=info,
+            guessed=guessed,
         )
 
     def __len__(self) -> int:

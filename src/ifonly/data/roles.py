@@ -1,17 +1,20 @@
 """Which columns of a table hold its units and its times."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
 import pandas as pd
 
+from ifonly.data.ids import behaves_like_ids
 from ifonly.data.names import named_for, split_unit
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing, match_name
 
 NO_UNIT = "none"
-"""As the unit: the table is one series, whatever its columns are called."""
+"""As the unit: the table is one series, whatever its columns are called. As the time: its rows are
+in order."""
 
 
 def column(table: pd.DataFrame, name: object, what: str = "column") -> Any:
@@ -22,6 +25,14 @@ def column(table: pd.DataFrame, name: object, what: str = "column") -> Any:
         stem, unit = split_unit(name.strip())  # The header may be typed as the file has it.
         name = stem if unit and stem in table else name
     return table.columns[match_name(name, table.columns, what)]
+
+
+def find(table: pd.DataFrame, name: object) -> Any:
+    """As `column`, but None where the table has no such column."""
+    try:
+        return column(table, name)
+    except IfonlyError:
+        return None
 
 
 def is_no_unit(table: pd.DataFrame, unit: object) -> bool:
@@ -54,25 +65,27 @@ def flattened(table: Any) -> pd.DataFrame:
 
 
 def unit_and_time(
-    table: pd.DataFrame, unit: object, time: object, info: TableInfo
+    table: pd.DataFrame, unit: object, time: object, info: TableInfo, readings: Sequence[Any] = ()
 ) -> tuple[Any, Any, list[str]]:
     """The columns that were named, else that the file defines, else that look the part.
 
     Either may be None. There is a note on each guess. ISO dates as text become dates in `table`.
     """
-    single = is_no_unit(table, unit)
-    unit = None if single else _stated(table, "unit column", unit, info.unit, "unique_id")
-    time = _stated(table, "time column", time, info.time, "ds")
-    dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+    single, untimed = is_no_unit(table, unit), is_no_unit(table, time)
+    taken = {find(table, name) for name in readings}
+    free = [name for name in table if name not in taken]
+    unit = None if single else _stated(table, free, "unit column", unit, info.unit, "unique_id")
+    time = None if untimed else _stated(table, free, "time column", time, info.time, "ds")
+    dated = [name for name in free if table.dtypes[name].kind == "M" and name != unit]
     dated = named_for("time", dated) or dated
-    if time is None and len(dated) == 1:
+    if time is None and not untimed and len(dated) == 1:
         time = dated[0]
     if unit is not None and unit == time:
         raise IfonlyError(f"{unit!r} cannot be both the unit and the time. Name another column.")
     notes = []
-    if unit is None and not single and (unit := _likely_unit(table, time)) is not None:
+    if unit is None and not single and (unit := _likely_unit(table, free, time)) is not None:
         notes.append(f"Took {unit!r} as the column of units; --unit names another.")
-    if time is None and (time := _likely_time(table, unit)) is not None:
+    if time is None and not untimed and (time := _likely_time(table, free, unit)) is not None:
         notes.append(f"Took {time!r} as the column of times; --time names another.")
     if time is not None and not _as_times(table, time):
         raise IfonlyError(
@@ -101,9 +114,9 @@ def whole(column: pd.Series) -> pd.Series:
     return column.astype(int) if fits else column
 
 
-def _stated(table: pd.DataFrame, what: str, named: object, *usual: object) -> Any:
+def _stated(table: pd.DataFrame, free: list[Any], what: str, named: object, *usual: object) -> Any:
     if named is None:
-        named = next((name for name in usual if name is not None and name in table), None)
+        named = next((name for name in usual if name is not None and name in free), None)
     return column(table, named, what)
 
 
@@ -115,18 +128,21 @@ def _as_times(table: pd.DataFrame, name: Any) -> bool:
     return table[name].dtype.kind in "Miuf"
 
 
-def _likely_unit(table: pd.DataFrame, time: Any) -> Any:
-    """A column that is named like unit ids and has several, each with several rows."""
-    for name in named_for("unit", table.columns):
+def _likely_unit(table: pd.DataFrame, free: list[Any], time: Any) -> Any:
+    """A column that is named like unit ids, has several with several rows, and behaves so."""
+    for name in named_for("unit", free):
         whole = table[name].dtype.kind != "f" or (table[name].dropna() % 1 == 0).all()
         if name != time and whole and 1 < table[name].nunique() <= len(table) / 3:
-            return name
+            own = _likely_time(table, free, name) if time is None else time
+            timed = own is not None and _as_times(table, own)
+            if behaves_like_ids(table[name], table[own] if timed else None):
+                return name
     return None
 
 
-def _likely_time(table: pd.DataFrame, unit: Any) -> Any:
+def _likely_time(table: pd.DataFrame, free: list[Any], unit: Any) -> Any:
     """A column that is named like times, and holds dates or mostly runs one way in each unit."""
-    for name in named_for("time", table.columns):
+    for name in named_for("time", free):
         if name == unit:
             continue
         if table[name].dtype.kind == "O" and _as_times(table, name):

@@ -73,3 +73,11 @@ def of_channels(held: View | np.ndarray, order: list[int]) -> View | np.ndarray:
     if isinstance(held, View):
         return replace(held, rows=held.rows.take(order, axis=1))
     return held.take(order, axis=1)
+
+
+def has_any(held: View | np.ndarray) -> np.ndarray:
+    """`held.any(axis=(1, 2))`, without copying."""
+    if isinstance(held, View):
+        before = np.r_[0, held.rows.any(axis=1).cumsum()]
+        return before[held.starts + held.length] > before[held.starts]
+    return held.any(axis=(1, 2))

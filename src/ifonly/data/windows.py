@@ -13,6 +13,7 @@ from ifonly.data import cutting, limits, views
 from ifonly.data.clock import show_time
 from ifonly.data.overlap import FEWEST_GROUPS, overlap_groups, time_blocks
 from ifonly.data.panel import Panel
+from ifonly.data.unjudged import Unjudged
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.text import counted
 
@@ -20,7 +21,8 @@ Layout = Literal["channels_first", "channels_last"]
 PhysicalUnits = Mapping[str, str] | Sequence[str]
 
 BATCH_SAMPLES = 2**21
-_ONE_EACH = ("values", "unit_ids", "times", "labels", "rows", "last_times")
+_FEWEST_WHOLE = 0.1  # of the windows, for a reference to do without the bridged ones
+_ONE_EACH = ("values", "unit_ids", "times", "labels", "rows", "last_times", "filled")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +59,11 @@ class Windows:
     source
         The name of the file that they came from, or a description.
     holes
-        Those sentences of `left_out` that tell of missing values, gaps and short steps.
+        Those sentences of `left_out` that tell of missing values, gaps and short stretches.
+    filled
+        Which readings were missing and hold the one before, as (n, channels, time), or None.
+    unjudged
+        An `Unjudged` for each unit of the source table whose latest row ends no window.
     """
 
     values: np.ndarray = views.copied_on_use()  # noqa: RUF009
@@ -76,7 +82,11 @@ class Windows:
     settings: tuple[str, ...] = ()
     source: str = ""
     holes: tuple[str, ...] = ()
-    _unstrided: "Windows | None" = field(default=None, init=False)  # for `pick`
+    filled: np.ndarray | None = views.copied_on_use(optional=True)  # noqa: RUF009
+    unjudged: tuple[Unjudged, ...] = ()
+    # All that the table has to judge, and the positions on the stride. A subset has neither.
+    _every: "Windows | None" = field(default=None, init=False)
+    _strided: np.ndarray | None = field(default=None, init=False)
 
     @classmethod
     def from_table(
@@ -90,11 +100,12 @@ class Windows:
         channels: Sequence[str] | None = None,
         label: str | None = None,
         physical_units: PhysicalUnits | None = None,
+        bridge: bool = False,
     ) -> "Windows":
         """Cut a table into windows, ordered by unit and then by time.
 
         No window spans two units, a gap, a missing value or a time with conflicting rows.
-        `left_out` says what that cost.
+        `left_out` says what that cost, and `unjudged` whose latest rows it cost.
 
         Parameters
         ----------
@@ -113,18 +124,19 @@ class Windows:
             A column whose value at a window's last row is the window's label.
         physical_units
             By channel name, or in the channels' order. They add to those read from the file.
+        bridge
+            Cut for judging and not for learning: a reading stands in for up to two missing ones
+            after it, and windows without a label stay. `pick` and `judged` do so in any case.
         """
-        panel = Panel.from_table(table, unit=unit, time=time)
+        readings = [channels] if isinstance(channels, str) else [] if channels is None else channels
+        panel = Panel.from_table(table, unit=unit, time=time, readings=[*readings, label])
         length = cutting.usual_length(panel, label) if length is None else length
         stride = cutting.usual_stride(length) if stride == "auto" else stride
-        fields, on_stride = cutting.cut(panel, length, stride, channels, label)
-        units = _units(fields["channels"], physical_units, panel.physical_units)
-        every = cls(physical_units=units, **fields)
-        if stride == 1:
-            return every
-        strided = every[on_stride]
-        vars(strided)["_unstrided"] = every
-        return strided
+        cut = cutting.cut(panel, length, stride, channels, label, bridge)
+        units = _units(cut.every["channels"], physical_units, panel.physical_units)
+        every = cls(physical_units=units, **cut.every)
+        chosen = every if len(cut.chosen) == len(every) else every[cut.chosen]
+        return chosen.replace(**cut.told)._within(every, cut.strided)
 
     @classmethod
     def from_array(
@@ -210,9 +222,66 @@ class Windows:
         other = copy.copy(self)
         for name in fields.keys() - vars(self).keys():
             raise TypeError(f"Windows have no attribute {name!r}.")
-        every = None if fields.keys() & _ONE_EACH else self._unstrided
-        vars(other).update(fields, _unstrided=every and every.replace(**fields))
-        return other
+        if "values" in fields:
+            fields.setdefault("filled", None)
+        vars(other).update(fields)
+        if self._every is None or fields.keys() & _ONE_EACH:
+            return other._within(None, None)
+        return other._within(self._every.replace(**fields), self._strided)
+
+    def _within(self, every: "Windows | None", strided: np.ndarray | None) -> "Windows":
+        vars(self).update(_every=every, _strided=strided)
+        return self
+
+    def judged(self) -> "Windows":
+        """The windows of the same table for judging, with brief holes bridged.
+
+        A subset, or windows that came from no table, come back as they are.
+        """
+        if (every := self._every) is None or self._strided is None:
+            return self
+        notes = [note for note in self.left_out if note not in self.holes]
+        chosen = every if len(self._strided) == len(every) else every[self._strided]
+        return chosen.replace(left_out=(*notes, *every.holes))._within(every, self._strided)
+
+    def measured(self) -> "Windows":
+        """The windows to learn from: those with no bridged reading, unless hardly any are left."""
+        whole = ~self.bridged
+        if whole.all() or whole.mean() < _FEWEST_WHOLE:
+            return self
+        return self[whole].replace(filled=None)._within(self._every, self._strided)
+
+    @property
+    def bridged(self) -> np.ndarray:
+        """Whether each window has a `filled` reading."""
+        filled = vars(self)["filled"]
+        return np.zeros(len(self), bool) if filled is None else views.has_any(filled)
+
+    @property
+    def caveat(self) -> str:
+        """For one window, a sentence on its bridged readings; empty if it has none."""
+        filled = self[0].filled
+        if filled is None or not filled.any():
+            return ""
+        counts = filled[0].sum(axis=1)
+        names = [name for name, count in zip(self.channels, counts, strict=True) if count]
+        whose = "every channel" if 1 < len(names) == len(counts) else listing(names, 5)
+        latest = ", the latest among them" if filled[0, :, -1].any() else ""
+        return (
+            f"Missing readings of {whose} were bridged with the one before, at "
+            f"{filled[0].any(axis=0).sum():,} of {counted(self.length, 'step')}{latest}."
+        )
+
+    @property
+    def overtaken(self) -> Unjudged | None:
+        """If the last window is its unit's last, and newer rows end none: what stops them."""
+        if not self.unjudged or not len(self) or (ends := self[-1].ends) is None:
+            return None
+        own = self._unjudged(None if self.unit_ids is None else self.unit_ids[-1])
+        return own if own and own.last_judged is not None and own.last_judged == ends[0] else None
+
+    def _unjudged(self, unit_id: object) -> Unjudged | None:
+        return next((unit for unit in self.unjudged if unit.unit_id == unit_id), None)
 
     def with_channels(self, names: Sequence[str], what: str = "channel") -> "Windows":
         """Only these channels, in this order. `what` names them in a refusal."""
@@ -220,14 +289,15 @@ class Windows:
         if order == list(range(len(self.channels))):
             return self
         channels = tuple(self.channels[i] for i in order)
+        filled = vars(self)["filled"]
         chosen = self.replace(
             values=views.of_channels(vars(self)["values"], order),
+            filled=None if filled is None else views.of_channels(filled, order),
             channels=channels,
             physical_units=tuple(self.physical_units[i] for i in order),
             settings=tuple(name for name in self.settings if name in channels),
         )
-        vars(chosen)["_unstrided"] = self._unstrided and self._unstrided.with_channels(names)
-        return chosen
+        return chosen._within(self._every and self._every.with_channels(names), self._strided)
 
     def batches(self, size: int | None = None) -> Iterator["Windows"]:
         """The windows in order, `size` at a time. By default about two million samples' worth."""
@@ -239,7 +309,11 @@ class Windows:
         """The position of the window of one unit that ends at time `at`; see `pick`."""
         among = np.arange(len(self))
         if self.unit_ids is not None:
-            among = np.flatnonzero(self.unit_ids == self._known_id(unit_id))
+            unit_id = self._known_id(unit_id)
+            among = np.flatnonzero(self.unit_ids == unit_id)
+            if not len(among):
+                why = self._unjudged(unit_id) or f"{self.unit_name} {unit_id} has no window here."
+                raise IfonlyError(f"{why} Mend or extend its record.")
         elif unit_id is not None:
             raise IfonlyError(
                 f"These windows have no unit ids, so {unit_id!r} names none. "
@@ -258,22 +332,33 @@ class Windows:
         away = np.abs(ends - self._as_time(at, ends.dtype))
         nearest = int(away.argmin())
         times: Any = self[among[nearest]].times
-        if away[nearest] > abs(times[0, -1] - times[0, -2]) / 2:
+        if away[nearest] > np.abs(np.diff(times[0])).min() / 2:
+            stopped = self[among[nearest]].overtaken
             raise IfonlyError(
                 f"No window ends at {self.time_name} {at}. They end from {show_time(ends[0])} to "
                 f"{show_time(ends[-1])}, and the nearest at {show_time(ends[nearest])}."
+                + (f" {stopped}" if stopped else "")
             )
         return int(among[nearest])
 
     def pick(self, unit_id: object = None, at: object = None) -> "Windows":
-        """The window of one unit that ends at time `at`, by default the unit's last.
+        """The window of one unit that ends at time `at`, by default at the unit's last row.
 
         Both may be text, as typed on a command line. `unit_id` is needed only where there are
         several units. For windows without times, `at` is a position that counts from 0. Windows
-        as `from_table` gave them reach any row, whatever their stride.
+        as `from_table` gave them reach any row, whatever their stride, and bridge brief holes.
+        If the last row ends no window, the refusal says what stops it.
         """
-        every = self._unstrided or self
-        return every[every.locate(unit_id, at)]
+        every = self._every or self
+        if self.unit_ids is not None:
+            unit_id = self._known_id(unit_id)
+        window = every[every.locate(unit_id, at)]
+        if at is None and (stopped := window.overtaken):
+            raise IfonlyError(
+                f"{stopped} Mend the record, or ask about the last window before that with "
+                f"--at {show_time(stopped.last_judged).replace(' ', 'T')}."
+            )
+        return window.replace(unjudged=())
 
     def groups(self) -> np.ndarray:
         """A group number for each window, such that different groups share no raw sample.
@@ -298,7 +383,10 @@ class Windows:
         return groups
 
     def _known_id(self, unit_id: object) -> object:
-        known = list(pd.unique(self.unit_ids))
+        every = self._every or self
+        known = list(pd.unique(every.unit_ids))
+        if every is not self or unit_id is not None:
+            known += [unit.unit_id for unit in every.unjudged if unit.last_judged is None]
         if unit_id is None:
             if len(known) > 1:
                 raise IfonlyError(f"Choose one {self.unit_name} with --id: {listing(known)}.")

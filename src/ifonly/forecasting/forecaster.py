@@ -204,13 +204,14 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
             None if name == default and not has_column(table, name) else name  # None finds one
             for name, default in [(self.unit or NO_UNIT, "unique_id"), (self.time, "ds")]
         )
-        panel = whole_panel(table, unit, time)
+        readings = [self.target, *np.atleast_1d(np.array(self.control, object))]
+        panel = whole_panel(table, unit, time, readings)
         target, time = panel.column(self.target), panel.column(panel.time or self.time)
         controls, covariates, static = (
             [panel.column(name) for name in np.atleast_1d(np.array(wanted, object))]
             for wanted in (self.control, self.covariates, self.static)
         )
-        if unit is None and panel.unit in [target, *controls, *covariates]:  # a wrong guess
+        if unit is None and panel.unit in covariates:  # a wrong guess
             panel = whole_panel(table, NO_UNIT, time)
         return panel, ColumnNames(target, controls, time, panel.unit, covariates, static)
 

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.models.signature import is_unnamed
+from ifonly.models.tables import cut_like
 
 LAYOUTS = ("channels_first", "channels_last", "time_only")
 
@@ -25,8 +27,13 @@ def from_layout(windows: np.ndarray, layout: str) -> np.ndarray:
 
 
 def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
-    """One window with the names and units of `like`, and the array that the user holds."""
+    """One window with the names and units of `like`, and the array that the user holds.
+
+    Of a table, it is the window that ends at the last row.
+    """
     wanted = to_layout(np.empty(like.shape[1:]), layout).shape
+    if isinstance(x, pd.DataFrame | Panel):
+        x = cut_like(like, x).pick()
     if isinstance(x, Windows):
         if len(x) != 1:
             raise IfonlyError(
@@ -36,11 +43,9 @@ def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
         named = not (is_unnamed(x.channels) or is_unnamed(like.channels))
         case = x.with_channels(like.channels) if named else x
         held = to_layout(case.values[0], layout)
-    elif isinstance(x, pd.DataFrame):
-        raise IfonlyError("The window is a table. Cut it first with ifonly.Windows.from_table.")
     else:
         case = like[0].replace(times=None, unit_ids=None, labels=None, rows=None, last_times=None)
-        held = np.asarray(x)
+        case, held = case.replace(filled=None), np.asarray(x)
     if held.shape not in (wanted, (1, *wanted)):
         raise IfonlyError(
             f"The window has shape {held.shape}, but those of the reference have {wanted}. "
@@ -57,4 +62,4 @@ def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
     values = from_layout(held.reshape(wanted), layout)[None]
     units = like.physical_units if any(like.physical_units) else case.physical_units
     names = {"channels": like.channels, "physical_units": units, "settings": like.settings}
-    return case.replace(values=values, **names), held
+    return case.replace(values=values, filled=case.filled, **names), held

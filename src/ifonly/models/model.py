@@ -194,18 +194,22 @@ class Model:
         return match_name(label, self.classes, what)
 
     def cut(self, table: pd.DataFrame | Panel, **options: Any) -> Windows:
-        """As `Windows.from_table`, but the options that you leave out are the model's."""
-        return self.reference(cut_for(self.signature, table, **options))
+        """As `Windows.from_table` with `bridge`. Options that you leave out are the model's."""
+        return self._arranged(cut_for(self.signature, table, **options))
 
     def read(self, path: PathLike, layout: Layout | None = None, **options: Any) -> Windows:
-        """As `read_windows`, but the options that you leave out are the model's."""
-        return self.reference(read_for(self.signature, path, layout, **options))
+        """As `read_windows`, but a table is cut by `cut`."""
+        return self._arranged(read_for(self.signature, path, layout, **options))
 
     def reference(self, reference: Any, channels: Sequence[str] | None = None) -> Windows:
         """Windows or an array, as Windows with the model's channels, order and settings.
 
-        `channels` names those of an array, or picks some of Windows.
+        `channels` names those of an array, or picks some of Windows. Windows with bridged readings
+        are left out, as it is there to learn from.
         """
+        return self._arranged(reference, channels).measured()
+
+    def _arranged(self, reference: Any, channels: Sequence[str] | None = None) -> Windows:
         if isinstance(reference, pd.DataFrame | Panel):
             raise IfonlyError(
                 "The reference is a table. Cut it first with ifonly.Windows.from_table."

@@ -8,6 +8,7 @@ import numpy as np
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
 
+_TIMED_WINDOWS = 200
 _STEP_RATIOS = 0.8, 1.25  # between which two sampling steps count as the same
 
 
@@ -88,13 +89,19 @@ class Signature:
 
 
 def step_of(windows: Windows) -> float | None:
-    """The mean time between samples, in seconds for dates; None where rows have no time."""
+    """The usual time between samples, in seconds for dates; None where rows have no time."""
     if windows.sample_rate:
         return 1 / windows.sample_rate
-    starts, ends = windows.starts, windows.ends
-    if starts is None or ends is None or windows.time_name == "row" or not len(windows):
+    if not len(windows) or windows.time_name == "row":
         return None
-    return float(as_numbers(ends - starts).mean() / (windows.length - 1))
+    times = windows[:: -(-len(windows) // _TIMED_WINDOWS)].times
+    if times is None:
+        return None
+    # A night, a weekend or a clock change is no step, and written times may be rounded.
+    steps = as_numbers(np.diff(times))
+    steps = steps[steps > 0]
+    usual = np.quantile(steps, 0.25, method="lower") if len(steps) else 0
+    return float(steps[steps < 1.5 * usual].mean()) if usual else None
 
 
 def as_numbers(spans: np.ndarray) -> np.ndarray:

@@ -6,12 +6,14 @@ from typing import Any, Literal
 import pandas as pd
 
 from ifonly.data import roles
+from ifonly.data.ids import behaves_like_ids
 from ifonly.data.io.archives import check_no_layout, is_archive, read_windows
 from ifonly.data.io.tables import read_table
+from ifonly.data.names import plays
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Layout, Windows
-from ifonly.errors import IfonlyError
-from ifonly.models.signature import Signature
+from ifonly.errors import IfonlyError, listing
+from ifonly.models.signature import Signature, is_unnamed
 from ifonly.storage.files import PathLike
 
 _CUTTING = ("length", "stride", "channels", "label")
@@ -27,35 +29,56 @@ def cut_for(
     stride: int | Literal["auto"] | None = None,
     channels: Sequence[str] | None = None,
     label: str | None = None,
+    bridge: bool = True,
 ) -> Windows:
-    """As `Windows.from_table`, but the length is never guessed."""
+    """As `Windows.from_table`, but for judging, and the length is never guessed."""
     if own.length and length not in (None, own.length):
         raise IfonlyError(f"The model takes windows of {own.length}. Leave out --length.")
     if (length := own.length or length) is None:
         raise IfonlyError("Say how many rows make a window, as in --length 30.")
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
-    panel = Panel.from_table(table, **_unit_and_time(own, columns, unit, time))
+    channels = channels or (own.channels if own.names_channels else None)
+    readings = [label, *([channels] if isinstance(channels, str) else channels or ())]
+    panel = Panel.from_table(table, **_unit_and_time(own, columns, unit, time), readings=readings)
     if own.step and panel.info.recording and "time" not in columns:
         raise IfonlyError(
             f"The model learnt from signals at {1 / own.step:g} Hz, and this file does not state "
             "its rate. Give it with --sample-rate."
         )
+    _check_roles(own, panel, unit, time, readings)
     return Windows.from_table(
         panel,
         length=length,
         stride="auto" if stride is None else stride,
-        channels=channels or (own.channels if own.names_channels else None),
+        channels=channels,
         label=label,
+        bridge=bridge,
+    )
+
+
+def cut_like(like: Windows, table: pd.DataFrame | Panel) -> Windows:
+    """A table's windows for judging, with the length, channels, unit and time of `like`."""
+    named = not is_unnamed(like.channels)
+    columns = table.table if isinstance(table, Panel) else roles.flattened(table)
+    return Windows.from_table(
+        table,
+        unit=None if like.unit_ids is None else roles.find(columns, like.unit_name),
+        time=None if like.ends is None else roles.find(columns, like.time_name),
+        length=like.length,
+        channels=like.channels if named else None,
+        bridge=True,
     )
 
 
 def read_for(own: Signature, path: PathLike, layout: Layout | None, **options: Any) -> Windows:
     """As `read_windows`. A table is cut by `cut_for`."""
+    bridge = options.pop("bridge", True)
     if is_archive(path, options.get("length")):
         return read_windows(path, layout, **options)
     check_no_layout(layout)
     named = {name: options.pop(name, None) for name in ("unit", "time")}
     cutting = {name: options.pop(name, None) for name in _CUTTING}
+    cutting["bridge"] = bridge
     options.setdefault("wide", True)
     if options.get("resample") and (own.unit or own.time):
         table = _resampled(own, path, named, options)
@@ -68,16 +91,39 @@ def read_for(own: Signature, path: PathLike, layout: Layout | None, **options: A
 def _resampled(own: Signature, path: PathLike, named: Any, options: Any) -> pd.DataFrame:
     """By the model's unit and time columns, or by those of them that the file has."""
     try:
-        columns = _unit_and_time(own, (own.unit, own.time), **named)
+        columns = {"unit": named["unit"] or own.unit, "time": named["time"] or own.time}
         return read_table(path, **columns, **options)
     except IfonlyError:
         plain = read_table(path, **options | {"resample": None, "max_gap": None})
         return read_table(path, **_unit_and_time(own, plain, **named), **options)
 
 
-def _unit_and_time(own: Signature, columns: Any, unit: Any, time: Any) -> dict[str, Any]:
+def _unit_and_time(own: Signature, table: pd.DataFrame, unit: Any, time: Any) -> dict[str, Any]:
     """Fill in what the user left out. One machine's export may well lack the unit column."""
     return {
-        "unit": unit or (own.unit if own.unit in columns else None),
-        "time": time or (own.time if own.time in columns else None),
+        "unit": unit or roles.find(table, own.unit),
+        "time": time or roles.find(table, own.time),
     }
+
+
+def _check_roles(own: Signature, panel: Panel, unit: Any, time: Any, readings: list[Any]) -> None:
+    """Refuse to go on without the model's time column, or its unit column if one may be there."""
+    table = panel.table
+    used = {panel.unit, panel.time, *(roles.find(table, name) for name in readings)}
+    spare = [name for name in table if name not in used]
+    if own.time and time is None and panel.time is None:
+        raise IfonlyError(
+            f"The model learnt with the time column {own.time!r}, which is not among "
+            f"{listing(table.columns)}. Name it with --time, or give --time none if the rows are "
+            "in order and none is missing."
+        )
+    if own.unit and unit is None and panel.unit is None:
+        times = None if panel.time is None else table[panel.time]
+        for name in spare:
+            column = table[name]
+            coded = column.dtype.kind in "Oiu" and not plays(name, "label")
+            if coded and 1 < column.nunique() <= len(table) / 3 and behaves_like_ids(column, times):
+                raise IfonlyError(
+                    f"The model learnt with the unit column {own.unit!r}, which this table lacks. "
+                    f"If {name!r} holds the ids, give --unit {name}; for one machine, --unit none."
+                )

@@ -21,6 +21,7 @@ def indexed(
     table: pd.DataFrame | Panel,
     unit: Any,
     time: Any,
+    readings: Sequence[Any],
     used: Sequence[Any] = (),
     *,
     ignore_gaps: bool = False,
@@ -28,9 +29,10 @@ def indexed(
 ) -> tuple[Panel, StepIndex]:
     """A panel without repeated times, with notes on what was assumed, and its rows' steps.
 
-    A column that is `used` as a target or input is no unit, unless it is named or needed as one.
+    `readings`, such as the target, are never guessed as unit or time. A column that is `used` as
+    an input is no unit, unless it is named or needed as one.
     """
-    panel = Panel.from_table(table, unit=unit, time=time)
+    panel = Panel.from_table(table, unit=unit, time=time, readings=readings)
     if unit is None and panel.unit in used and panel.times.is_unique:
         panel = Panel.from_table(panel, unit=NO_UNIT)
     notes = list(panel.notes)

@@ -47,6 +47,8 @@ def describe(
         verdict=region.verdicts(answer)[0],
         confidence=sure,
         strangeness=float(problem.reference.plausibility.rank(problem.window[None])[0][0]),
+        caveat=window.caveat,
+        unjudged=str(window.overtaken or ""),
         noise=problem.reference.noise * problem.scale.mean(1),
     )
 
@@ -56,7 +58,15 @@ def obstacle(problem: Problem, case: Case) -> dict[str, Any] | None:
     status, asked = "not found", problem.confidence
     if problem.start_lead > 0 and (asked is None or problem.start_confidence >= asked):
         said = case.goal.met(case.verdict, case.confidence)
-        status, reason = "already", f"The model already says {said}: no edit is needed."
+        said += f" for {case.name}" * bool(case.name)
+        if case.unjudged:
+            reason = (
+                "There is no all-clear, as this window is out of date. Where the hole is brief, "
+                f"windows.pick() bridges it. {case.unjudged}"
+            )
+        else:
+            status = "already"
+            reason = f"The model already says {said}: no edit is needed. {case.caveat}".strip()
     elif not len(problem.donors):
         reason = (
             f"The model says {case.goal} for none of the {len(problem.region.leads):,} reference "

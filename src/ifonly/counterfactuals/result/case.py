@@ -32,6 +32,8 @@ class Case:
     confidence: float | None  # in that verdict
     strangeness: float  # the share of real windows that are less strange
     noise: np.ndarray | None = None  # (channels,) each sensor's scatter from sample to sample
+    caveat: str = ""  # on readings that were bridged
+    unjudged: str = ""  # why the unit's newer rows end no window, if this is its last
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "target", self.goal.target)  # JSON holds a Band as its record
@@ -44,7 +46,8 @@ class Case:
     def situation(self) -> str:
         """The window's name, what the model says of it, and the goal, as a sentence."""
         said = f"model says {self.says(self.verdict, self.confidence)}; the goal is {self.goal}."
-        return f"{self.name}: the {said}" if self.name else f"The {said}"
+        said = f"{self.name}: the {said}" if self.name else f"The {said}"
+        return " ".join(filter(None, [said, self.caveat, self.unjudged]))
 
     @property
     def window(self) -> np.ndarray:

@@ -129,7 +129,10 @@ class Explanation(Result):
 
     @property
     def lead(self) -> str:
-        return "" if self.status == "already" else self.case.situation
+        told = self.status == "already" or (
+            self.case.unjudged and self.case.unjudged in self.sentence
+        )
+        return "" if told else self.case.situation
 
     def tiles(self) -> list[Tile]:
         if self.best is None:

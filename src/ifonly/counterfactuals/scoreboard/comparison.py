@@ -82,6 +82,9 @@ def compare(
     labelled = _labelled(methods)
     target = explainer.model.healthy if target is None else target
     rng = np.random.default_rng([explainer.random_state, 2])
+    if isinstance(windows, Windows):
+        windows = windows.judged()
+        notes += _unjudged(windows)
     chosen = _off_target(explainer, windows, target, cases, rng)
     if len(chosen) < cases:
         notes.append(f"Only {len(chosen)} of the windows need an edit, so those are the cases.")
@@ -166,9 +169,16 @@ def _off_target(
         raise IfonlyError(
             f"{len(found)} of the {len(windows):,} windows need an edit to reach the target, and "
             "a comparison takes at least 2. Give more windows, or another target."
+            + "".join(f" {note}" for note in _unjudged(windows))
         )
     turn = pd.DataFrame({"unit": [unit for unit, _ in found]}).groupby("unit").cumcount()
     return [found[i][1] for i in np.argsort(turn.to_numpy(), kind="stable")[:count]]
+
+
+def _unjudged(windows: Any) -> list[str]:
+    units = windows.unjudged if isinstance(windows, Windows) else ()
+    more = [f"Nor can the latest rows of {len(units) - 3:,} more."] * (len(units) > 3)
+    return [*map(str, units[:3]), *more]
 
 
 def _noisy_copies(

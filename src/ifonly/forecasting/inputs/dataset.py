@@ -1,5 +1,6 @@
 """A panel as a forecaster needs it: columns by role, and series lined up at their last step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -116,11 +117,13 @@ class History:
         return notes
 
 
-def whole_panel(table: pd.DataFrame | Panel, unit: Any, time: Any) -> Panel:
+def whole_panel(
+    table: pd.DataFrame | Panel, unit: Any, time: Any, readings: Sequence[Any] = ()
+) -> Panel:
     """A table's panel, if it has rows and each has its id and time."""
     if not isinstance(table, pd.DataFrame | Panel) or not len(table):
         raise IfonlyError("Expected a pandas DataFrame with one row per series and time step.")
-    panel = Panel.from_table(table, unit=unit, time=time)
+    panel = Panel.from_table(table, unit=unit, time=time, readings=readings)
     for name in (panel.unit, panel.time):
         if name is not None and panel.table[name].isna().any():
             raise IfonlyError(f"The column {name!r} has blanks: fill or drop those rows.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.events import count_events
 from ifonly.data.holdout import holdout
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
@@ -104,7 +105,12 @@ def audit_classifier(
         notes=notes,
         provenance=Provenance(windows.source, model.name, options),
     )
-    return report.with_findings(classifier_findings(report))
+    events = {}
+    if windows.ends is not None:
+        in_time = table.sort_values("time", kind="stable")
+        counts = count_events(in_time["actual"], in_time.get("unit"))
+        events = {names[number]: count for number, count in counts.items() if number != sound}
+    return report.with_findings(classifier_findings(report, events))
 
 
 def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windows, str]:

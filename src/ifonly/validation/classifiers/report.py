@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ifonly.data.events import few_events
 from ifonly.errors import listing
 from ifonly.report.blocks import Chart, Section, Text, Tile
 from ifonly.validation.findings import Finding, skill_findings
@@ -86,11 +87,13 @@ def _share(value: float) -> str:
     return "–" if pd.isna(value) else f"{value:.1%}"
 
 
-def classifier_findings(report: ClassifierReport) -> Iterator[Finding]:
-    """All that is wrong with a classifier."""
+def classifier_findings(report: ClassifierReport, events: dict[Any, int]) -> Iterator[Finding]:
+    """All that is wrong with a classifier that was tested on so many `events` of each class."""
     scores, units = report.scores, report.by_unit
     advice = "Check its labels and inputs, or test it on more units."
     yield from skill_findings(report.test, report.over_time, report.baseline, advice)
+    if warning := few_events(events):
+        yield Finding("few_events", "caution", warning, "Test it on more units or a longer record.")
     if "warning" in units and len(silent := units.index[units["warning"] == 0]):
         yield Finding(
             "no_warning",

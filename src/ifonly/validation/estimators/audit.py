@@ -103,7 +103,7 @@ def audit(
 
     known, inputs = _listed(known), _listed(inputs)
     panel, index = indexed(
-        table, unit, time, [target, *known, *(inputs or ())], ignore_gaps=ignore_gaps
+        table, unit, time, [target], [*known, *(inputs or ())], ignore_gaps=ignore_gaps
     )
     series = assign_roles(panel, index, target, inputs if back else (), known)
     if max(season or 0, horizon, change or 0) >= index.span:

@@ -39,7 +39,8 @@ def audit_forecaster(
     unit = None if model.unit == "unique_id" else model.unit
     time = None if model.time == "ds" else model.time
     # A forecaster's horizon counts holidays as steps.
-    panel, index = indexed(table, unit, time, skip_holidays=False)
+    readings = [model.target, *np.atleast_1d(getattr(model, "control", []))]
+    panel, index = indexed(table, unit, time, readings, skip_holidays=False)
     target = panel.column(model.target, "target column")
     values = target_values(panel, target)
     starts = rolling_origins(panel, index, model.horizon, origins)
