@@ -16,6 +16,7 @@ OTHERS = {
     "clusters.explanation": "ClusterExplanation",
     "clusters.timeline": "Timeline",
     "models.trained": "TrainedModel",
+    "models.detection.trained": "TrainedDetector",
     "validation.estimators.report": "AuditReport",
     "validation.preparation": "Lags PercentChange ReplaceOutliers FillGaps Smooth Rolling",
 }

@@ -73,7 +73,7 @@ def test_turbofans_need_no_word_of_regimes(run, public_data):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--unit pump", "nothing to learn"),
+        ("--unit pump", "give --normal"),
         ("--fails-within 30 --label speed", "Give one"),
         ("--fails-within 30 --unit pump --out pumps.csv", "overwrite"),
     ],

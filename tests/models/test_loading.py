@@ -53,8 +53,8 @@ def test_version_1_opens_without_torch_and_answers_as_it_did(kind, total, monkey
 
 
 def test_a_newer_version_is_refused():
-    with pytest.raises(IfonlyError, match=r"version 2.*Upgrade"):
-        load_model(rewritten(lambda arrays, card, header: header.update(version="2")))
+    with pytest.raises(IfonlyError, match=r"version 3.*Upgrade"):
+        load_model(rewritten(lambda arrays, card, header: header.update(version="3")))
 
 
 @pytest.mark.parametrize(

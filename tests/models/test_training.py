@@ -162,7 +162,7 @@ def test_other_kinds_of_window_are_refused(table, windows, model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "nothing to learn"),
+        ({}, "give --normal"),
         ({"fails_within": 500}, "leaves one class"),
         ({"fails_within": -1}, "from 0 up"),
         ({"fails_within": 30, "remaining_life": True}, "Give one"),

@@ -1,4 +1,4 @@
-"""`ifonly train`: a baseline model from labelled or run-to-failure data."""
+"""`ifonly train`: a model from labels, from runs to failure or from normal running."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,10 @@ def train(
     *,
     out: Path = Path("model.ifonly"),
     kind: Literal["forest", "lstm"] = "forest",
+    normal: bool = False,
+    false_alarms: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
     fails_within: int | None = None,
     remaining_life: bool = False,
     life_cap: int | None = None,
@@ -28,10 +32,11 @@ def train(
     windowing: Windowing = Windowing(),
     reading: Reading = Reading(),
 ) -> None:
-    """Fit a baseline model, and score it on units that it has not seen.
+    """Fit a baseline model or a detector, and test it on data that it has not seen.
 
     Examples:
 
+      ifonly train plant.csv --normal --until 2024-03-31 --false-alarms 0.1%
       ifonly train train_FD001.txt --fails-within 30 --out model.ifonly
       ifonly train train_FD002.txt --remaining-life --kind lstm
       ifonly train pumps.csv --unit pump --time day --label state --settings speed
@@ -46,6 +51,14 @@ def train(
         The model file to write.
     kind
         A forest on window features, or an LSTM, which needs the torch extra.
+    normal
+        Learn a detector from normal running. It needs no labels.
+    false_alarms
+        The share of normal windows that may raise an alarm, as 0.001 or 0.1%. By default 0.5%.
+    since
+        When normal running starts, as a date or a cycle number. By default at the first row.
+    until
+        When it ends. A date counts whole. By default at the last row.
     fails_within
         Learn whether a unit fails within this many steps. Each unit fails on its last row.
     remaining_life
@@ -54,7 +67,7 @@ def train(
         The longest remaining life to tell apart. By default five eighths of a typical life.
     settings
         The columns that set the operating regime, separated by commas, or 'none'.
-        By default those that the file's format defines.
+        By default those that the file's format defines; --normal also looks for them.
     healthy
         The class of a sound machine. By default the one with a name such as ok or normal.
     feedback
@@ -64,11 +77,18 @@ def train(
 
     if windowing.label is not None and (fails_within is not None or remaining_life):
         raise IfonlyError("A model learns either --label or the time to failure. Give one.")
+    if normal and feedback:
+        raise IfonlyError("--normal learns no labels, so leave out --feedback.")
+    rate = None if false_alarms is None else _share(false_alarms)
     check_outputs([data, feedback], files={out: "ifonly-model"})
     windows = windowing.windows(data, reading)
     with progress_bar() as progress:
         options: dict[str, Any] = {
             "kind": kind,
+            "normal": normal,
+            "false_alarms": rate,
+            "since": since,
+            "until": until,
             "fails_within": fails_within,
             "remaining_life": remaining_life,
             "life_cap": life_cap,
@@ -88,3 +108,10 @@ def train(
             report = replace(report, model=model)
     model.save(out)
     deliver(report, json, None, out)
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.rstrip("% ").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise IfonlyError(f"--false-alarms is {text!r}. Write it as 0.001 or 0.1%.") from None

@@ -61,8 +61,9 @@ class Targets:
     def _of_labels(cls, labels: np.ndarray | None) -> "Targets":
         if labels is None:
             raise IfonlyError(
-                "There is nothing to learn. Name a column with --label or, if each unit runs to "
-                "failure, give --fails-within or --remaining-life."
+                "There are no labels. If this is normal running, give --normal to learn a "
+                "detector. Or name a column with --label or, if each unit runs to failure, give "
+                "--fails-within or --remaining-life."
             )
         codes, distinct = pd.factorize(plain(labels), sort=True)
         if len(distinct) < 2:
@@ -126,17 +127,23 @@ def _usual_cap(windows: Windows, life: np.ndarray) -> int:
 
 def giveaways(windows: Windows, targets: Targets) -> dict[str, str]:
     """Channels that tell the time or the label and measure nothing, each with the reason."""
-    steps = np.diff(windows[:: len(windows) // 200 + 1].values.astype(float), axis=2)
-    ticks = (steps * steps[:1, :, :1] > 0).all(axis=(0, 2))
-    ticks &= np.abs(steps).max(axis=(0, 2), initial=0) < 1.5 * np.abs(steps[0, :, 0])
     last = pd.DataFrame(windows.last_values, copy=False)
     by_answer = last.groupby(targets.source)
     repeats = (by_answer.max() == by_answer.min()).all() & (last.max() > last.min())
+    found = clocks(windows)
+    if len(windows) >= 2 * by_answer.ngroups:
+        found |= {windows.channels[i]: "repeats the answer" for i in np.flatnonzero(repeats)}
+    return {name: found[name] for name in windows.channels if name in found}
+
+
+def clocks(windows: Windows) -> dict[str, str]:
+    """Channels that count time or name the unit, each with the reason."""
+    steps = np.diff(windows[:: len(windows) // 200 + 1].values.astype(float), axis=2)
+    ticks = (steps * steps[:1, :, :1] > 0).all(axis=(0, 2))
+    ticks &= np.abs(steps).max(axis=(0, 2), initial=0) < 1.5 * np.abs(steps[0, :, 0])
     found = {}
     for position, name in enumerate(windows.channels):
-        if repeats[position] and len(windows) >= 2 * by_answer.ngroups:
-            found[name] = "repeats the answer"
-        elif ticks[position] or (windows.ends is not None and name == windows.time_name):
+        if ticks[position] or (windows.ends is not None and name == windows.time_name):
             found[name] = "counts time"
         elif windows.unit_ids is not None and name == windows.unit_name:
             found[name] = "names the unit"

@@ -10,23 +10,17 @@ from ifonly.data.regimes import MOST_REGIMES, Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.models.card import ModelCard
+from ifonly.models.detection.trained import TrainedDetector
 from ifonly.models.forest import Forest
 from ifonly.models.lstm import Lstm
+from ifonly.models.model_file import MODEL_FILE
 from ifonly.models.signature import values_of
 from ifonly.progress import Progress, silent
 from ifonly.storage.files import PathLike
-from ifonly.storage.tensor_file import TensorFile
 
 LEARNERS: dict[str, type[Forest | Lstm]] = {"forest": Forest, "lstm": Lstm}
 _BLOCK = 1 << 18  # samples handled at once
 _FARTHEST = 1e6  # standard deviations; float32 arithmetic stays finite within them
-_FILE = TensorFile(
-    "ifonly-model",
-    1,
-    holds="a model from 'ifonly train'",
-    fix="Train it again, or give an .onnx file, module:function, or with --trust a .pkl, .joblib, "
-    ".pt or .pt2 file.",
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +49,7 @@ class TrainedModel:
         """Write one file, which `load_model` opens without running any code."""
         arrays = {f"regimes.{name}": array for name, array in vars(self.regimes).items()}
         arrays |= {f"learner.{name}": array for name, array in vars(self.learner).items()}
-        _FILE.write(path, arrays, card=self.card.to_json())
+        MODEL_FILE.write(path, arrays, card=self.card.to_json())
 
     def trimmed(self) -> "TrainedModel":
         """The same model, for windows that lack the channels that it ignores."""
@@ -113,9 +107,11 @@ def learner_inputs(values: np.ndarray, regimes: Regimes) -> np.ndarray:
     return inputs.clip(-_FARTHEST, _FARTHEST, out=inputs)
 
 
-def read_model(path: PathLike) -> TrainedModel:
-    """Open a file from `TrainedModel.save`, having checked that its parts fit each other."""
-    with _FILE.opened(path) as (arrays, header):
+def read_model(path: PathLike) -> TrainedModel | TrainedDetector:
+    """Open a file that either has saved, having checked that its parts fit each other."""
+    with MODEL_FILE.opened(path) as (arrays, header):
+        if "detector" in header:
+            return TrainedDetector.from_file(arrays, header["detector"])
         card = msgspec.json.decode(header["card"], type=ModelCard)
         parts: dict[str, dict[str, np.ndarray]] = {"regimes": {}, "learner": {}}
         for key, array in arrays.items():

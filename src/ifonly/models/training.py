@@ -12,10 +12,12 @@ from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models import sampling
 from ifonly.models.card import ModelCard, score_classes, score_values
+from ifonly.models.detection.training import train_detector
 from ifonly.models.signature import settings_among, step_of
 from ifonly.models.targets import Targets, giveaways, plain
 from ifonly.models.trained import LEARNERS, TrainedModel, learner_inputs, sensors_of
 from ifonly.progress import Progress, silent
+from ifonly.text import joined
 
 _LEARNT_SAMPLES = 2**25
 
@@ -24,6 +26,10 @@ def train(
     windows: Windows,
     *,
     kind: str = "forest",
+    normal: bool = False,
+    false_alarms: float | None = None,
+    since: object = None,
+    until: object = None,
     fails_within: int | None = None,
     remaining_life: bool = False,
     life_cap: int | None = None,
@@ -33,8 +39,10 @@ def train(
     extra: Windows | None = None,
     random_state: int | None = 0,
     progress: Progress = silent,
-) -> TrainedModel:
+) -> Any:
     """Fit a model on about three quarters of the units, and score it on the rest.
+
+    With `normal`, it gives a `TrainedDetector`, and otherwise a `TrainedModel`.
 
     It learns `windows.labels` unless `fails_within` or `remaining_life` is given. Both of those
     take each unit to fail on its last row. Channels that count time or repeat the label are
@@ -45,6 +53,13 @@ def train(
     ----------
     kind
         "forest", on features of each window, or "lstm", which needs the torch extra to train.
+    normal
+        Learn a detector from normal running, which needs no labels. Of labelled windows it takes
+        the healthy ones.
+    false_alarms
+        The share of normal windows on which the detector may raise an alarm. By default 0.005.
+    since, until
+        The period of normal running, as times or cycle numbers. By default all of it.
     fails_within
         Call a window "failing" if at most this many steps follow it, and otherwise "healthy".
     remaining_life
@@ -68,6 +83,23 @@ def train(
         )
     if random_state is not None:
         check_count("The seed", random_state, 0)
+    if normal:
+        unused = {"--kind": kind != "forest", "--remaining-life": remaining_life}
+        unused |= {"--fails-within": fails_within is not None, "--life-cap": life_cap is not None}
+        unused |= {"--feedback": bool(relabel) or extra is not None}
+        if given := [name for name, is_given in unused.items() if is_given]:
+            raise IfonlyError(f"--normal learns no labels, so leave out {joined(given)}.")
+        return train_detector(
+            windows,
+            false_alarms=false_alarms,
+            since=since,
+            until=until,
+            settings=settings,
+            healthy=healthy,
+            progress=progress,
+        )
+    if any(option is not None for option in (false_alarms, since, until)):
+        raise IfonlyError("--false-alarms, --since and --until go with --normal. Add that.")
     kind = list(LEARNERS)[match_name(kind, LEARNERS, "kind of model")]
     targets = Targets.of(windows, fails_within, remaining_life, life_cap)
     healthy, answers = targets.healthy(healthy), targets.corrected(relabel or {})

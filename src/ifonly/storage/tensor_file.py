@@ -26,6 +26,7 @@ class TensorFile:
     holds: str  # completes "The file is not ..."
     fix: str  # what to do about a file that is refused
     nested: str | None = None  # the key under which the whole header is one JSON text, if it is
+    oldest: int | None = None  # the first version that still opens, if it is an earlier one
 
     def write(self, path: PathLike, arrays: Mapping[str, np.ndarray], **parts: Any) -> None:
         """Write atomically. Equal contents give equal bytes."""
@@ -66,7 +67,7 @@ class TensorFile:
             raise self._foreign(path) from error
         if name != self.format:
             raise self._foreign(path)
-        if str(version) != str(self.version):
+        if str(version) not in map(str, range(self.oldest or self.version, self.version + 1)):
             raise IfonlyError(
                 f"{path} is of version {version}, and this ifonly reads version {self.version}. "
                 "Upgrade ifonly."
