@@ -30,6 +30,13 @@ def quantity(value: float, unit: str = "", resolution: float | None = None) -> s
     return f"{number(value, resolution)} {unit}".rstrip()
 
 
+def against_threshold(score: float, threshold: float) -> str:
+    """Such as "score 3.10, threshold 2.00", with the digits to show which is higher."""
+    near = 10 * abs(score - threshold)
+    fine = near if near < abs(threshold) / 10 else None
+    return f"score {number(score, fine)}, threshold {number(threshold, fine)}"
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 row" and "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

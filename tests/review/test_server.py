@@ -1,3 +1,4 @@
+import mimetypes
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,14 @@ def test_only_the_apps_own_page_gets_in(client):
     assert client.get("api/cases/1").json()["answers"] == []
     assert "script-src 'self'" in client.get("").headers["Content-Security-Policy"]
     assert client.get(f"api/cases/{10**30}").status_code == 400
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(serve, path):
+    for suffix in (".js", ".css"):
+        mimetypes.add_type("text/plain", suffix)
+    client = serve(path)
+    assert client.get("static/main.js").headers["Content-Type"].startswith("text/javascript")
+    assert client.get("static/review.css").headers["Content-Type"].startswith("text/css")
 
 
 def test_a_study_from_python_is_readable_without_its_model(serve, path):

@@ -1,13 +1,29 @@
 """What commands show while they work. Results go to standard output, all else to standard error."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 from rich import progress as bars
 from rich.console import Console
 
 from ifonly.progress import Progress
+
+
+@contextmanager
+def output_aside() -> Iterator[None]:
+    """Send to standard error whatever a user's model prints, also from C or a worker process."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(results, 1)
+        os.close(results)
 
 
 @contextmanager
@@ -21,7 +37,10 @@ def progress_bar() -> Iterator[Progress]:
         bars.TimeElapsedColumn(),
     )
     quiet = not console.is_terminal
-    with bars.Progress(*columns, console=console, transient=True, disable=quiet) as bar:
+    with (
+        output_aside(),
+        bars.Progress(*columns, console=console, transient=True, disable=quiet) as bar,
+    ):
         task = bar.add_task("Starting", total=None)
         yield lambda stage, done, total: bar.update(
             task, description=stage, completed=done, total=total

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Parameter
 
-from ifonly.cli.console import tell
+from ifonly.cli.console import output_aside, tell
 from ifonly.cli.options import Trust
 from ifonly.cli.reading import Reading, Windowing, names_in
 from ifonly.errors import IfonlyError
@@ -25,7 +25,7 @@ class SubjectOptions:
     ----------
     model
         A file from 'ifonly train', an .onnx file, module:function or file.py:function; with
-        --trust, a pickle, joblib or torch file.
+        --trust, a pickle, joblib, torch or Keras file; a booster's own file.
     classes
         Names for the model's output columns, in order and separated by commas.
     settings
@@ -37,6 +37,10 @@ class SubjectOptions:
         channels, unless the model declares it.
     model_output
         What the model returns, where its answers do not show it.
+    model_head
+        The name or position of the output that is the model's answer, where it has several.
+    threshold
+        Take the model's one number as an anomaly score, and any above this as an alarm.
     """
 
     model: str
@@ -45,6 +49,8 @@ class SubjectOptions:
     settings: str | None = None
     model_layout: Literal["channels_first", "channels_last", "time_only"] | None = None
     model_output: Literal["probabilities", "logits", "labels", "values"] | None = None
+    model_head: str | None = None
+    threshold: float | None = None
     windowing: Windowing = field(default_factory=Windowing)
     reading: Reading = field(default_factory=Reading)
 
@@ -52,14 +58,17 @@ class SubjectOptions:
         """The model, with what the options say of it."""
         from ifonly.models.model import Model
 
-        model = Model.load(
-            self.model,
-            self.trust,
-            layout=self.model_layout,
-            output=self.model_output,
-            classes=None if self.classes is None else names_in(self.classes),
-            settings=None if self.settings is None else names_in(self.settings),
-        )
+        with output_aside():
+            model = Model.load(
+                self.model,
+                self.trust,
+                layout=self.model_layout,
+                output=self.model_output,
+                head=self.model_head,
+                threshold=self.threshold,
+                classes=None if self.classes is None else names_in(self.classes),
+                settings=None if self.settings is None else names_in(self.settings),
+            )
         if model.card and (self.model_layout or self.model_output):
             raise IfonlyError(
                 f"{self.model} knows its own input and output. "
@@ -85,4 +94,5 @@ class SubjectOptions:
         windows = model.read(data, **self.windowing.keywords(), **asdict(self.reading))
         tell(windows.left_out)
         model.require_layout(windows)
+        tell(model.notes(windows))
         return windows

@@ -224,6 +224,7 @@ class ClusterExplainer:
             explanation=self.explain(examined_window, clears),
             edit=edit(examined_window, target=clears) if edit and alarm is not None else None,
             _life=life,
+            threshold=model.threshold,
             provenance=self._provenance(life.source, healthy=healthy, lasting=lasting),
         )
 

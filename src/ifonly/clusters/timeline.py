@@ -23,7 +23,7 @@ from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.report.html import fragment
 from ifonly.report.result import Result
 from ifonly.storage import records
-from ifonly.text import counted, number, quoted_class
+from ifonly.text import against_threshold, counted, number, quoted_class
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,10 @@ class Timeline(Result):
         The position of the window at which the first lasting alarm begins, or None.
     table
         A row for each window: time, verdict, the probability of `healthy`, target, the factual and
-        counterfactual cluster with its distance and purity, and its position in `rules`.
+        counterfactual cluster with its distance and purity, and its position in `rules`. A
+        detector has a score in place of the probability.
+    threshold
+        A detector's; otherwise None.
     examined
         The positions of the windows whose target, clusters and rule were worked out: all, or a
         sample of a life of more than 5,000.
@@ -72,6 +75,7 @@ class Timeline(Result):
     explanation: ClusterExplanation
     edit: Any
     _life: Windows
+    threshold: float | None = None
 
     @property
     def unit(self) -> str:
@@ -122,9 +126,13 @@ class Timeline(Result):
                 f"No alarm lasts on {self.unit}: the model says {healthy} in {rest} {windows}{end}."
             )
         earlier = f", after {counted(brief, 'window')} of passing alarms" if brief else ""
+        scored = ""
+        if self.threshold is not None:
+            score = self.table["score"].iloc[self.alarm]
+            scored = f" ({against_threshold(score, self.threshold)})"
         return (
             f"The first lasting alarm on {self.unit} comes at {self.when(self.alarm)}{earlier}: "
-            f"the model says {quoted_class(self.explanation.verdict)}."
+            f"the model says {quoted_class(self.explanation.verdict)}{scored}."
         )
 
     headline = sentence
@@ -212,6 +220,7 @@ class Timeline(Result):
         return {
             "unit": self.unit,
             "healthy": self.healthy,
+            "threshold": self.threshold,
             "sentence": self.sentence,
             "unjudged": self.unjudged,
             "coverage": self.coverage,

@@ -19,6 +19,7 @@ from ifonly.report.theme import INK, RED, panels
 
 _MOST_POINTS = 3000  # of each line, beyond which a long life is drawn by its windows' means
 _MOST_STRIPES = 1000  # of the background, so that a brief alarm in a long life still shows
+_LOG_FROM = 10  # thresholds, past which a linear axis would hide the crossing
 # Opaque tints, since SVG would fade the hatching with the fill.
 _HEALTHY: dict[str, Any] = {"facecolor": "#e3f4ef", "linewidth": 0}
 _ALARM: dict[str, Any] = {"facecolor": "#fdeae3", "edgecolor": "#f3c0ab", "hatch": "//", "lw": 0}
@@ -36,7 +37,10 @@ def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
     heights = [0.8, *[1.5] * len(sensors), 1.0, *[0.25 + 0.15 * len(phases)] * bool(phases)]
     shape: dict[str, Any] = {"height_ratios": heights, "sharex": True}
     with panels(len(heights), ax=ax, height=sum(heights) + 0.9, **shape) as (figure, axes):
-        _draw_verdicts(axes[0], table, timeline.healthy)
+        if timeline.threshold is None:
+            _draw_verdicts(axes[0], table, timeline.healthy)
+        else:
+            _draw_scores(axes[0], table, timeline.threshold)
         _draw_sensors(
             dict(zip(sensors, axes[1:], strict=False)), table, life[timeline.examined], clustered
         )
@@ -76,6 +80,16 @@ def _draw_verdicts(panel: Axes, table: pd.DataFrame, healthy: Any) -> None:
         panel.plot(ends, probability, color=INK)
         panel.set_ylabel(f"probability\nof {healthy}")
     panel.set_ylim(-0.08, 1.08)
+
+
+def _draw_scores(panel: Axes, table: pd.DataFrame, threshold: float) -> None:
+    scores = table["score"]
+    panel.plot(table["time"].to_numpy(), scores, color=INK, lw=1)
+    panel.axhline(threshold, color=RED, lw=1, ls=":")
+    if scores.min() > 0 and scores.max() > _LOG_FROM * threshold > 0:
+        panel.set_yscale("log")
+        panel.minorticks_off()
+    panel.set_ylabel("score and\nthreshold")
 
 
 def _draw_sensors(

@@ -99,6 +99,8 @@ def follow(
         "verdict": pd.Index(clustered.classes)[verdicts],
         "probability": np.nan if probabilities is None else probabilities[:, healthy],
     }
+    if answers.scores is not None:
+        every["score"] = answers.scores
     types = dict.fromkeys([*_ROLES, "rule"], "Int64") | {"target": "object"}
     table = pd.DataFrame(every).join(pd.DataFrame(rows, examined).astype(types))
     return table, tuple(rule for _, rule in rules.values())

@@ -37,13 +37,7 @@ class Detector:
                 f"The score is a {type(score).__name__}. Give a function of a batch of windows. "
                 "A detector from scikit-learn or PyOD needs no wrapping: use it as it is."
             )
-        limit = threshold.item() if getattr(threshold, "shape", None) in ((), (1,)) else threshold  # type: ignore[attr-defined]
-        if not isinstance(limit, numbers.Real) or not np.isfinite(float(limit)):
-            raise IfonlyError(
-                f"The threshold is {threshold!r}. Give one finite number, such as a high quantile "
-                "of the scores of normal running."
-            )
-        self._score, self.threshold = score, float(limit)
+        self._score, self.threshold = score, checked_threshold(threshold)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(threshold={self.threshold:.4g})"
@@ -73,3 +67,13 @@ class Detector:
     def predict(self, windows: Windows | ArrayLike) -> np.ndarray:
         """For each window, "alarm" if its score is above the threshold, or else "normal"."""
         return np.where(self.score(windows) > self.threshold, ALARM, NORMAL)
+
+
+def checked_threshold(threshold: Any) -> float:
+    limit = threshold.item() if getattr(threshold, "shape", None) in ((), (1,)) else threshold
+    if not isinstance(limit, numbers.Real) or not np.isfinite(float(limit)):
+        raise IfonlyError(
+            f"The threshold is {threshold!r}. Give one finite number, such as a high quantile of "
+            "the scores of normal running."
+        )
+    return float(limit)

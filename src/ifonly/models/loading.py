@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+import re
 import sys
 import warnings
 from collections.abc import Mapping
@@ -11,12 +12,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ifonly.errors import IfonlyError, cause, require
+from ifonly.errors import IfonlyError, cause, listing, require
 from ifonly.models.trained import read_model
 from ifonly.storage.files import PathLike
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
-_TORCH_FILES = (".pt", ".pth", ".pt2")
+_TORCH_FILES = (".pt", ".pth", ".pt2", ".torchscript")
+_KERAS_FILES = (".keras", ".h5")
 
 
 def load_model(spec: PathLike, trust: bool = False) -> Any:
@@ -26,9 +28,10 @@ def load_model(spec: PathLike, trust: bool = False) -> Any:
     ----------
     spec
         A file from `train`; an ONNX file, whose path is returned; "module:name" or "file.py:name"
-        for a function or model in your own code; or a pickle, joblib or torch file.
+        for a function or model in your own code; or a pickle, joblib, torch or Keras file; or one
+        from the `save_model` of XGBoost or LightGBM.
     trust
-        Allow pickle, joblib and torch files. Loading one runs whatever code it holds.
+        Allow pickle, joblib, torch and Keras files. Loading one runs whatever code it holds.
     """
     path = Path(spec)
     module, _, name = os.fspath(spec).rpartition(":")
@@ -43,8 +46,8 @@ def load_model(spec: PathLike, trust: bool = False) -> Any:
         return path
     if suffix == ".py":
         raise IfonlyError(f"Name the function in {path} as well, as in {path}:predict.")
-    if suffix not in _PICKLES + _TORCH_FILES:
-        return read_model(path)
+    if suffix not in _PICKLES + _TORCH_FILES + _KERAS_FILES:
+        return _booster(path) or read_model(path)
     if not trust:
         raise IfonlyError(
             f"Loading {path.name} would run any code inside it. If you trust its source, add "
@@ -53,13 +56,34 @@ def load_model(spec: PathLike, trust: bool = False) -> Any:
     return _from_pickle(path, suffix)
 
 
+def _booster(path: Path) -> Any:
+    """The booster in a file of XGBoost's or LightGBM's, which is known by its start; else None."""
+    with path.open("rb") as file:
+        start = file.read(24)
+    try:
+        if re.match(rb'\{(\s*"|L.{8})learner', start):  # JSON, or its binary form
+            return importlib.import_module("xgboost").Booster(
+                model_file=bytearray(path.read_bytes())
+            )
+        if re.match(rb"tree\r?\nversion", start):
+            return importlib.import_module("lightgbm").Booster(model_str=path.read_text("utf-8"))
+    except Exception as error:
+        raise IfonlyError(
+            f"Cannot load the booster in {path.name} ({cause(error)}). Install the library that "
+            "saved it, or save it again."
+        ) from error
+    return None
+
+
 def _from_pickle(path: Path, suffix: str) -> Any:
     import joblib
 
     torch = require("torch", "torch", "A torch model") if suffix in _TORCH_FILES else None
     _make_importable(Path.cwd())  # a pickle only names its classes
     try:
-        if torch is None:
+        if suffix in _KERAS_FILES:
+            model = importlib.import_module("keras").models.load_model(path, compile=False)
+        elif torch is None:
             model = joblib.load(path)
         elif suffix == ".pt2":
             model = torch.export.load(path).module()
@@ -72,6 +96,12 @@ def _from_pickle(path: Path, suffix: str) -> Any:
             f"Cannot load {path.name} ({cause(error)}). It needs the classes and library "
             "versions that saved it: install them, or export the model as ONNX."
         ) from error
+    parts = model.values() if isinstance(model, Mapping) else model
+    if isinstance(model, Mapping | tuple | list) and any(hasattr(p, "predict") for p in parts):
+        raise IfonlyError(
+            f"{path.name} holds several things: {listing(type(p).__name__ for p in parts)}. Save "
+            "the model alone or, if it needs a scaler, make_pipeline(scaler, model)."
+        )
     if isinstance(model, Mapping):
         raise IfonlyError(
             f"{path.name} holds a dictionary, such as weights, and no model. Build the model in "

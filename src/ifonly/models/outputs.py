@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.special import expit, softmax
 
 from ifonly.errors import IfonlyError, listing
 
 OUTPUTS = ("probabilities", "logits", "labels", "values")
-NORMAL, ALARM = "normal", "alarm"
+NORMAL, ALARM = VERDICTS = "normal", "alarm"
 _MOST_LABELS = 50  # more distinct whole numbers than this are a quantity, not classes
 _ROUNDING = 1e-4
 _LARGE_LOGIT = 50
@@ -22,6 +23,11 @@ class Reply(NamedTuple):
 
     outputs: Any
     labels: Any = None
+
+    @classmethod
+    def joined(cls, replies: Sequence["Reply"]) -> "Reply":
+        parts = zip(*replies, strict=True)
+        return cls(*(None if part[0] is None else np.concatenate(part) for part in parts))
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,10 @@ class Meaning:
         if self.kind == "labels" and self.width > 1:
             raise IfonlyError("The model gives several labels per window. Have it give one.")
         self.declared = own is not None or names is not None or self.kind != "labels"
-        self._labels = own if own is not None else self._find_labels(reply, names)
+        self._crossed = self.kind != "probabilities" and _are_crossed(reply, own)
+        self._unnamed: list[int] = []  # columns whose label has not come up yet
+        self._labels = list(own) if own is not None else self._find_labels(reply, names)
+        self._renamed = names is not None
         self.classes = list(self._labels if names is None else names)
         if self.kind == "values" and names is not None:
             raise IfonlyError("The model gives quantities, so it has no classes. Leave them out.")
@@ -91,13 +100,16 @@ class Meaning:
                 if set(seen) <= set(labels):
                     return list(labels)
             return seen
-        labels = list(range(max(self.width, 2)))
-        if reply.labels is not None:  # name each column after the label that comes with it
-            largest = self._probabilities(reply.outputs.astype(float)).argmax(1)
-            for column in np.unique(largest):
-                seen, counts = np.unique(reply.labels[largest == column], return_counts=True)
-                labels[column] = np.asarray(seen).tolist()[counts.argmax()]
-        return labels
+        labels: list[Any] = list(range(max(self.width, 2)))
+        if reply.labels is None:
+            return labels
+        # Name each column after the label that comes with its highest values.
+        seen, shares = np.unique(reply.labels).tolist(), self._probabilities(reply.outputs)
+        usual = np.array([shares[reply.labels == label].mean(0) for label in seen])
+        rows, columns = linear_sum_assignment(usual, maximize=True)
+        named = {column: seen[row] for row, column in zip(rows, columns, strict=True)}
+        self._unnamed = [column for column in labels if column not in named]
+        return [named.get(c, f"output {c}" if c in seen else c) for c in labels]
 
     def read(self, reply: Reply) -> Answers:
         outputs = reply.outputs
@@ -111,12 +123,22 @@ class Meaning:
             return Answers(values, None, None)
         if self.kind == "labels":
             return Answers(values, None, self._positions(outputs[:, 0]))
-        probabilities = self._probabilities(outputs.astype(float))
+        probabilities = self._probabilities(outputs)
         if reply.labels is None:
             return Answers(values, probabilities, probabilities.argmax(1))
+        for row in np.unique(reply.labels, return_index=True)[1] if self._unnamed else ():
+            self._name_a_column(reply.labels[row : row + 1].tolist()[0], probabilities[row])
         return Answers(values, probabilities, self._positions(reply.labels))
 
-    def _probabilities(self, values: np.ndarray) -> np.ndarray:
+    def _name_a_column(self, label: Any, probabilities: np.ndarray) -> None:
+        named = [own for column, own in enumerate(self._labels) if column not in self._unnamed]
+        if self._unnamed and label not in named:
+            self._unnamed.remove(column := max(self._unnamed, key=probabilities.__getitem__))
+            self._labels[column] = label
+            self.classes[column] = self.classes[column] if self._renamed else label
+
+    def _probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        values = (outputs[:, ::-1] if self._crossed else outputs).astype(float)
         if self.kind != "probabilities":
             values = expit(values) if self.width == 1 else softmax(values, axis=1)
         elif not _in_unit_range(values):
@@ -149,7 +171,12 @@ class DetectorMeaning(Meaning):
     def __init__(
         self, reply: Reply, threshold: float, own: list[Any], names: Sequence[Any] | None
     ) -> None:
-        super().__init__(reply, "anomaly scores", own, names or [NORMAL, ALARM])
+        if (width := reply.outputs.shape[1]) > 1:
+            raise IfonlyError(
+                f"A threshold is for one score, and the model gives {width} numbers for a window. "
+                "Leave it out, or give ifonly.Detector a function that makes one score of them."
+            )
+        super().__init__(reply, "anomaly scores", own, names or VERDICTS)
         self.threshold = threshold
         room = threshold - reply.outputs[:, 0].astype(float)
         room = room[np.isfinite(room) & (room > 0)]
@@ -162,6 +189,15 @@ class DetectorMeaning(Meaning):
         alarms = room < 0 if reply.labels is None else reply.labels == self._labels[1]
         distances = np.arcsinh(np.abs(room) / self._unit).clip(min=1e-9)
         return Answers(scores, None, alarms.astype(int), np.where(alarms, -distances, distances))
+
+
+def _are_crossed(reply: Reply, own: list[Any] | None) -> bool:
+    """Whether each of two scores stands in the other class's place, as in an ONNX SVC."""
+    if reply.labels is None or reply.outputs.shape[1] != 2 or reply.outputs.dtype.kind != "f":
+        return False
+    (first, second), classes = reply.outputs.T, own or np.unique(reply.labels).tolist()
+    mirrored = len(classes) == 2 and (first == -second).all()
+    return bool(mirrored and np.mean((first > 0) == (reply.labels == classes[1])) > 0.5)
 
 
 def _guess_kind(outputs: np.ndarray) -> str:
@@ -186,7 +222,11 @@ def _in_unit_range(values: np.ndarray) -> bool:
 
 def checked(outputs: Any, rows: int) -> np.ndarray:
     """A batch's outputs as (rows, outputs). Any other shape, and NaN, are refused."""
-    outputs = np.array(outputs.detach().cpu().numpy() if hasattr(outputs, "detach") else outputs)
+    if hasattr(outputs, "detach"):  # a tensor, whose bfloat16 NumPy lacks
+        outputs = (outputs.float() if "bfloat" in str(outputs.dtype) else outputs).numpy(force=True)
+    outputs = np.array(outputs)
+    if outputs.dtype == np.float16:
+        outputs = outputs.astype(np.float32)
     if outputs.shape == () and rows == 1:  # a squeezed batch of one
         outputs = outputs[None]
     if rows == 1 and outputs.ndim == 1:
@@ -195,7 +235,8 @@ def checked(outputs: Any, rows: int) -> np.ndarray:
     if outputs.shape[:1] != (rows,) or wide_axes > 1 or outputs.size == 0:
         raise IfonlyError(
             f"The model returned shape {outputs.shape} for {rows} windows. "
-            f"Have it return ({rows},) or ({rows}, outputs)."
+            f"Have it return ({rows},) or ({rows}, outputs). An autoencoder needs a score and a "
+            "threshold: see ifonly.Detector."
         )
     if outputs.dtype == object:
         outputs = np.array(outputs.tolist())

@@ -1,7 +1,7 @@
 """Files and tables, cut into the windows that a model's signature asks for."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -19,6 +19,17 @@ from ifonly.storage.files import PathLike
 _CUTTING = ("length", "stride", "channels", "label")
 
 
+class Needs(NamedTuple):
+    """What the column names of a model that was fitted on a table tell of its windows.
+
+    Channels that it does not read are left out, so that a blank in one stops no verdict.
+    """
+
+    length: int | None = None
+    channels_among: Callable[[Sequence[str]], set[str]] = lambda names: set()
+    settings: Sequence[str] = ()
+
+
 def cut_for(
     own: Signature,
     table: pd.DataFrame | Panel,
@@ -30,11 +41,13 @@ def cut_for(
     channels: Sequence[str] | None = None,
     label: str | None = None,
     bridge: bool = True,
+    needs: Needs | None = None,
 ) -> Windows:
     """As `Windows.from_table`, but for judging, and the length is never guessed."""
+    needs = needs or Needs()
     if own.length and length not in (None, own.length):
         raise IfonlyError(f"The model takes windows of {own.length}. Leave out --length.")
-    if (length := own.length or length) is None:
+    if (length := own.length or length or needs.length) is None:
         raise IfonlyError("Say how many rows make a window, as in --length 30.")
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
     channels = channels or (own.channels if own.names_channels else None)
@@ -46,6 +59,9 @@ def cut_for(
             "its rate. Give it with --sample-rate."
         )
     _check_roles(own, panel, unit, time, readings)
+    if not channels and (read := needs.channels_among(panel.channels)):
+        read |= {*panel.settings, *(roles.find(panel.table, name) for name in needs.settings)}
+        channels = [name for name in panel.channels if name in read]
     return Windows.from_table(
         panel,
         length=length,
@@ -72,19 +88,18 @@ def cut_like(like: Windows, table: pd.DataFrame | Panel) -> Windows:
 
 def read_for(own: Signature, path: PathLike, layout: Layout | None, **options: Any) -> Windows:
     """As `read_windows`. A table is cut by `cut_for`."""
-    bridge = options.pop("bridge", True)
+    of_tables = {key: options.pop(key) for key in ("bridge", "needs") if key in options}
     if is_archive(path, options.get("length")):
         return read_windows(path, layout, **options)
     check_no_layout(layout)
     named = {name: options.pop(name, None) for name in ("unit", "time")}
     cutting = {name: options.pop(name, None) for name in _CUTTING}
-    cutting["bridge"] = bridge
     options.setdefault("wide", True)
     if options.get("resample") and (own.unit or own.time):
         table = _resampled(own, path, named, options)
     else:
         table = read_table(path, **named, **options)
-    windows = cut_for(own, table, **named, **cutting)
+    windows = cut_for(own, table, **named, **cutting, **of_tables)
     return windows.replace(left_out=(*table.attrs["notes"], *windows.left_out))
 
 

@@ -1,5 +1,6 @@
 """The routes of the review app. Each parses a request, calls the session and encodes the result."""
 
+import mimetypes
 import tempfile
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -37,6 +38,9 @@ class UndoRequest(msgspec.Struct):
 
 def create_app(session: ReviewSession, token: str) -> LoopbackGuard:
     """The app, under the path /TOKEN/."""
+    # The Windows registry may call these text/plain, which browsers refuse to run or apply.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     clusters = ClusterPanels(session)
     exports: dict[str, Callable[[Path], Any]] = {
         "cases.csv": session.study.export,
