@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ifonly import IfonlyError, dtw_distances, dtw_path
+from ifonly import DTWKMeans, IfonlyError, dtw_distances, dtw_path
 
 
 def plain_dtw(a, b, radius):
@@ -71,6 +71,8 @@ def test_unequal_lengths(radius):
 def test_the_path_is_whole_stays_in_the_band_and_adds_up(radius):
     rng = np.random.default_rng(2)
     for a, b in zip(ragged(rng, 30), ragged(rng, 30), strict=True):
+        if 1 in (a.shape[1], b.shape[1]):
+            continue
         path, distance = dtw_path(a, b, radius)
         n, m = a.shape[1], b.shape[1]
         assert path[[0, -1]].tolist() == [[0, 0], [n - 1, m - 1]]
@@ -123,9 +125,25 @@ def test_a_band_makes_a_long_path_affordable():
         (([1, 2], [1, 2], -1), "radius is -1"),
         (([1, 2], [1, 2], 0.1), "whole number of steps"),
         (([1, 2], [1, 2], None, 0), "n_jobs is 0"),
-        ((np.zeros((40_000, 1)),), "compare a sample"),
+        ((np.zeros((40_000, 2)),), "compare a sample"),
     ],
 )
 def test_refusals(arguments, message):
     with pytest.raises(IfonlyError, match=message):
         dtw_distances(*arguments)
+
+
+def test_series_with_time_before_channels_need_their_layout():
+    early, late = np.eye(5)[[1, 2], :, None]
+    both = np.stack([early, late])
+    for call in (dtw_distances, DTWKMeans(2).fit, lambda series: dtw_path(*series)):
+        with pytest.raises(IfonlyError, match="layout='channels_last'"):
+            call(both)
+    assert dtw_distances(both, layout="channels_last")[0, 1] == 0
+    assert dtw_distances([early, late[:4]], layout="channels_last")[0, 1] == 0
+    assert dtw_path(early, late, layout="channels_last")[1] == 0
+    series = np.random.default_rng(0).normal(size=(12, 7, 2))
+    last = DTWKMeans(3, random_state=0, layout="channels_last").fit(series)
+    first = DTWKMeans(3, random_state=0).fit(series.swapaxes(1, 2))
+    assert (last.cluster_centers_ == first.cluster_centers_.swapaxes(1, 2)).all()
+    assert (last.predict(series) == first.labels_).all()

@@ -30,7 +30,7 @@ class SensorScaler:
         steps = steps[regime == np.bincount(regime).argmax()].astype(np.float64)
         knobs = steps[:, regimes.settings, 0]
         away = np.abs(knobs - np.median(knobs, axis=0)) / np.maximum(np.ptp(knobs, axis=0), 1e-300)
-        scaler = cls(regimes, steps[away.sum(axis=1).argmin()])
+        scaler = cls(regimes, regimes.directions.unwrapped(steps[away.sum(axis=1).argmin()]))
         if not len(scaler.sensors):
             raise IfonlyError("No sensor varies in the reference: give windows that differ.")
         return scaler
@@ -58,7 +58,7 @@ class SensorScaler:
     def corrected(self, values: np.ndarray) -> np.ndarray:
         if self.corrects:
             return self.from_standard(self.standard(values))
-        return values[..., self.sensors, :].astype(np.float64)
+        return self.regimes.directions.unwrapped(values)[..., self.sensors, :].astype(np.float64)
 
     def from_standard(self, standard: np.ndarray) -> np.ndarray:
         """Standard sensors to corrected ones."""
@@ -70,7 +70,7 @@ class SensorScaler:
         centre, scale = self.regimes.centre_and_scale(window)
         raw = window.copy()
         raw[self.sensors] = centre[self.sensors] + scale[self.sensors] * standard
-        return raw
+        return self.regimes.directions.wrapped(raw)
 
     def note(self, windows: Windows) -> str:
         """What the reader must know about corrected readings, if anything."""

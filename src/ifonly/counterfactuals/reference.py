@@ -42,7 +42,7 @@ class Reference:
         self.windows, self.answers, self._positions = model.survey(windows, progress)
         progress("Learning what is normal", 0, 1)
         values = self.windows.values
-        self.regimes = Regimes.from_values(values, [*map(windows.channels.index, windows.settings)])
+        self.regimes = Regimes.fit(self.windows, windows.settings)
         self.fixed = self.regimes.constant | np.isin(np.arange(channels), self.regimes.settings)
         if self.fixed.all():
             raise IfonlyError("No channel of the reference varies. Give real, differing windows.")

@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ifonly.data.closures import DAY, OpeningHours
 from ifonly.text import counted
 
-Calendar = Literal["number", "instant", "day", "workday", "month"]
-DAY = 86_400e6  # in microseconds
+Calendar = Literal["number", "instant", "day", "workday", "month", "open"]
 _ROUNDING = 0.01  # of a step, by which written times may miss the grid
 _CYCLES: dict[Calendar, tuple[float, ...]] = {
     "number": (),
@@ -18,6 +18,18 @@ _CYCLES: dict[Calendar, tuple[float, ...]] = {
     "workday": (5, 365.25 * 5 / 7),
     "month": (12,),
 }
+_PACE_NAMES = {DAY / 1440: "minute", DAY / 24: "hour", DAY: "day"}
+_PACES = [count * unit for unit in (1e6, 60e6, 3600e6) for count in (1, 2, 5, 10, 15, 20, 30)]
+# One zone for each way of changing the clocks, and then the others whose midnight may be meant.
+_SUMMER_TIMES = ("Europe/Berlin", "America/New_York", "Australia/Sydney", "Pacific/Auckland")
+_ZONES = (
+    *_SUMMER_TIMES,
+    *("Europe/London", "Europe/Helsinki", "Atlantic/Azores", "Asia/Jerusalem", "Africa/Cairo"),
+    *("America/Chicago", "America/Denver", "America/Los_Angeles", "America/Anchorage"),
+    *("America/Halifax", "America/St_Johns", "America/Mexico_City", "America/Santiago"),
+    *("America/Sao_Paulo", "Australia/Adelaide"),
+)
+_MOST_ROLLED = 4  # days by which a weekend and a holiday move a monthly date
 _STEP_NAMES: dict[tuple[Calendar, float], str] = {
     ("instant", DAY / 24): "hour",
     ("day", 1): "day",
@@ -30,7 +42,7 @@ _STEP_NAMES: dict[tuple[Calendar, float], str] = {
 
 @dataclass(frozen=True)
 class Clock:
-    """Counts times in ticks of its `kind`: plain numbers, microseconds, days or months.
+    """Counts times in ticks of its `kind`: plain numbers, microseconds, days, months or open steps.
 
     Saved forecasters hold these fields.
     """
@@ -39,28 +51,81 @@ class Clock:
     step: float = 1.0  # in ticks
     zone: str = "None"
     day_of_month: int = 1  # 31 means the last
+    roll: Literal["forward", "backward"] | None = None  # from there to a working day
+    hours: OpeningHours | None = None  # for the kind "open"
+    local: str | None = None  # the zone whose calendar it follows, for times that are kept in UTC
 
     @classmethod
     def infer(cls, times: pd.Index, same_unit: np.ndarray) -> "Clock":
         """From times sorted within units; `same_unit` marks the neighbours that share one."""
-        clock = cls("number")
-        if isinstance(times, pd.DatetimeIndex):
-            clock = cls._calendar(times, same_unit & (times[1:] != times[:-1]))
-        moves = np.diff(clock.ticks(times))[same_unit]
-        return replace(clock, step=_usual_step(moves[moves > 0]))
+        if not isinstance(times, pd.DatetimeIndex):
+            return cls("number")._paced(times, same_unit)
+        onward = same_unit & (times[1:] != times[:-1])
+        clock = cls("instant", zone=str(times.tz))._calendar(times, onward)
+        in_utc = times.tz is None or times.tz.utcoffset(None) == pd.Timedelta(0)
+        if in_utc and clock.kind == "instant" and clock.step > 0.9 * DAY:
+            clock = clock._in_local_days(times, onward)
+        return clock._with_closures(times, onward, in_utc)
 
-    @classmethod
-    def _calendar(cls, times: pd.DatetimeIndex, onward: np.ndarray) -> "Clock":
-        wall, zone = times.tz_localize(None), str(times.tz)
+    def _paced(self, times: pd.Index, onward: np.ndarray) -> "Clock":
+        moves = np.diff(self.ticks(times))[onward]
+        return replace(self, step=_usual_step(moves[moves > 0]))
+
+    def _calendar(self, times: pd.DatetimeIndex, onward: np.ndarray) -> "Clock":
+        wall = self._wall(times)
         days = np.diff(_microseconds(wall))[onward] / DAY
         if (days % 1).any() or not days.all() or not len(wall):
-            return cls("instant", zone=zone)
-        day = 31 if wall.is_month_end.all() else int(wall.day.max())
-        if (wall.day == np.minimum(day, wall.days_in_month)).all():
-            return cls("month", zone=zone, day_of_month=day)
+            return self._paced(times, onward)
+        if monthly := _day_of_month(wall, days):
+            return replace(self, kind="month", **monthly)._paced(times, onward)
         # Markets and offices close at weekends, which is no gap.
         closes = (days == 1).any() and (days >= 3).any() and wall.day_of_week.max() < 5
-        return cls("workday" if closes else "day", zone=zone)
+        return replace(self, kind="workday" if closes else "day")._paced(times, onward)
+
+    def _in_local_days(self, times: pd.DatetimeIndex, onward: np.ndarray) -> "Clock":
+        """Days that begin an hour earlier in summer, as a local midnight does in UTC."""
+        distinct, fitting = times.unique(), {}
+        if len(np.unique(_microseconds(distinct) % DAY)) == 2:
+            for zone in _ZONES:
+                hours = np.unique(_microseconds(replace(self, local=zone)._wall(distinct)) % DAY)
+                if len(hours) == 1:
+                    fitting[zone] = hours[0]
+        if not fitting:
+            return self
+        return replace(self, local=min(fitting, key=fitting.__getitem__))._calendar(times, onward)
+
+    def _with_closures(self, times: pd.DatetimeIndex, onward: np.ndarray, in_utc: bool) -> "Clock":
+        daily = self.kind in ("day", "workday") and self.step < 7
+        if not (daily or self.kind == "instant"):
+            return self
+        moves = np.diff(self.ticks(times))[onward] / self.step
+        if (np.abs(moves - 1) < 0.25).all():
+            return self
+        distinct, pace = times.unique(), DAY if daily else self.step
+        if not daily and (np.abs(moves - 1) > _ROUNDING).mean() > 0.5:  # a logger's jitter
+            pace = min(_PACES, key=lambda usual: abs(usual / self.step - 1))
+            pace = pace if abs(pace / self.step - 1) < 0.1 else self.step
+
+        def counted_in(zone: str | None) -> "Clock":
+            wall = _microseconds(replace(self, local=zone)._wall(distinct))
+            hours = OpeningHours.infer(wall, pace)
+            return replace(self, kind="open", step=1.0, hours=hours, local=zone) if hours else self
+
+        def misfits(clock: Clock) -> int:
+            return off_grid(clock.ticks(distinct)).sum() + (clock.steps(times)[onward] > 1.5).sum()
+
+        found = counted_in(self.local)
+        if found.hours and in_utc and not daily and misfits(found):
+            found = min(
+                [found, *(c for c in map(counted_in, _SUMMER_TIMES) if c.hours)], key=misfits
+            )
+        only_weekends = found.hours and self.kind == "workday" and len(found.hours.per_day) == 5
+        return self if only_weekends else found
+
+    def _wall(self, times: Any) -> pd.DatetimeIndex:
+        if self.local:
+            times = (times.tz_localize("UTC") if times.tz is None else times).tz_convert(self.local)
+        return times.tz_localize(None)
 
     @property
     def dated(self) -> bool:
@@ -68,6 +133,8 @@ class Clock:
 
     def __str__(self) -> str:
         """The step, such as "10min", "1 working day" or "0.5"."""
+        if self.hours:
+            return show_duration(pd.Timedelta(self.hours.pace, "us"))
         if self.kind in ("workday", "month"):
             return counted(round(self.step), _STEP_NAMES[self.kind, 1])
         if self.dated:
@@ -76,10 +143,16 @@ class Clock:
 
     def span(self, steps: int) -> str:
         """Such as "14 days"."""
+        if self.hours:
+            return counted(steps, f"open {_PACE_NAMES.get(self.hours.pace, 'step')}")
         return counted(steps, _STEP_NAMES.get((self.kind, self.step), "step"))
 
     def cycles(self) -> list[float]:
         """The lengths of the calendar's cycles (day, week, year), in steps."""
+        if self.hours:
+            days = self.hours.per_day.astype(float).tolist()
+            cycles = [*(days[:1] if len(set(days)) == 1 else ()), sum(days), sum(days) * 365.25 / 7]
+            return [cycle for cycle in dict.fromkeys(cycles) if cycle >= 2]
         return [ticks / self.step for ticks in _CYCLES[self.kind] if ticks >= 2 * self.step]
 
     def ticks(self, times: pd.Index) -> np.ndarray:
@@ -88,11 +161,22 @@ class Clock:
             return times.to_numpy(float)
         if self.kind == "instant":
             return _microseconds(times)
-        wall = times.tz_localize(None)
+        wall = self._wall(times)
+        if self.hours:
+            return self.hours.ticks(_microseconds(wall))
         if self.kind == "workday":
             dates = wall.to_numpy("M8[D]")
             return np.busday_count("1970-01-01", dates) - 0.5 * ~np.is_busday(dates)
         return wall.to_period("M" if self.kind == "month" else "D").asi8.astype(float)
+
+    def steps(self, times: pd.Index) -> np.ndarray:
+        """From each time to the next. Rows outside the usual hours follow each other, too."""
+        steps = np.diff(self.ticks(times)) / self.step
+        if self.hours:
+            steps = np.maximum(
+                steps, np.minimum(np.diff(_microseconds(times)) / self.hours.pace, 1)
+            )
+        return steps
 
     def around(self, last: pd.Index, steps: np.ndarray) -> np.ndarray:
         """The times that lie `steps` after each of `last`, as (len(last), len(steps))."""
@@ -102,10 +186,15 @@ class Clock:
         elif self.kind == "instant":
             moved = start + pd.to_timedelta(ahead, "us")
         else:
-            wall = start.tz_localize(None)
-            moved = self._dates(wall, ahead.astype(int)) + (wall - wall.normalize())
-            summer = np.ones(len(wall), bool)
-            moved = moved.tz_localize(last.tz, ambiguous=summer, nonexistent="shift_forward")
+            wall = self._wall(start)
+            if self.hours:
+                ticks = np.floor(self.ticks(start) + 0.49) + ahead
+                moved = pd.DatetimeIndex(self.hours.wall(ticks).astype(np.int64).astype("M8[us]"))
+            else:
+                moved = self._dates(wall, ahead.astype(int)) + (wall - wall.normalize())
+            zone, summer = self.local or last.tz, np.ones(len(wall), bool)
+            moved = moved.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
+            moved = moved.tz_convert(last.tz) if self.local else moved
         return moved.astype(last.dtype).to_numpy().reshape(len(last), len(steps))
 
     def _dates(self, wall: pd.DatetimeIndex, ahead: np.ndarray) -> pd.DatetimeIndex:
@@ -115,7 +204,11 @@ class Clock:
             return wall.normalize() + pd.to_timedelta(ahead, "D")
         months = wall.to_period("M") + ahead
         days = np.minimum(self.day_of_month, months.days_in_month) - 1
-        return months.to_timestamp() + pd.to_timedelta(days, "D")
+        dates = months.to_timestamp() + pd.to_timedelta(days, "D")
+        if self.roll is None:
+            return dates
+        within: Any = "modifiedfollowing" if self.roll == "forward" else "modifiedpreceding"
+        return pd.DatetimeIndex(np.busday_offset(dates.to_numpy("M8[D]"), 0, within))
 
     def phases(self, last: pd.Index, steps: np.ndarray) -> np.ndarray:
         """As `around`, but in steps since a fixed origin on the wall clock."""
@@ -129,6 +222,22 @@ class Clock:
 def off_grid(steps: np.ndarray) -> np.ndarray:
     """Which of these spans, counted in steps, are no whole number of them."""
     return np.abs(steps - steps.round()) > _ROUNDING
+
+
+def _day_of_month(wall: pd.DatetimeIndex, apart: np.ndarray) -> dict[str, Any]:
+    """A monthly clock's fields, if dates that lie so many days `apart` are monthly."""
+    day = 31 if wall.is_month_end.all() else int(wall.day.max())
+    if (wall.day == np.minimum(day, wall.days_in_month)).all():
+        return {"day_of_month": day}
+    if not len(apart) or apart.min() < 24 or not (apart % 7).any() or wall.day_of_week.max() > 4:
+        return {}
+    if (wall.days_in_month - wall.day <= _MOST_ROLLED).all():
+        return {"day_of_month": 31, "roll": "backward"}
+    if (first := int(wall.day.min())) < day - _MOST_ROLLED:
+        return {}
+    if day <= 1 + _MOST_ROLLED or (wall.day == first).sum() >= (wall.day == day).sum():
+        return {"day_of_month": 1 if day <= 1 + _MOST_ROLLED else first, "roll": "forward"}
+    return {"day_of_month": day, "roll": "backward"}
 
 
 def _usual_step(moves: np.ndarray) -> float:

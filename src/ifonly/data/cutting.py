@@ -86,6 +86,7 @@ def cut(
         "last_times": panel.local_times[np.searchsorted(panel.units, units, "right") - 1],
         "settings": tuple(name for name in panel.settings if name in names),
         "source": panel.source,
+        "clock": None if panel.time is None else panel.clock,
     }
     if labels is not None:
         told = told | {"labels": whole(labels.iloc[ends[chosen]]).to_numpy()}

@@ -116,6 +116,9 @@ class Panel:
                 f"Left out {counted(len(table) - len(rows), 'row')} without a unit or time."
             )
         clock = Clock.infer(times, np.diff(units) == 0)
+        if clock.hours:
+            zone = f" in {clock.local}" if clock.local else ""
+            notes.append(f"The rows keep to {clock.hours}{zone}, so the time between is no gap.")
         channels = tuple(
             name
             for name, dtype in table.dtypes.items()
@@ -212,11 +215,28 @@ class Panel:
 
     @cached_property
     def holidays(self) -> np.ndarray:
-        """Those of the `gaps` that are a working day or two on which no unit has a row."""
-        if (self.clock.kind, self.clock.step) != ("workday", 1):
+        """Those of the `gaps` that are an open day or two on which no unit has a row."""
+        hours = self.clock.hours
+        if not hours and (self.clock.kind, self.clock.step) != ("workday", 1):
             return np.zeros(len(self), bool)
-        skipped = np.diff(pd.factorize(self.times.normalize(), sort=True)[0], prepend=0) > 1
-        return self.gaps & (self.steps <= 1 + LONGEST_HOLIDAY) & ~skipped
+        days, times = (hours.per_day, self.times) if hours else (np.ones(1), self.times.normalize())
+        skipped = np.diff(pd.factorize(times, sort=True)[0], prepend=0) > 1
+        whole = (self.steps > days.min()) & (self.steps <= 1 + LONGEST_HOLIDAY * days.max())
+        return self.gaps & whole & ~skipped
+
+    def in_hours(self) -> "Panel":
+        """Without the odd rows outside the opening hours, which have no place among the steps."""
+        if not self.clock.hours:
+            return self
+        ticks = self.clock.ticks(self.times)
+        twice = pd.DataFrame({"unit": self.units, "tick": ticks}).duplicated().to_numpy()
+        if not (odd := (ticks % 1 == 0.5) | (twice & ~self.repeats)).any():
+            return self
+        note = (
+            f"Left out {counted(odd.sum(), 'row')} outside the usual hours, the first at "
+            f"{self.place(int(odd.argmax()))}."
+        )
+        return replace(self.take(~odd), notes=(*self.notes, note))
 
     @property
     def gaps(self) -> np.ndarray:
@@ -248,6 +268,5 @@ def _ordered(
 
 
 def _steps(clock: Clock, times: pd.Index, units: np.ndarray) -> np.ndarray:
-    ticks = clock.ticks(times)
-    steps = np.diff(ticks, prepend=ticks[:1]) / clock.step
+    steps = np.r_[np.nan, clock.steps(times)][: len(times)]
     return np.where(np.diff(units, prepend=-1) == 0, steps, np.nan)

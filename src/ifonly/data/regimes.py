@@ -7,12 +7,13 @@ the settings in a straight line, and a box is halved where that line bends.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ifonly.data.angles import Directions
 from ifonly.errors import IfonlyError, match_name
 
 if TYPE_CHECKING:
@@ -40,21 +41,27 @@ class Regimes:
     centres: np.ndarray  # (regimes, channels) at the low end of `seen`
     slopes: np.ndarray  # (regimes, settings, channels)
     scales: np.ndarray  # (regimes, channels)
+    angles: np.ndarray = field(default_factory=lambda: Directions().table)
 
     @classmethod
     def fit(cls, windows: "Windows", settings: Sequence[str] = ()) -> "Regimes":
         """Find the regimes of `windows` from the channels named in `settings`."""
         names = [settings] if isinstance(settings, str) else settings
         chosen = [match_name(name, windows.channels, "channel in settings") for name in names]
-        return cls.from_values(windows.values, chosen)
+        return cls.from_values(windows.values, chosen, windows.directions())
 
     @classmethod
-    def from_values(cls, values: np.ndarray, settings: Sequence[int] = ()) -> "Regimes":
+    def from_values(
+        cls, values: np.ndarray, settings: Sequence[int] = (), directions: Directions | None = None
+    ) -> "Regimes":
         """As `fit`, for an array of (n, channels, time) and the settings' channel indices."""
         count, channels, length = values.shape
         chosen = np.unique(np.asarray(settings, dtype=np.int64))
         if len(chosen) == channels:
             raise IfonlyError("Every channel is named as a setting: leave the sensors out of it.")
+        if directions and (directions := directions.without(chosen)):
+            plain = cls.from_values(directions.unwrapped(values), settings)
+            return replace(plain, angles=directions.table)
         drawn = np.random.default_rng(0).choice(
             count * length, min(count * length, _SAMPLE), replace=False
         )
@@ -87,6 +94,15 @@ class Regimes:
     def __len__(self) -> int:
         return len(self.centres)
 
+    @property
+    def directions(self) -> Directions:
+        """The sensors whose scale starts over, as a wind's direction does at 360°."""
+        return Directions(self.angles)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The fields to store. Without directions, they are those that every release reads."""
+        return {name: part for name, part in vars(self).items() if name != "angles" or len(part)}
+
     def assign(self, values: np.ndarray) -> np.ndarray:
         """The regime of each step: (..., channels, time) to (..., time)."""
         knobs = [values[..., setting, :].astype(np.float64) for setting in self.settings]
@@ -99,11 +115,18 @@ class Regimes:
         return regime
 
     def centre_and_scale(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Two float64 arrays that broadcast against `values` of (..., channels, time)."""
-        if len(self) == 1 and not self.slopes.any():
-            return self.centres.T, self.scales.T
-        regime = self.assign(values)
-        return self._centre(values, regime), self.scales.take(regime, axis=0).swapaxes(-1, -2)
+        """Two float64 arrays that broadcast against `values` of (..., channels, time).
+
+        A direction's centre is on the same turn as each reading: 361° for 355°, and 1° for 5°.
+        """
+        centre, scale = self.centres.T, self.scales.T
+        if len(self) > 1 or self.slopes.any():
+            regime = self.assign(values)
+            centre = self._centre(values, regime)
+            scale = self.scales.take(regime, axis=0).swapaxes(-1, -2)
+        if directions := self.directions:
+            centre = centre + (values - directions.unwrapped(values))
+        return centre, scale
 
     def standardise(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """(values - centre) / scale, worked out in float64 and stored as `dtype`."""

@@ -1,6 +1,7 @@
 """Equally long stretches of a signal, with the names, units and times that go with them."""
 
 import copy
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,7 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ifonly.data import cutting, limits, views
-from ifonly.data.clock import show_time
+from ifonly.data.angles import Directions
+from ifonly.data.clock import Clock, show_time
 from ifonly.data.overlap import FEWEST_GROUPS, overlap_groups, time_blocks
 from ifonly.data.panel import Panel
 from ifonly.data.unjudged import Unjudged
@@ -64,6 +66,8 @@ class Windows:
         Which readings were missing and hold the one before, as (n, channels, time), or None.
     unjudged
         An `Unjudged` for each unit of the source table whose latest row ends no window.
+    clock
+        The source table's calendar and step, or None.
     """
 
     values: np.ndarray = views.copied_on_use()  # noqa: RUF009
@@ -84,6 +88,7 @@ class Windows:
     holes: tuple[str, ...] = ()
     filled: np.ndarray | None = views.copied_on_use(optional=True)  # noqa: RUF009
     unjudged: tuple[Unjudged, ...] = ()
+    clock: Clock | None = None
     # All that the table has to judge, and the positions on the stride. A subset has neither.
     _every: "Windows | None" = field(default=None, init=False)
     _strided: np.ndarray | None = field(default=None, init=False)
@@ -298,6 +303,16 @@ class Windows:
             settings=tuple(name for name in self.settings if name in channels),
         )
         return chosen._within(self._every and self._every.with_channels(names), self._strided)
+
+    def directions(self, *others: "Windows") -> Directions:
+        """Its channels that are directions, going by a sample of it and of `others` like it."""
+        alike = [self, *(one for one in others if set(one.channels) == set(self.channels))]
+        samples = [
+            one[:: -(-math.prod(one.shape) // BATCH_SAMPLES)].with_channels(self.channels).values
+            for one in alike
+            if one.length == self.length
+        ]
+        return Directions.find(self.channels, self.physical_units, np.concatenate(samples))
 
     def batches(self, size: int | None = None) -> Iterator["Windows"]:
         """The windows in order, `size` at a time. By default about two million samples' worth."""

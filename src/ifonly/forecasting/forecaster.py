@@ -199,7 +199,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
         if fitted:
             names, clock = self._fitted().names, self._fitted().clock
             unit = NO_UNIT if names.unit is None else names.unit
-            return whole_panel(table, unit, names.time).on(clock), names
+            return whole_panel(table, unit, names.time).on(clock).in_hours(), names
         unit, time = (
             None if name == default and not has_column(table, name) else name  # None finds one
             for name, default in [(self.unit or NO_UNIT, "unique_id"), (self.time, "ds")]
@@ -213,7 +213,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
         )
         if unit is None and panel.unit in covariates:  # a wrong guess
             panel = whole_panel(table, NO_UNIT, time)
-        return panel, ColumnNames(target, controls, time, panel.unit, covariates, static)
+        return panel.in_hours(), ColumnNames(target, controls, time, panel.unit, covariates, static)
 
     def _read_anew(self, table: LongTable) -> History:
         check_count("The horizon", self.horizon, 1, MOST_STEPS)

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from ifonly.data.clock import Clock
 from ifonly.data.limits import LONGEST_WINDOW
 from ifonly.errors import listing
 from ifonly.models.signature import Signature
@@ -38,6 +39,7 @@ class ModelCard:
     step: float | None  # between samples, in seconds if the times were dates
     unit: str | None  # the table's columns
     time: str | None
+    clock: Clock | None = None  # the table's, if it had opening hours
     classes: tuple[Label, ...]  # empty for a regressor
     healthy: Label | None
     fails_within: int | None

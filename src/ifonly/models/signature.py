@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifonly.data.clock import Clock
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
 
@@ -28,6 +29,8 @@ class Signature:
         The channels that set the operating regime.
     unit, time
         The columns of ids and of times in the table that it learnt from.
+    clock
+        That table's, if it had opening hours, which a short record would not show.
     """
 
     channels: tuple[str, ...] = ()
@@ -37,6 +40,7 @@ class Signature:
     settings: tuple[str, ...] = ()
     unit: str | None = None
     time: str | None = None
+    clock: Clock | None = None
 
     @property
     def names_channels(self) -> bool:

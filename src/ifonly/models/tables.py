@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from ifonly.data import roles
+from ifonly.data.clock import Clock
 from ifonly.data.ids import behaves_like_ids
 from ifonly.data.io.archives import check_no_layout, is_archive, read_windows
 from ifonly.data.io.tables import read_table
@@ -63,7 +64,7 @@ def cut_for(
         read |= {*panel.settings, *(roles.find(panel.table, name) for name in needs.settings)}
         channels = [name for name in panel.channels if name in read]
     return Windows.from_table(
-        panel,
+        _in_hours_of(own.clock, panel),
         length=length,
         stride="auto" if stride is None else stride,
         channels=channels,
@@ -74,16 +75,22 @@ def cut_for(
 
 def cut_like(like: Windows, table: pd.DataFrame | Panel) -> Windows:
     """A table's windows for judging, with the length, channels, unit and time of `like`."""
-    named = not is_unnamed(like.channels)
+    channels = None if is_unnamed(like.channels) else like.channels
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
-    return Windows.from_table(
-        table,
-        unit=None if like.unit_ids is None else roles.find(columns, like.unit_name),
-        time=None if like.ends is None else roles.find(columns, like.time_name),
-        length=like.length,
-        channels=like.channels if named else None,
-        bridge=True,
-    )
+    unit = None if like.unit_ids is None else roles.find(columns, like.unit_name)
+    time = None if like.ends is None else roles.find(columns, like.time_name)
+    panel = Panel.from_table(table, unit=unit, time=time, readings=channels or ())
+    panel = _in_hours_of(like.clock, panel)
+    return Windows.from_table(panel, length=like.length, channels=channels, bridge=True)
+
+
+def _in_hours_of(known: Clock | None, panel: Panel) -> Panel:
+    """The panel on a clock with opening hours, if its rows keep to those and it has fewer gaps."""
+    if not (known and known.hours and panel.clock.dated and known.zone == panel.clock.zone):
+        return panel
+    counted = panel.on(known)
+    fits = not counted.early.any() and (known.ticks(panel.times) % 1 != 0.5).all()
+    return counted if fits and counted.gaps.sum() < panel.gaps.sum() else panel
 
 
 def read_for(own: Signature, path: PathLike, layout: Layout | None, **options: Any) -> Windows:

@@ -115,6 +115,10 @@ def steps_to_failure(windows: Windows) -> np.ndarray:
             "Time to failure needs a table of several units that each run until they fail. "
             "Name the column of their ids with --unit, or use --label."
         )
+    if (clock := windows.clock) and (clock.hours or clock.kind in ("workday", "month")):
+        return np.round(
+            (clock.ticks(pd.Index(failures)) - clock.ticks(pd.Index(ends))) / clock.step
+        )
     step = as_numbers(ends - windows.starts).mean() / (windows.length - 1)
     return np.round(as_numbers(failures - ends) / step)
 

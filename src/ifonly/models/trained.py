@@ -47,7 +47,7 @@ class TrainedModel:
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `load_model` opens without running any code."""
-        arrays = {f"regimes.{name}": array for name, array in vars(self.regimes).items()}
+        arrays = {f"regimes.{name}": array for name, array in self.regimes.arrays().items()}
         arrays |= {f"learner.{name}": array for name, array in vars(self.learner).items()}
         MODEL_FILE.write(path, arrays, card=self.card.to_json())
 
@@ -128,7 +128,7 @@ def _is_sound(model: TrainedModel) -> bool:
     card, regimes = model.card, model.regimes
     read = [name for name in card.channels if name not in card.ignored]
     count, settings, channels = card.regimes, len(card.settings), len(read)
-    numbers = [regimes.seen, regimes.centres, regimes.slopes, regimes.scales]
+    numbers = [regimes.seen, regimes.centres, regimes.slopes, regimes.scales, regimes.angles]
     return bool(
         len(set(card.channels)) == len(card.channels) == len(card.physical_units)
         and len(set(card.classes)) == len(card.classes) == len(card.recall) != 1
@@ -143,6 +143,7 @@ def _is_sound(model: TrainedModel) -> bool:
         and all(array.dtype == np.float64 for array in numbers)
         and all(np.isfinite(array).all() for array in [*numbers, *vars(model.learner).values()])
         and (regimes.scales > 0).all()
+        and all(0 <= channel < channels and turn > 0 for channel, turn, _, _ in regimes.directions)
         and len(sensors := sensors_of(regimes))
         and model.learner.is_sound(len(sensors), card.length, len(card.classes) or 1)
     )

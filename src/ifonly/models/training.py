@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ifonly.data.angles import Directions
 from ifonly.data.holdout import Holdout, holdout
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
@@ -114,8 +115,9 @@ def train(
     ignored = {name: why for name, why in giveaways(windows, targets).items() if name not in chosen}
     read = [name for name in windows.channels if name not in ignored]
     lessons = _lessons(windows, split.train, targets, answers)
+    directions = windows[lessons].with_channels(read).directions()
     values, taught = windows[lessons].with_channels(read).values, answers[lessons]
-    regimes = _regimes(values, [read.index(name) for name in chosen])
+    regimes = _regimes(values, [read.index(name) for name in chosen], directions)
     if extra is not None:
         taught = np.r_[taught, _extra_answers(extra, windows, targets, held_out)]
         values = np.concatenate([values, extra.with_channels(read).values])
@@ -133,6 +135,7 @@ def train(
         regimes=len(regimes),
         length=windows.length,
         step=step_of(windows),
+        clock=windows.clock if windows.clock and windows.clock.hours else None,
         unit=None if windows.unit_ids is None else windows.unit_name,
         time=None if windows.ends is None or windows.time_name == "row" else windows.time_name,
         classes=targets.classes,
@@ -171,9 +174,9 @@ def _extra_answers(
     return np.array([targets.position(label, "class in extra") for label in extra.labels], int)
 
 
-def _regimes(values: np.ndarray, settings: list[int]) -> Regimes:
+def _regimes(values: np.ndarray, settings: list[int], directions: Directions) -> Regimes:
     if values.shape[1] > len(settings):
-        regimes = Regimes.from_values(values, settings)
+        regimes = Regimes.from_values(values, settings, directions)
         if len(sensors_of(regimes)):
             return regimes
     raise IfonlyError(

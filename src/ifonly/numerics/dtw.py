@@ -9,7 +9,7 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from ifonly.errors import IfonlyError, is_count
-from ifonly.numerics.series import Series, read_series
+from ifonly.numerics.series import Layout, Series, read_series, unwrapper
 
 MOST_PAIRS = 10**9  # 8 GB of distances
 MOST_PATH_CELLS = 5 * 10**8  # 2 GB of remembered moves
@@ -19,7 +19,14 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def dtw_distances(A: Any, B: Any = None, radius: int | None = None, n_jobs: int = -1) -> np.ndarray:
+def dtw_distances(
+    A: Any,
+    B: Any = None,
+    radius: int | None = None,
+    n_jobs: int = -1,
+    *,
+    layout: Layout = "channels_first",
+) -> np.ndarray:
     """The DTW distance from each series of `A` to each of `B`, as an (n, m) array.
 
     A distance is the root of the squared differences, summed over the channels and along the best
@@ -35,9 +42,12 @@ def dtw_distances(A: Any, B: Any = None, radius: int | None = None, n_jobs: int 
         difference in length. 0 gives the Euclidean distance, and None sets no limit.
     n_jobs
         Threads; -1 uses every core. The result does not depend on it.
+    layout
+        "channels_last" for arrays of (n, time, channels), as tslearn has them.
     """
-    first = read_series(A, "A")
-    second = first if B is None else read_series(B, "B")
+    unwrapped = unwrapper(A, B)
+    first = read_series(unwrapped(A), "A", layout)
+    second = first if B is None else read_series(unwrapped(B), "B", layout)
     check_options(radius, n_jobs)
     check_channels(first.channels, second.channels)
     if len(first) * len(second) > MOST_PAIRS:
@@ -49,13 +59,15 @@ def dtw_distances(A: Any, B: Any = None, radius: int | None = None, n_jobs: int 
     return np.sqrt(costs, out=costs)
 
 
-def dtw_path(a: Any, b: Any, radius: int | None = None) -> tuple[np.ndarray, float]:
+def dtw_path(
+    a: Any, b: Any, radius: int | None = None, *, layout: Layout = "channels_first"
+) -> tuple[np.ndarray, float]:
     """The best warping path between two series, and their distance.
 
-    Each series is (channels, time) or (time,), and `radius` is as in `dtw_distances`. The path is
-    a (matches, 2) array: a step of `a`, and the step of `b` that it is matched to.
+    Each series is (channels, time) or (time,), and the options are as in `dtw_distances`. The path
+    is a (matches, 2) array: a step of `a`, and the step of `b` that it is matched to.
     """
-    first, second = read_series([a], "a"), read_series([b], "b")
+    first, second = read_series([a], "a", layout), read_series([b], "b", layout)
     check_options(radius, 1)
     check_channels(first.channels, second.channels)
     costs, _, _, path = _align(first, second.steps, radius)
@@ -75,7 +87,7 @@ def check_channels(first: int, second: int) -> None:
     if first != second:
         raise IfonlyError(
             f"Series with {first} and with {second} channels cannot be compared: give both the "
-            "same channels, as (n, channels, time)."
+            "same channels, and check the layout."
         )
 
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ifonly.errors import check_count
 from ifonly.numerics.dtw import check_channels, squared_distances
 from ifonly.numerics.lloyd import Lloyd, cluster_counts, generator
-from ifonly.numerics.series import read_series
+from ifonly.numerics.series import Layout, read_series, unwrapper
 
 
 class DTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -39,11 +39,13 @@ class DTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         An integer gives the same clusters each time.
     n_jobs
         Threads; -1 uses every core. The result does not depend on it.
+    layout
+        "channels_last" for arrays of (n, time, channels), as tslearn has them.
 
     Attributes
     ----------
     cluster_centers_
-        (clusters, channels, time), as long as the longest series.
+        (clusters, channels, time) or as `layout` says, as long as the longest series.
     labels_
         Each series' nearest centre. No cluster is empty.
     inertia_
@@ -64,6 +66,7 @@ class DTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         tol: float = 3e-4,
         random_state: Any = None,
         n_jobs: int = -1,
+        layout: Layout = "channels_first",
     ) -> None:
         self.n_clusters = n_clusters
         self.radius = radius
@@ -72,10 +75,12 @@ class DTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.tol = tol
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.layout = layout
 
     def fit(self, X: Any, y: Any = None) -> "DTWKMeans":
         """Cluster the series of `X`."""
-        series = read_series(X, "X")
+        self._unwrapped = unwrapper(X)
+        series = read_series(self._unwrapped(X), "X", self.layout)
         lloyd = Lloyd(self.radius, self.n_jobs, self.max_iter, self.tol)
         check_count("n_init", self.n_init, 1)
         rng = generator(self.random_state)
@@ -85,7 +90,7 @@ class DTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         starts = [trials[k].centres] if trials else []
         starts += [lloyd.seeds(series, k, rng) for _ in range(self.n_init - len(starts))]
         best = min((lloyd.run(series, start) for start in starts), key=lambda run: run.inertia)
-        self.cluster_centers_ = best.centres.transpose(0, 2, 1)
+        self.cluster_centers_ = best.centres.swapaxes(1, 1 if self.layout == "channels_last" else 2)
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.rounds
         self.n_clusters_ = self._n_features_out = k
         self.silhouettes_ = {k: trial.silhouette for k, trial in trials.items()}
@@ -105,6 +110,7 @@ class DTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _costs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        series, centres = read_series(X, "X"), read_series(self.cluster_centers_, "the centres")
+        series = read_series(self._unwrapped(X), "X", self.layout)
+        centres = read_series(self.cluster_centers_, "the centres", self.layout)
         check_channels(centres.channels, series.channels)
         return squared_distances(series, centres, self.radius, self.n_jobs)

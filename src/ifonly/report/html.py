@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ifonly.report.theme import svg
+from ifonly.report.theme import off_screen, svg
 from ifonly.storage.files import PathLike, delivered
 from ifonly.text import number
 
@@ -31,13 +31,15 @@ def templates(package: str) -> Environment:
 
 def render(package: str, template: str, path: PathLike | None = None, /, **values: object) -> str:
     """Fill a template, and write it to `path` if one is given."""
-    return delivered(templates(package).get_template(template).render(**values), path)
+    with off_screen():
+        return delivered(templates(package).get_template(template).render(**values), path)
 
 
 def fragment(result: object, section: object) -> Markup:
     """A section's blocks as HTML for another page. `result` draws their charts."""
     parts: Any = templates("ifonly.report").get_template("parts.html").module
-    return parts.blocks(result, section)
+    with off_screen():
+        return parts.blocks(result, section)
 
 
 def notebook_frame(page: str, height: int = 720) -> str:

@@ -1,8 +1,9 @@
-"""Colours and figures, without touching matplotlib's global state."""
+"""Colours and figures. Those that users ask for are pyplot's; pages leave its state alone."""
 
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib
@@ -50,10 +51,35 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+_off_screen = ContextVar("off_screen", default=False)
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """Figures made in this block are for a page, and pyplot does not learn of them."""
+    token = _off_screen.set(True)
+    try:
+        yield
+    finally:
+        _off_screen.reset(token)
+
+
 class Plot(Figure):
-    """A figure that shows itself in a notebook without pyplot."""
+    """A figure that shows itself once in a notebook, whatever the backend."""
+
+    @classmethod
+    def new(cls, **options: Any) -> Figure:
+        if _off_screen.get():
+            return cls(**options)
+        from matplotlib import pyplot
+
+        return pyplot.figure(FigureClass=cls, **options)
 
     def _repr_svg_(self) -> str:
+        if self.canvas.manager:  # or the notebook would show it again at the end of the cell
+            from matplotlib import pyplot
+
+            pyplot.close(self)
         return str(svg(self))
 
 
@@ -73,7 +99,7 @@ def panels(
     """
     with matplotlib.rc_context(_STYLE):
         if ax is None:
-            figure = Plot(figsize=(width, height), layout="constrained")
+            figure = Plot.new(figsize=(width, height), layout="constrained")
             yield figure, list(figure.subplots(rows, columns, squeeze=False, **grid).flat)
         elif rows * columns == 1:
             yield ax.get_figure(), [ax]

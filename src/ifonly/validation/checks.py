@@ -35,6 +35,7 @@ def indexed(
     panel = Panel.from_table(table, unit=unit, time=time, readings=readings)
     if unit is None and panel.unit in used and panel.times.is_unique:
         panel = Panel.from_table(panel, unit=NO_UNIT)
+    panel = panel.in_hours()
     notes = list(panel.notes)
     if len(panel) < 2:
         raise IfonlyError("The table has fewer than two rows with a time: give more data.")
@@ -45,8 +46,9 @@ def indexed(
         panel = panel.take(~panel.repeats)
     holidays = panel.holidays & skip_holidays
     if holidays.any():
+        closed = "closed times" if panel.clock.hours else "weekends"
         pauses = counted(panel.times[holidays].nunique(), "short pause")
-        notes.append(f"The data skips weekends, so {pauses} count as holidays, not as gaps.")
+        notes.append(f"The data skips {closed}, so {pauses} count as holidays, not as gaps.")
     if (gaps := panel.gaps & ~holidays).any():
         handling = "they are ignored" if ignore_gaps else "no lag spans one that is not filled"
         notes.append(

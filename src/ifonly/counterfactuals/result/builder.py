@@ -48,6 +48,7 @@ def describe(
         confidence=sure,
         strangeness=float(problem.reference.plausibility.rank(problem.window[None])[0][0]),
         caveat=window.caveat,
+        angles=problem.reference.regimes.arrays().get("angles"),
         unjudged=str(window.overtaken or ""),
         noise=problem.reference.noise * problem.scale.mean(1),
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ifonly.counterfactuals.goals import Goal, as_goal
+from ifonly.data.angles import Directions
 from ifonly.data.clock import show_time
 from ifonly.models.inputs import from_layout, to_layout
 from ifonly.text import number
@@ -34,6 +35,7 @@ class Case:
     noise: np.ndarray | None = None  # (channels,) each sensor's scatter from sample to sample
     caveat: str = ""  # on readings that were bridged
     unjudged: str = ""  # why the unit's newer rows end no window, if this is its last
+    angles: np.ndarray | None = None  # the table of its `directions`, if it has any
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "target", self.goal.target)  # JSON holds a Band as its record
@@ -103,6 +105,12 @@ class Case:
         """An answer of the model in a few words, such as "healthy (0.93)"."""
         return self.goal.says(verdict, confidence)
 
+    @property
+    def directions(self) -> Directions:
+        return Directions() if self.angles is None else Directions(self.angles)
+
     def offsets(self, window: np.ndarray) -> np.ndarray:
         """How far each sample of an edited (channels, time) has moved, in its usual spreads."""
-        return (window.astype(float) - self.window) / self.scales[:, None]
+        return (
+            self.directions.beside(window.astype(float), self.window) - self.window
+        ) / self.scales[:, None]

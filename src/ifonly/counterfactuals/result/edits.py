@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ifonly.counterfactuals.result.case import Case
+from ifonly.data.angles import wrapped
 from ifonly.text import number, quantity
 
 _HOLE = 2  # unchanged samples that still lie within one edit
@@ -49,7 +50,8 @@ def find_edits(case: Case, window: np.ndarray, weights: np.ndarray | None) -> tu
 
     `weights` is each channel's share of the effect; without it, larger edits count for more.
     """
-    real, edited = case.window.astype(float), window.astype(float)
+    real = case.directions.unwrapped(case.window.astype(float))
+    edited = case.directions.beside(window.astype(float), real)
     energy = np.square(case.offsets(window))
     if weights is not None:
         energy *= (weights / energy.sum(1).clip(min=1e-300))[:, None]
@@ -61,6 +63,7 @@ def find_edits(case: Case, window: np.ndarray, weights: np.ndarray | None) -> tu
             old, new = real[channel, start:stop], edited[channel, start:stop]
             rest = np.delete(real[channel], slice(start, stop))
             change = _name(old, new, rest, case.physical_units[channel], *case.clock)
+            change = _on_the_scale(change, case, channel)
             name, when = case.channels[channel], case.when(start, stop)
             before, after = _shown(change)
             edits.append(
@@ -77,6 +80,17 @@ def find_edits(case: Case, window: np.ndarray, weights: np.ndarray | None) -> tu
                 )
             )
     return tuple(sorted(edits, key=lambda edit: -edit.share))
+
+
+def _on_the_scale(change: _Change, case: Case, channel: int) -> _Change:
+    """A direction turns, and its readings are told as its own scale has them."""
+    for own, turn, low, _ in case.directions:
+        if own == channel and (change.kind in ("level", "shape", "spike") or change.bound):
+            before, after = wrapped(np.array([change.before, change.after]), turn, low).tolist()
+            words = "pointed to {after} {when} (instead of {before})"
+            words = words if change.kind == "level" else change.words
+            return change._replace(before=before, after=after, words=words)
+    return change
 
 
 def _shown(change: _Change) -> tuple[str, str]:

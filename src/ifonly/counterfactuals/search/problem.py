@@ -92,7 +92,8 @@ class Problem:
 
     def judge(self, windows: np.ndarray) -> Drafts:
         """Measure and judge raw windows as they are, without repair."""
-        changes = ((windows - self.raw.astype(float)) / self.scale).astype(np.float32)
+        turned = self.reference.regimes.directions.beside(windows, self.raw)
+        changes = ((turned - self.raw.astype(float)) / self.scale).astype(np.float32)
         strain = self.reference.plausibility.strain(self.window, changes, self._allowance)
         fault = np.where(strain.max(1) > 1, strain.argmax(1), -1)
         handicap = self.reference.plausibility.handicap(strain)

@@ -41,6 +41,9 @@ class Repair:
             np.minimum(reference.extremes[0], real),
             np.maximum(reference.extremes[1], real),
         )
+        self._directions = reference.regimes.directions
+        for channel, *_ in self._directions:  # an edit may pass north
+            self._seen[0][channel], self._seen[1][channel] = -np.inf, np.inf
         reach = rules.max_change[:, None]
         way = rules.direction[:, None]
         self._low = np.maximum(rules.bounds[:, :1], real - np.where(way > 0, 0, reach))
@@ -72,6 +75,9 @@ class Repair:
                 moved = values[:, group].astype(self.window.dtype) != self.window[group]
                 all_moved = moved.all(1, keepdims=True)
                 values[:, group] = np.where(all_moved, values[:, group], self._real[group])
+        if self._directions:
+            on_scale = self._on_grid(self._directions.wrapped(values), np.rint)
+            values = np.where(values == self._real, values, on_scale)
         windows = values.astype(self.window.dtype)
         np.copyto(windows, self.window, where=windows == self.window)  # keeps the sign of a zero
         return windows, self._obeys(windows)
@@ -133,10 +139,14 @@ class Repair:
         moved = windows != self.window
         allowed = moved.any((1, 2))
         values = windows.astype(float) if self._limited or self._coupled else windows
+        values = self._directions.beside(values, self._real)
         if self._limited:
             allowed &= ~(moved & ((values < self._low) | (values > self._high))).any((1, 2))
         for channel in self._stepped:
-            steep = np.abs(np.diff(values[:, channel])) > self.rules.max_step[channel]
+            steep = (
+                np.abs(np.diff(self._directions.unwrapped(values)[:, channel]))
+                > self.rules.max_step[channel]
+            )
             allowed &= ~(steep & _either_end(moved[:, channel])).any(1)
         for group in self.rules.together:
             allowed &= (moved[:, group].all(1) == moved[:, group].any(1)).all(1)
