@@ -54,7 +54,7 @@ def train(
     normal
         Learn a detector from normal running. It needs no labels.
     false_alarms
-        The share of normal windows that may raise an alarm, as 0.001 or 0.1%. By default 0.5%.
+        The share of normal windows that may raise an alarm, as 0.001 or 0.1%. By default 0.2%.
     since
         When normal running starts, as a date or a cycle number. By default at the first row.
     until

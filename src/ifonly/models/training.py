@@ -58,7 +58,7 @@ def train(
         Learn a detector from normal running, which needs no labels. Of labelled windows it takes
         the healthy ones.
     false_alarms
-        The share of normal windows on which the detector may raise an alarm. By default 0.005.
+        The share of normal windows on which the detector may raise an alarm. By default 0.002.
     since, until
         The period of normal running, as times or cycle numbers. By default all of it.
     fails_within

@@ -79,7 +79,8 @@ class Frame:
         weight[tied] = 1 / np.maximum(robust_scale(left), 1e-3)
         steps = np.diff(levels[:, wandering], axis=0)[np.diff(unit) == 0]
         is_total = (steps >= 0).all(axis=0)
-        weight[wandering] = np.where(is_total, 0, 0.5 / np.ptp(levels[:, wandering], axis=0))
+        # The level of one that wanders is counted in whole ranges of its history.
+        weight[wandering] = np.where(is_total, 0, 1 / np.ptp(levels[:, wandering], axis=0))
         return replace(self, wandering=wandering, ties=ties, level_weight=weight)
 
     @property

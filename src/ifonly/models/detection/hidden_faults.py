@@ -6,14 +6,25 @@ import numpy as np
 
 from ifonly.models.detection.frame import Frame
 from ifonly.models.detection.history import History
-from ifonly.models.detection.signs import Layout
+from ifonly.models.detection.signs import BRIEF, ROUGHNESS, Layout
 
 _FEW = 7  # what a channel does more often than this is its habit, and no fault
 _MOST_ROWS = 0.2
-_STIRRING = 3.0  # standard deviations, from which a channel is in an episode
-_LASTING, _GLITCH = 6.0, 15.0  # the least peak of each kind of fault
-_ABOVE_HABIT = {_LASTING: 1.5, _GLITCH: 3.0}
+_USUAL_HABIT = 3.5  # standard deviations, which noise reaches that often
 _GAUSSIAN_85 = 1.44  # the size that 85% of Gaussian noise stays within
+
+
+class _Kind(NamedTuple):
+    """A kind of episode. Sizes are in standard deviations."""
+
+    is_brief: bool
+    stirring: float  # from which a channel is in an episode
+    least: float  # for its peak
+    above_habit: float  # how much that rises for each by which the channel's habit is unusual
+
+
+_FAULTS = _Kind(False, 3, 6, 4), _Kind(True, 3, 15, 4)
+_DOUBTS = _Kind(False, 2, 3.5, 1), _Kind(True, 5, 6, 1)
 
 
 class Suspect(NamedTuple):
@@ -26,21 +37,25 @@ class Suspect(NamedTuple):
 
 
 def find_suspects(
-    history: History, frame: Frame, layout: Layout, sizes: np.ndarray
+    history: History, frame: Frame, layout: Layout, sizes: np.ndarray, doubtful: bool = False
 ) -> list[Suspect]:
-    """Stretches that stand far out, in order, from the held-out sizes of all windows' signs."""
+    """Stretches that stand far out, in order, from the held-out sizes of all windows' signs.
+
+    With `doubtful`, also those that stand out only a little.
+    """
     usual = np.quantile(sizes[:: len(sizes) // 4000 + 1], 0.85, axis=0) / _GAUSSIAN_85
-    scale = np.maximum(usual * np.where(layout.is_rough, 1.4, 1), layout.least_scale)
+    scale = np.maximum(usual * np.where(layout.family == ROUGHNESS, 1.4, 1), layout.least_scale)
     peaks, found = sizes.max(axis=0) / scale, []
-    for least, kind in ((_LASTING, ~layout.is_brief), (_GLITCH, layout.is_brief)):
-        for channel in np.setdiff1d(layout.channel[kind & (peaks > least)], frame.inputs):
-            own = kind & (layout.channel == channel)
-            found += _episodes(history, (sizes[:, own] / scale[own]).max(axis=1), channel, least)
-    odd, chosen = np.zeros(len(history.rows), bool), []
+    for kind in _DOUBTS if doubtful else _FAULTS:
+        signs = (layout.family == BRIEF) == kind.is_brief
+        for channel in np.setdiff1d(layout.channel[signs & (peaks > kind.least)], frame.inputs):
+            own = signs & (layout.channel == channel)
+            found += _episodes(history, (sizes[:, own] / scale[own]).max(axis=1), channel, kind)
+    odd, chosen, room = np.zeros(len(history.rows), bool), [], _MOST_ROWS * len(history.rows)
     for suspect in sorted(found, reverse=True):
         rows = slice(suspect.first, suspect.last + 1)
-        if odd.sum() + np.count_nonzero(~odd[rows]) <= _MOST_ROWS * len(odd):
-            odd[rows] = True
+        if (new := np.count_nonzero(~odd[rows])) <= room:
+            odd[rows], room = True, room - new
             chosen.append(suspect)
     return _joined(chosen)
 
@@ -52,17 +67,15 @@ def rows_of(suspects: list[Suspect], count: int) -> np.ndarray:
     return odd
 
 
-def _episodes(history: History, size: np.ndarray, channel: int, least: float) -> list[Suspect]:
+def _episodes(history: History, size: np.ndarray, channel: int, kind: _Kind) -> list[Suspect]:
     length, run = history.stretches.length, history.stretches.run
-    stirring = np.flatnonzero(size > (_STIRRING if least == _LASTING else least / 3))
+    stirring = np.flatnonzero(size > kind.stirring)
     ends = history.ends[stirring]
     firsts = np.flatnonzero(np.r_[True, (np.diff(ends) > length) | (np.diff(run[ends]) != 0)])
     peaks, lasts = np.maximum.reduceat(size[stirring], firsts), np.r_[firsts[1:], len(ends)] - 1
-    if len(peaks) > _FEW:
-        limit = max(least, _ABOVE_HABIT[least] * np.sort(peaks)[-_FEW - 1])
-    else:
-        limit = least
-    lead = length - 1 if least == _LASTING else 1
+    habit = np.sort(peaks)[-_FEW - 1] if len(peaks) > _FEW else 0
+    limit = kind.least + kind.above_habit * max(habit - _USUAL_HABIT, 0)
+    lead = 1 if kind.is_brief else length - 1
     return [
         Suspect(float(peak), int(ends[first] - lead), int(ends[last]), int(channel))
         for peak, first, last in zip(peaks, firsts, lasts, strict=True)

@@ -11,14 +11,13 @@ from ifonly.models.detection.frame import Frame
 from ifonly.models.detection.hidden_faults import Suspect, find_suspects, rows_of
 from ifonly.models.detection.history import History
 from ifonly.models.detection.monitor import Monitor, held_out_signs
-from ifonly.models.detection.predictor import fit_predictors
+from ifonly.models.detection.predictor import Predictor, fit_predictors
 from ifonly.models.detection.roles import wild_rows
 from ifonly.models.detection.signs import Layout, spans_for
 from ifonly.models.detection.threshold import FalseAlarms, calibrate
 from ifonly.progress import Progress
 
-_ROUNDS = 3  # of fitting and setting faults aside
-_SETTLED = 0.2  # of the rows set aside may differ between rounds
+_TRIMMINGS = 2
 
 
 class Learnt(NamedTuple):
@@ -28,35 +27,49 @@ class Learnt(NamedTuple):
     suspects: list[Suspect]
 
 
+class _Fit(NamedTuple):
+    frame: Frame
+    predictor: Predictor
+    spans: np.ndarray
+    layout: Layout
+    sizes: np.ndarray  # of the held-out signs of the windows at `History.ends`
+
+
 def learn(
     stretches: Stretches, settings: Sequence[int] | None, rate: float, progress: Progress
 ) -> Learnt:
     """`settings` are positions, or None to find them. `rate` is that of false alarms."""
-    history = History.of(stretches)
-    odd, length = wild_rows(history), stretches.length
+    history, length = History.of(stretches), stretches.length
+    stage, fits = "Learning normal running", _TRIMMINGS + 2
+    progress(stage, 0, fits)
+    wild = wild_rows(history)
+    fit = trimmed = _fit(history.without(wild), Frame.fit(history.without(wild), settings))
+    # A fault that recurs is learnt, and so hides. A fit without all that is doubtful shows it.
     suspects: list[Suspect] = []
-    for number in range(_ROUNDS):
-        progress("Learning normal running", number, _ROUNDS)
-        history = history.without(odd)
-        frame = Frame.fit(history, settings)
-        predictors = fit_predictors(history, frame)
-        spans = spans_for(length - predictors[-1].memory, len(history.rows))
-        layout = Layout.of(frame, spans)
-        sizes = layout.sizes(held_out_signs(history, frame, predictors, spans))
-        if number == _ROUNDS - 1:
+    for number in range(_TRIMMINGS):
+        progress(stage, number + 1, fits)
+        doubtful = find_suspects(history, fit.frame, fit.layout, trimmed.sizes, doubtful=True)
+        trimmed = _fit(history.without(wild | rows_of(doubtful, len(wild))), fit.frame)
+        if not (suspects := find_suspects(history, fit.frame, fit.layout, trimmed.sizes)):
             break
-        suspects = find_suspects(history, frame, layout, sizes)
-        earlier, odd = odd, rows_of(suspects, len(odd))
-        if np.count_nonzero(odd != earlier) <= number * _SETTLED * odd.sum():
-            break
-    history = history.without(odd)
-    ends = history.ends[history.clean]
+    del trimmed
+    history = history.without(rows_of(suspects, len(wild)))
+    if suspects or wild.any():
+        fit = _fit(history, Frame.fit(history, settings))
+    ends, sizes = history.ends[history.clean], fit.sizes[history.clean]
     if len(np.unique(history.fold[ends])) < 3:
         raise IfonlyError(
             f"Too few windows of {length} are left to set a threshold on. Give more normal "
             "running, or a shorter --length."
         )
-    sizes = sizes[history.clean]
-    scale, threshold, test = calibrate(layout, sizes, history.fold[ends], ends, length, rate)
-    progress("Learning normal running", _ROUNDS, _ROUNDS)
-    return Learnt(Monitor(frame, predictors[-1], spans, scale), threshold, test, suspects)
+    scale, threshold, test = calibrate(fit.layout, sizes, history.fold[ends], ends, length, rate)
+    progress(stage, fits, fits)
+    return Learnt(Monitor(fit.frame, fit.predictor, fit.spans, scale), threshold, test, suspects)
+
+
+def _fit(history: History, frame: Frame) -> _Fit:
+    predictors = fit_predictors(history, frame)
+    spans = spans_for(history.stretches.length - predictors[-1].memory, len(history.rows))
+    layout = Layout.of(frame, spans, len(history.rows))
+    sizes = layout.sizes(held_out_signs(history, frame, predictors, spans))
+    return _Fit(frame, predictors[-1], spans, layout, sizes)

@@ -8,7 +8,7 @@ import numpy as np
 from ifonly.models.detection.frame import Frame
 from ifonly.models.detection.history import History
 from ifonly.models.detection.predictor import Predictor
-from ifonly.models.detection.signs import Layout, measure
+from ifonly.models.detection.signs import Layout, measure, score_of
 
 _BLOCK = 2**16  # readings handled at once, so that they stay in the cache
 _LEVEL_STEPS = 3  # the median of so many is the level
@@ -39,7 +39,7 @@ class Monitor:
             surprises, levels, moved = (trace.reshape(len(block), steps, -1) for trace in traces)
             latest = surprises[:, -span:], levels[:, -_LEVEL_STEPS:], moved[:, -span:]
             sizes = self.layout.sizes(measure(self.frame, self.spans, *latest))
-            scores[start : start + size] = self.layout.scores(sizes, self.scale)
+            scores[start : start + size] = score_of(sizes / self.scale)
         return scores
 
 

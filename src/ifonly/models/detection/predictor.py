@@ -51,7 +51,7 @@ class Predictor:
 def fit_predictors(history: History, frame: Frame) -> list[Predictor]:
     """One without each fold, and last the one that learns from all."""
     length, sensors = history.stretches.length, len(frame.sensors)
-    affordable = min(history.kept.sum() // _ROWS_PER_WEIGHT, _MOST_WEIGHTS) // frame.width
+    affordable = min(len(history.rows) // _ROWS_PER_WEIGHT, _MOST_WEIGHTS) // frame.width
     lags = min(max(affordable, 2), _MOST_LAGS, max(length // 6, 1), length - 2)
     can_switch = len(frame.regimes) > 1 or len(frame.switches)
     settling = min(_LONGEST_SETTLING, max(length // 3, 1)) if can_switch else 0

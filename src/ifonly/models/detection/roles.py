@@ -20,15 +20,16 @@ def find_switches(history: History) -> np.ndarray:
     at = history.sample(1)
     rows = history.rows
     moving = (rows[at] != rows[at - 1]).mean(axis=0)
-    found, follows = [], np.flatnonzero(history.age >= 1)
+    found = []
     for channel in np.flatnonzero(moving < 1 / _SHORTEST_STAY):
-        column = rows[:, channel]
-        changes = follows[column[follows] != column[follows - 1]]
-        if len(changes) < 3:
+        column = rows[history.kept, channel]
+        changes = np.flatnonzero(np.diff(column))
+        if not len(changes):
             continue
-        jump = np.median(np.abs(column[changes] - column[changes - 1]))
+        jump = np.median(np.abs(column[changes + 1] - column[changes]))
+        stays = np.diff(np.r_[-1, changes, len(column) - 1])
         # A coarse sensor holds its value too, but it creeps, or flickers in its last digit.
-        if jump > column[follows].std() / 2 and np.quantile(np.diff(changes), 0.25) >= 3:
+        if jump > column.std() / 2 and np.quantile(stays, 0.25, method="lower") >= 3:
             found.append(channel)
     return np.array(found, np.int64)
 
@@ -43,7 +44,7 @@ def find_settings(history: History, switches: np.ndarray) -> list[int]:
             level = np.searchsorted(edges, now[:, channel])
             whole = np.searchsorted(edges, history.rows[history.kept, channel])
             stays = np.mean(level == np.searchsorted(edges, before[:, channel]))
-            if np.count_nonzero(np.diff(whole)) >= 2 * len(edges) + 2:
+            if channel in switches or np.count_nonzero(np.diff(whole)) >= 2 * len(edges) + 2:
                 levels[channel] = level, _TELLING if stays > 1 - 1 / _SHORTEST_STAY else _COMMANDING
     found: list[int] = []
     left, total = now - now.mean(axis=0), now.var(axis=0)
@@ -52,9 +53,10 @@ def find_settings(history: History, switches: np.ndarray) -> list[int]:
         varies = spread > 1e-12 * total
         for channel, (level, enough) in levels.items():
             share = _means_by(level, left).var(axis=0) / np.where(varies, spread, np.inf)
-            share[channel] = 0
+            # What sets a regime has sharper levels than what follows it.
+            sharpness, share[channel] = round(share[channel], 6), 0
             if share.max() > enough:
-                gains[channel] = channel in switches, share.sum()
+                gains[channel] = channel in switches, sharpness, share.sum()
         if not gains:
             break
         found.append(max(gains, key=gains.__getitem__))
@@ -130,5 +132,6 @@ def wild_rows(history: History) -> np.ndarray:
     centre, scale = np.median(sample, axis=0), robust_scale(sample)
     limits = centre - 6 * scale, centre + 6 * scale
     far = (history.rows < limits[0]) | (history.rows > limits[1])
+    far[:, find_switches(history)] = False
     wild = far[:, far.mean(axis=0) < 0.1].any(axis=1)
     return wild if wild.mean() < 0.2 else np.zeros_like(wild)

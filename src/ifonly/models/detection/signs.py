@@ -11,9 +11,10 @@ import numpy as np
 from ifonly.models.detection.frame import Frame
 
 _SPANS_IN_HISTORY = 24  # with fewer, the history cannot say what is usual over such a span
-_LOUDEST = 4.0  # surprises are cut off here, so that one wild reading is no lasting sign
+_LOUDEST = 6.0  # surprises are cut off here, so that one wild reading is no lasting sign
 _FROZEN_STEPS = 2.0  # the least that counts as one standard deviation
-_KNEE, _BRIEF_KNEE = 10.0, 4.0  # beyond them a sign grows with the logarithm
+_KNEE = 10.0  # beyond it a score grows with the logarithm
+BRIEF, SHIFT, ROUGHNESS, FROZEN, LEVEL = range(5)  # families; a brief sign rests on one reading
 
 
 def spans_for(longest: int, rows: int) -> np.ndarray:
@@ -52,43 +53,39 @@ class Layout:
 
     channel: np.ndarray
     usual: np.ndarray
+    family: np.ndarray  # rising
     least_scale: np.ndarray
-    is_rough: np.ndarray  # only a rise counts
-    is_brief: np.ndarray  # rests on one reading
 
     @classmethod
-    def of(cls, frame: Frame, spans: np.ndarray) -> "Layout":
+    def of(cls, frame: Frame, spans: np.ndarray, rows: int = 1) -> "Layout":
+        """The more `rows` of history, the less a shift's scale is held to that of white noise."""
         sensors, channels = len(frame.sensors), len(frame.scale)
         rough = 2 / 9 / spans[-2:]  # the cube root of a mean square is nearly Gaussian
-        counts = [sensors] * (len(spans) + len(rough) + 1) + [channels]
-        calm = np.zeros(len(spans))
-        usual = np.repeat(np.r_[calm, 1 - rough, 0, 0], counts)
+        shift = spans**-0.5 * np.sqrt(_SPANS_IN_HISTORY * spans[-1] / rows).clip(0.3, 1)
+        shift[0] = 1
+        families = [BRIEF, *[SHIFT] * (len(spans) - 1), *[ROUGHNESS] * len(rough), FROZEN, LEVEL]
+        counts = [sensors] * (len(families) - 1) + [channels]
         return cls(
             channel=np.r_[np.tile(frame.sensors, len(counts) - 1), np.arange(channels)],
-            usual=usual,
-            least_scale=np.repeat(np.r_[spans**-0.5, rough**0.5, _FROZEN_STEPS, 1], counts),
-            is_rough=usual > 0,
-            is_brief=np.arange(len(usual)) < sensors,
+            usual=np.repeat(np.r_[0 * shift, 1 - rough, 0, 0], counts),
+            family=np.repeat(families, counts),
+            least_scale=np.repeat(np.r_[shift, rough**0.5, _FROZEN_STEPS, 1], counts),
         )
 
     def sizes(self, signs: np.ndarray) -> np.ndarray:
-        """How far each sign is from its usual value, on the side that counts."""
-        away = signs - self.usual.astype(signs.dtype)
-        return np.abs(away, out=away) * ~(self.is_rough & (signs < self.usual))
+        """How far each sign is from its usual value. Only a rise in roughness counts."""
+        away = np.abs(signs)
+        rough = slice(*np.searchsorted(self.family, [ROUGHNESS, ROUGHNESS + 1]))
+        away[:, rough] = (signs[:, rough] - self.usual[rough]).clip(0)
+        return away
 
     def scale(self, fourth_power: np.ndarray) -> np.ndarray:
         """From the mean fourth power of the sizes, so that a sign with a heavy tail counts less."""
-        gaussian = np.where(self.is_rough, 1.5, 3)
+        gaussian = np.where(self.family == ROUGHNESS, 1.5, 3)
         return np.maximum((fourth_power / gaussian) ** 0.25, self.least_scale)
 
-    def scores(self, sizes: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        """Each window's strongest sign."""
-        standard, brief = sizes / scale.astype(sizes.dtype), int(self.is_brief.sum())
-        return np.maximum(
-            _bent(standard[:, :brief].max(axis=1), _BRIEF_KNEE),
-            _bent(standard[:, brief:].max(axis=1), _KNEE),
-        )
 
-
-def _bent(sizes: np.ndarray, knee: float) -> np.ndarray:
-    return np.minimum(sizes, knee) + knee / 2 * np.log1p((sizes - knee).clip(0) / (knee / 2))
+def score_of(standard: np.ndarray) -> np.ndarray:
+    """Each window's strongest sign, from (n, signs) in standard deviations."""
+    strongest = standard.max(axis=1)
+    return np.minimum(strongest, _KNEE) + _KNEE * np.log(np.maximum(strongest / _KNEE, 1))

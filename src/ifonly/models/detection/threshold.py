@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv
 
-from ifonly.models.detection.signs import Layout
+from ifonly.models.detection.signs import SHIFT, Layout, score_of
 
 _ENOUGH_EVENTS = 10  # separate ones, for a quantile to be read off and not extended to
 _WIDEST_TAIL = 0.2
@@ -45,17 +45,27 @@ def calibrate(
     def scale_from(folds: np.ndarray) -> np.ndarray:
         return layout.scale(powers[folds].sum(axis=0) / max(counts[folds].sum(), 1))
 
-    def threshold_from(folds: np.ndarray) -> float:
-        """Each fold is scaled by the others, as new windows will be."""
-        scores = [layout.scores(sizes[parts[f]], scale_from(folds[folds != f])) for f in folds]
-        return _quantile(np.concatenate(scores), rate, separate * counts[folds].sum() / len(ends))
+    def strongest(part: int, folds: np.ndarray) -> np.ndarray:
+        """(windows, families), scaled by the other folds, as new windows will be."""
+        scale = scale_from(folds[folds != part]).astype(sizes.dtype)
+        return np.maximum.reduceat(sizes[parts[part]] / scale, firsts, axis=1)
 
+    def limits_from(folds: np.ndarray) -> tuple[np.ndarray, float]:
+        """A divisor for each family, and the threshold."""
+        signs = np.concatenate([strongest(part, folds) for part in folds])
+        enough = separate * len(signs) / len(ends)
+        tails = np.array([_quantile(family, rate, enough) for family in signs.T])
+        # Spikes, say, must not raise the threshold that a slight but lasting shift has to pass.
+        divisors = np.maximum(tails / tails[SHIFT if SHIFT in layout.family else 0], 1)
+        return divisors, _quantile(score_of(signs / divisors), rate, enough)
+
+    _, firsts, family = np.unique(layout.family, return_index=True, return_inverse=True)
     every = np.arange(len(parts))
-    scores, alarms = np.empty(len(ends)), np.empty(len(ends), bool)
+    scores = np.empty(len(ends))
     for number, part in enumerate(parts):
-        others = every[every != number]
-        scores[part] = layout.scores(sizes[part], scale_from(others))
-        alarms[part] = scores[part] > threshold_from(others)
+        divisors, threshold = limits_from(every[every != number])
+        scores[part] = score_of(strongest(number, every) / divisors) / threshold
+    alarms = scores > 1
     episodes = _episodes(ends[alarms], length)
     # Too few alarms to tell how long one lasts: the highest scores tell.
     high = ends[scores >= np.quantile(scores, 1 - _tail(rate, separate))]
@@ -65,7 +75,8 @@ def calibrate(
     most = gammaincinv(episodes + 1, _SURE) * lasting
     shares = float(least / len(ends)), float(min(most / len(ends), 1))
     test = FalseAlarms(rate, len(ends), int(alarms.sum()), episodes, *shares)
-    return scale_from(every), _quantile(scores, rate, separate), test
+    divisors, threshold = limits_from(every)
+    return scale_from(every) * divisors[family], threshold, test
 
 
 def _tail(rate: float, separate: float) -> float:

@@ -21,7 +21,7 @@ from ifonly.models.targets import clocks, healthy_among, plain
 from ifonly.progress import Progress
 from ifonly.text import counted
 
-USUAL_FALSE_ALARMS = 0.005
+USUAL_FALSE_ALARMS = 0.002
 MOST_CHANNELS = 2000
 _MOST_FALSE_ALARMS = 0.2
 _FEWEST_ROWS, _FEWEST_LENGTHS = 60, 3
