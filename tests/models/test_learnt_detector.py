@@ -151,6 +151,16 @@ def test_wander_is_normal_but_leaving_the_channel_that_is_followed_is_not():
     assert alarms(detector, later.assign(air=later.air + 900, bearing=later.bearing + 900)) == 1
 
 
+def test_a_wind_that_swings_through_north_is_steady():
+    def with_wind(seed, mean=0):
+        table = pump(2000, seed)
+        return table.assign(wind_direction=(mean + 5 * table.pop("hum")) % 360)
+
+    detector = learnt(with_wind(0))
+    assert alarms(detector, with_wind(1)) < 0.015
+    assert alarms(detector, with_wind(1, mean=30)) > 0.9
+
+
 def test_the_threshold_allows_for_how_units_differ():
     def fleet(seeds):
         tables = [pump(150, seed).assign(unit=seed) for seed in seeds]

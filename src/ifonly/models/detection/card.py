@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 
+from ifonly.data.clock import Clock
 from ifonly.data.limits import LONGEST_WINDOW
 from ifonly.errors import listing
 from ifonly.models.detection.threshold import FalseAlarms
@@ -36,6 +37,7 @@ class DetectorCard:
     physical_units: tuple[str, ...]
     length: Annotated[int, msgspec.Meta(ge=2, le=LONGEST_WINDOW)]
     step: float | None  # between samples, in seconds if the times were dates
+    clock: Clock | None  # the table's, if it had opening hours
     unit: str | None  # the table's columns
     time: str | None
     ignored: dict[str, str]  # channels that it takes but never reads, and why

@@ -1,16 +1,18 @@
 """Learning a monitor and its threshold from the rows of normal running."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ifonly.data.angles import Directions
 from ifonly.data.stretches import Stretches
 from ifonly.errors import IfonlyError
 from ifonly.models.detection.frame import Frame
 from ifonly.models.detection.hidden_faults import Suspect, find_suspects, rows_of
 from ifonly.models.detection.history import History
-from ifonly.models.detection.monitor import Monitor, held_out_signs
+from ifonly.models.detection.monitor import Monitor, held_out_signs, unwrapped
 from ifonly.models.detection.predictor import Predictor, fit_predictors
 from ifonly.models.detection.roles import wild_rows
 from ifonly.models.detection.signs import Layout, spans_for
@@ -36,9 +38,14 @@ class _Fit(NamedTuple):
 
 
 def learn(
-    stretches: Stretches, settings: Sequence[int] | None, rate: float, progress: Progress
+    stretches: Stretches,
+    directions: Directions,
+    settings: Sequence[int] | None,
+    rate: float,
+    progress: Progress,
 ) -> Learnt:
     """`settings` are positions, or None to find them. `rate` is that of false alarms."""
+    stretches = replace(stretches, rows=unwrapped(stretches.rows, directions))
     history, length = History.of(stretches), stretches.length
     stage, fits = "Learning normal running", _TRIMMINGS + 2
     progress(stage, 0, fits)
@@ -64,7 +71,8 @@ def learn(
         )
     scale, threshold, test = calibrate(fit.layout, sizes, history.fold[ends], ends, length, rate)
     progress(stage, fits, fits)
-    return Learnt(Monitor(fit.frame, fit.predictor, fit.spans, scale), threshold, test, suspects)
+    monitor = Monitor(fit.frame, fit.predictor, fit.spans, scale, directions.table)
+    return Learnt(monitor, threshold, test, suspects)
 
 
 def _fit(history: History, frame: Frame) -> _Fit:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ifonly.data.angles import Directions
 from ifonly.models.detection.frame import Frame
 from ifonly.models.detection.history import History
 from ifonly.models.detection.predictor import Predictor
@@ -22,6 +23,7 @@ class Monitor:
     predictor: Predictor
     spans: np.ndarray
     scale: np.ndarray  # (signs,)
+    angles: np.ndarray  # the table of the channels that are `Directions`
 
     @cached_property
     def layout(self) -> Layout:
@@ -35,12 +37,18 @@ class Monitor:
         for start in range(0, len(windows), size):
             block = np.ascontiguousarray(windows[start : start + size, :, -steps:].swapaxes(1, 2))
             # One long run: the rows that see the window before theirs are not used.
-            traces = _traces(self.frame, self.predictor, block.reshape(-1, block.shape[2]))
+            rows = unwrapped(block.reshape(-1, block.shape[2]), Directions(self.angles))
+            traces = _traces(self.frame, self.predictor, rows)
             surprises, levels, moved = (trace.reshape(len(block), steps, -1) for trace in traces)
             latest = surprises[:, -span:], levels[:, -_LEVEL_STEPS:], moved[:, -span:]
             sizes = self.layout.sizes(measure(self.frame, self.spans, *latest))
             scores[start : start + size] = score_of(sizes / self.scale)
         return scores
+
+
+def unwrapped(rows: np.ndarray, directions: Directions) -> np.ndarray:
+    """Rows whose directions leap only where they seldom point."""
+    return directions.unwrapped(rows[:, :, None])[:, :, 0]
 
 
 def held_out_signs(

@@ -39,7 +39,7 @@ def train_detector(
 ) -> TrainedDetector:
     """`train` with `normal=True`."""
     rate = _checked_rate(false_alarms)
-    windows = _healthy(_within(windows, since, until), healthy)
+    windows = _healthy(_within(windows.measured(), since, until), healthy)
     named = windows.settings or None if settings is None else settings_among(windows, settings)
     ignored = {name: why for name, why in clocks(windows).items() if name not in (named or ())}
     read = [name for name in windows.channels if name not in ignored]
@@ -48,14 +48,16 @@ def train_detector(
             f"There are {counted(len(read), 'channel')} that do not count time, and a detector "
             f"takes 1 to {MOST_CHANNELS:,}. Choose some with --channels."
         )
-    stretches = Stretches.of(windows.with_channels(read))
+    stretches = Stretches.of(taken := windows.with_channels(read))
     if len(stretches.rows) < (fewest := max(_FEWEST_ROWS, _FEWEST_LENGTHS * windows.length)):
         raise IfonlyError(
             f"There are {len(stretches.rows):,} rows of normal running, and windows of "
             f"{windows.length} need at least {fewest:,}. Give more, or a shorter --length."
         )
     stated = None if named is None else [read.index(name) for name in named]
-    monitor, threshold, test, suspects = learn(stretches, stated, rate, progress)
+    monitor, threshold, test, suspects = learn(
+        stretches, taken.directions(), stated, rate, progress
+    )
 
     def names(positions: np.ndarray) -> tuple[str, ...]:
         return tuple(read[i] for i in positions)
@@ -67,6 +69,7 @@ def train_detector(
         physical_units=windows.physical_units,
         length=windows.length,
         step=step_of(windows),
+        clock=windows.clock if windows.clock and windows.clock.hours else None,
         unit=None if windows.unit_ids is None else windows.unit_name,
         time=None if ends is None or windows.time_name == "row" else windows.time_name,
         ignored=ignored,
