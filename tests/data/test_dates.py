@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from ifonly import IfonlyError, Windows, read_table
+from ifonly import IfonlyError, Panel, Windows, read_table
 
 
 @pytest.fixture
@@ -106,3 +106,57 @@ def test_times_that_a_zone_cannot_place(read):
     table = read(["2024-10-27 01:30", "2024-10-27 02:30"], timezone="Europe/Berlin")
     assert table.time.isna().tolist() == [False, True]
     assert "twice" in table.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "first"),
+    [
+        *[
+            (header, [1706745600 * scale, 1706745660 * scale], "2024-02-01T00:00Z")
+            for header in ("ts", "created_at")
+            for scale in (1, 10**3, 10**6, 10**9)
+        ],
+        ("time_ms", [1706745600500, 1706745660500], "2024-02-01T00:00:00.5Z"),
+        ("time", [2024020106, 2024020107], "2024-02-01 06:00"),
+        ("TIMESTAMP_START", [202402010630, 202402010700], "2024-02-01 06:30"),
+        ("time", ["20240201T063000", "20240201T070000"], "2024-02-01 06:30"),
+        ("time", ["2024-02-01 06:00:00 CET", "2024-02-01 07:00:00 CET"], "2024-02-01T05:00Z"),
+        ("time", ["13.02.2024 06:00 (UTC+1)", "13.02.2024 07:00 (UTC+1)"], "2024-02-13T05:00Z"),
+        ("time", ["2024-10-27 02:30 CEST", "2024-10-27 02:00 CET"], "2024-10-27T00:30Z"),
+        ("time", ["2024-02-01 06:00 IST", "2024-02-01 07:00 IST"], "2024-02-01 06:00"),
+        (
+            "time",
+            ["Thu Feb  1 06:00:00 EST 2024", "Thu Feb  1 07:00:00 EST 2024"],
+            "2024-02-01T11:00Z",
+        ),
+        ("week", [202351, 202352, 202401], "2023-12-18"),
+        ("period", [202351, 202352, 202401], "2023-12-18"),
+        ("when", ["2023-W51", "2023-W52", "2024-W01"], "2023-12-18"),
+        ("when", ["2023Q4", "2024Q1"], "2023-10-01"),
+        ("year;month;day", ["2024;2;1", "2024;2;2"], "2024-02-01"),
+        ("start;end", ["2024-02-01;2024-02-02", "2024-02-02;2024-02-03"], "2024-02-01"),
+    ],
+)
+def test_whatever_is_known_as_a_time_is_the_time(read, header, cells, first):
+    panel = Panel.from_table(read(cells, header))
+    assert (panel.times[0], panel.channels) == (pd.Timestamp(first), ("x",))
+    assert panel.rows.tolist() == list(range(len(cells))) and not panel.gaps.any()
+
+
+@pytest.mark.parametrize(
+    "header", ["minute", "time_s", "t_ms", "Elapsed Time (h)", "elapsedSeconds"]
+)
+def test_time_since_a_start_is_no_channel(read, header):
+    panel = Panel.from_table(read([0, 5, 10], header))
+    assert (panel.times.tolist(), panel.channels) == ([0, 5, 10], ("x",))
+
+
+def test_a_meter_is_no_time(read):
+    assert read([1706745600, 1706745660, 1706745999, 1706747000], "energy").energy[0] == 1706745600
+
+
+def test_times_of_day_run_on_within_each_unit(read):
+    day = ["08:00", "12:00", "16:00", "08:00"]
+    table = read([f"{pump};{clock}" for pump in "ab" for clock in day], "pump;logged")
+    assert (table.logged / 3600).tolist() == [8, 12, 16, 32] * 2
+    assert read(["00:00:01", "00:00:00", "23:59:59"]).time.tolist() == [86401, 86400, 86399]

@@ -22,6 +22,8 @@ def read(tmp_path):
         (20 + 5 * NOISE, [-200] * 30),
         (20 + 5 * NOISE, [-200]),
         (np.exp(5 + NOISE), [-200] * 3),
+        (20 + 5 * NOISE, [-7999]),
+        (np.linspace(0, 360, 300), [999, 999]),
         (20 + 5 * NOISE, [-999.25, -9999, 32767]),
         (20 + 5 * NOISE, [999.9, 999.9]),
         (20 + 5 * NOISE, [np.inf, 3.4e38]),
@@ -74,3 +76,24 @@ def test_the_user_has_the_last_word(read):
     table = read(missing=["0"], x=x)
     np.testing.assert_array_equal(table.x[:3], [-200, -200, np.nan])
     assert "look like codes: -200" in table.attrs["notes"][1]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"x": np.r_[[-100] * 150, np.linspace(0, 100, 150)]},
+        {"x": np.r_[[-200] * 150, np.linspace(0, 100, 150)]},
+        {"power": np.r_[[-200] * 30, 20 + NOISE[30:]]},
+        {f"p{n}": np.r_[[-100] * 150, np.linspace(0, 30 * n, 150)] for n in (2, 3)},
+        {"x": np.r_[[999] * 5, np.linspace(499, 649, 295).round()]},
+        {"x": np.r_[[999] * 5, np.resize([199, 229, 249], 295)]},
+        {"price": np.r_[[999] * 5, 100 + 5 * NOISE[5:]], "x": np.r_[[999] * 5, 900 + NOISE[5:]]},
+    ],
+)
+def test_a_value_that_only_stands_apart_is_kept(read, columns):
+    assert not read(**columns).isna().any(axis=None)
+
+
+def test_one_value_across_unrelated_columns_is_a_code(read):
+    table = read(temp=np.r_[-100, -100, 20 + NOISE], rpm=np.r_[-100, 1500 + 9 * NOISE, -100])
+    assert table.isna().sum().tolist() == [2, 2]

@@ -100,3 +100,45 @@ def test_a_panel_has_a_channel_for_each_tag(tmp_path):
     panel = read_panel(tmp_path / "log.csv")
     assert (panel.channels, str(panel.clock), panel.source) == (("a", "b"), "5min", "log.csv")
     assert panel.numbers(["b"]).ravel().tolist() == [1, 4, 7]
+
+
+HOURS = minutes(*range(0, 72 * 60, 60))
+
+
+@pytest.mark.parametrize("name", ["sales", "x"])
+def test_counts_are_averaged_or_added_up(read, name):
+    counts = np.resize([0, 1, 4, 2, 3, 0], 72)
+    assert read({"time": HOURS, name: counts}, resample="1D")[name].tolist() == [10 / 6] * 3
+    for how, value in {"sum": 40, "max": 4, "last": 0}.items():
+        for aggregate in (how, f"{name.upper()}={how}", {name: how}):
+            table = read({"time": HOURS, name: counts}, resample="1D", aggregate=aggregate)
+            assert table[name].tolist() == [value] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "odd"),
+    [("fault", 0, 1), ("x", 0, 7), ("x", 1, 0), ("x", False, True), ("state", "ok", "worn")],
+)
+def test_a_brief_flag_survives(read, name, usual, odd):
+    cells = [odd if hour == 30 else usual for hour in range(72)]
+    assert read({"time": HOURS, name: cells}, resample="1D")[name].tolist() == [usual, odd, usual]
+
+
+def test_a_total_is_not_held_across_a_gap(read):
+    log = {"time": minutes(0, 1, 2, 3, 5, 6), "n": [1, 2, 3, 4, 5, 6], "x": 0.5}
+    table = read(log, resample="1min", aggregate="n=sum")
+    np.testing.assert_array_equal(table.n, [1, 2, 3, 4, np.nan, 5, 6])
+
+
+@pytest.mark.parametrize("swing", [[355, 5], [350.5, 13.5]])
+def test_angles_wrap(read, swing):
+    table = read({"time": HOURS, "wind_dir": np.resize(swing, 72)}, resample="1D")
+    assert table.wind_dir.tolist() == pytest.approx([(sum(swing) - 360) / 2] * 3)
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "words"), [("x=total", "Choose from"), ("y=sum", "Unknown"), ("s=sum", "numbers")]
+)
+def test_unclear_aggregates_are_refused(read, aggregate, words):
+    with pytest.raises(IfonlyError, match=words):
+        read({"time": HOURS, "x": 1, "s": "a"}, resample="1D", aggregate=aggregate)

@@ -79,7 +79,7 @@ def test_a_zip_with_several_files_asks_which(tmp_path):
 RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
 
-def write_workbook(path, sheets):
+def write_workbook(path, sheets, merged=()):
     def cell(value):
         if isinstance(value, str):
             return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
@@ -92,7 +92,9 @@ def write_workbook(path, sheets):
             target = f'Type="{RELATIONS}/worksheet" Target="worksheets/{n}.xml"'
             links += f'<Relationship Id="s{n}" {target}/>'
             data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            sheet = f"<worksheet><sheetData>{data}</sheetData></worksheet>"
+            merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+            data = f"<sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells>"
+            sheet = f"<worksheet>{data}</worksheet>"
             book.writestr(f"xl/worksheets/{n}.xml", sheet)
         root = f'<Relationship Id="w" Type="{RELATIONS}/officeDocument" Target="xl/workbook.xml"/>'
         book.writestr("_rels/.rels", f"<Relationships>{root}</Relationships>")
@@ -111,6 +113,20 @@ def test_workbooks(tmp_path):
     with pytest.raises(IfonlyError, match=r"holds 'About', 'Pump'\. Choose a sheet"):
         read_table(tmp_path / "book.xlsx")
     pd.testing.assert_frame_equal(read_table(tmp_path / "book.xlsx", sheet="pump"), EXPECTED)
+
+
+def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
+    rows = [
+        ["machine", "cycle", "x"],
+        [1.125, 1, 0.5],
+        ["", 2, 1.125],
+        ["007", 1, 2.5],
+        ["", 2, 3.5],
+    ]
+    write_workbook(tmp_path / "book.xlsx", {"Log": rows}, merged=["A2:A3", "A4:A5"])
+    table = read_table(tmp_path / "book.xlsx")
+    assert table.machine.tolist() == ["1.125", "1.125", "007", "007"]
+    assert table.x.tolist() == [0.5, 1.125, 2.5, 3.5]
 
 
 def test_parquet_keeps_a_time_index(tmp_path):

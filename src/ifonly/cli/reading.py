@@ -32,13 +32,16 @@ class Reading:
         Put the rows on a regular grid with this step, such as 10min, or 1 for cycle numbers.
     max_gap
         The longest gap that --resample fills, such as 1h. By default three steps.
+    aggregate
+        What --resample keeps of a step: mean, sum, max, min or last, for all numbers or by
+        column, as in sales=sum,fault=max. By default the mean, but flags and states are kept.
     timezone
         The zone of the file's clock, such as Europe/Berlin, so that a clock change is no gap.
     sample_rate
         Samples per second, for a signal without a time column. Where a folder's files
         differ, name the exceptions, as in 12000,Normal*=48000. All come down to the lowest.
     sheet
-        The sheet of a workbook, or the file in a zip archive.
+        The sheet of a workbook, or the file in a zip or tar archive.
     separator
         The character between cells, or tab or space, if it is not found.
     encoding
@@ -50,6 +53,7 @@ class Reading:
     missing: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     resample: str | None = None
     max_gap: str | None = None
+    aggregate: str | None = None
     timezone: str | None = None
     sample_rate: str | None = None
     sheet: str | None = None

@@ -142,7 +142,8 @@ def _channels(panel: Panel, asked: Sequence[str] | None, label: Any, notes: list
     table = panel.table
     if asked is None:
         names = [name for name in panel.channels if name != label]
-        if others := [n for n in table if n not in (*names, panel.unit, panel.time, label)]:
+        used = {*names, panel.unit, panel.time, label, *panel.info.other_times}
+        if others := [name for name in table if name not in used]:
             notes.append(f"Not channels, as they hold no numbers: {listing(others)}.")
     else:
         asked = [asked] if isinstance(asked, str) else asked

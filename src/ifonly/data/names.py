@@ -24,7 +24,8 @@ _ROLES: dict[Role, str] = {
     r"|cycles?|week|step|ts|zeitstempel|yearweek|(unix|posix|epoch)(time(stamp)?)?",
     "clock": r"time|uhrzeit|zeit|heure|hora",
     "hour": r"hr|hour",
-    "tag": r"(tag|var|variable|signal|sensor|channel|point|parameter|metric)(name|id)?",
+    "tag": r"(tag|var|variable|signal|sensor|channel|point|parameter|metric|node|field"
+    r"|entity|topic|datapoint|messstelle)(name|id)?",
     "value": r"(var|tag)?value|val|reading|wert",
     "quality": r"quality|status",
     "label": r"label|class|(is)?(fault|failure|failed|anomaly|alarm)(type)?|condition|health"

@@ -119,10 +119,11 @@ class Panel:
         if clock.hours:
             zone = f" in {clock.local}" if clock.local else ""
             notes.append(f"The rows keep to {clock.hours}{zone}, so the time between is no gap.")
+        keys = {unit, time, *info.other_times}
         channels = tuple(
             name
             for name, dtype in table.dtypes.items()
-            if dtype.kind in "biuf" and name not in (unit, time) and table[name].notna().any()
+            if dtype.kind in "biuf" and name not in keys and table[name].notna().any()
         )
         return cls(
             table=table,

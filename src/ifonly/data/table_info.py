@@ -20,9 +20,11 @@ class TableInfo:
     unit: Any = None  # the columns that the format defines
     time: Any = None
     other_times: list[str] = field(default_factory=list)  # numbers that tell the time again
+    codes: list[float] = field(default_factory=list)  # the format's own for a missing reading
     settings: list[str] = field(default_factory=list)
     sample_rate: float | None = None
     tags: tuple[str, str] | None = None  # the columns of names and values, in a long form
+    held: bool = False  # a log of changes: each value holds until the next row
     recording: bool = False  # a sampled signal, even if its rate is not stated
     rate_in_doubt: str | None = None  # a file whose length hints at another rate than the rest
 
@@ -34,8 +36,7 @@ class TableInfo:
     def shown_on(self, table: pd.DataFrame) -> pd.DataFrame:
         """`table`, with what is known in its `attrs`."""
         known = {name: value for name, value in vars(self).items() if value not in (None, "", [])}
-        if not self.recording:
-            del known["recording"]
+        known = {name: value for name, value in known.items() if value is not False}
         table.attrs = known | {"notes": self.notes}
         return table
 

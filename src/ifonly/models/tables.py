@@ -12,6 +12,7 @@ from ifonly.data.io.archives import check_no_layout, is_archive, read_windows
 from ifonly.data.io.tables import read_table
 from ifonly.data.names import plays
 from ifonly.data.panel import Panel
+from ifonly.data.table_info import explained_by
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError, listing
 from ifonly.models.signature import Signature, is_unnamed
@@ -102,22 +103,11 @@ def read_for(own: Signature, path: PathLike, layout: Layout | None, **options: A
     named = {name: options.pop(name, None) for name in ("unit", "time")}
     cutting = {name: options.pop(name, None) for name in _CUTTING}
     options.setdefault("wide", True)
-    if options.get("resample") and (own.unit or own.time):
-        table = _resampled(own, path, named, options)
-    else:
-        table = read_table(path, **named, **options)
-    windows = cut_for(own, table, **named, **cutting, **of_tables)
-    return windows.replace(left_out=(*table.attrs["notes"], *windows.left_out))
-
-
-def _resampled(own: Signature, path: PathLike, named: Any, options: Any) -> pd.DataFrame:
-    """By the model's unit and time columns, or by those of them that the file has."""
-    try:
-        columns = {"unit": named["unit"] or own.unit, "time": named["time"] or own.time}
-        return read_table(path, **columns, **options)
-    except IfonlyError:
-        plain = read_table(path, **options | {"resample": None, "max_gap": None})
-        return read_table(path, **_unit_and_time(own, plain, **named), **options)
+    expected = own.unit, own.time
+    table = read_table(path, **named, label=cutting["label"], expected=expected, **options)
+    with explained_by(notes := table.attrs["notes"]):
+        windows = cut_for(own, table, **named, **cutting, **of_tables)
+    return windows.replace(left_out=(*notes, *windows.left_out))
 
 
 def _unit_and_time(own: Signature, table: pd.DataFrame, unit: Any, time: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Files that hold windows already cut: the UCR and UEA archives' formats, and NumPy's."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, Literal
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data import limits
+from ifonly.data.io.ids import stays_text
 from ifonly.data.io.packing import DAMAGE, check_zip
 from ifonly.data.io.signals import Rates, parse_rates
 from ifonly.data.io.tables import read_panel
@@ -76,7 +78,7 @@ def read_windows(
     path = Path(path)
     if not is_archive(path, length):
         check_no_layout(layout)
-        panel = read_panel(path, sample_rate=sample_rate, **options)
+        panel = read_panel(path, label=label, sample_rate=sample_rate, **options)
         stride = "auto" if stride is None else stride
         with explained_by(panel.info.notes):
             cut = Windows.from_table(
@@ -170,7 +172,10 @@ def _stacked(cases: list[list[np.ndarray]]) -> np.ndarray:
 def _typed(labels: list[str]) -> np.ndarray | None:
     if not labels:
         return None
-    try:
-        return whole(pd.Series(np.array(labels, float))).to_numpy()
-    except ValueError:
-        return np.array(labels)
+    with suppress(ValueError):
+        numbers = whole(pd.Series(np.array(labels, float)))
+        # The archives write their classes in any form of number, 1.0000000e+00 included.
+        spelt = pd.Series([label for label in labels if "e+" not in label], dtype=str)
+        if not stays_text(spelt, "label"):
+            return numbers.to_numpy()
+    return np.array(labels)

@@ -13,6 +13,7 @@ Decimal = Literal["point", "comma"]
 NO_READING = frozenset(
     {"", "-", "--", "---", "?", "na", "n/a", "nan", "-nan", "nat", "<na>", "null", "none", "#n/a"}
     | {"bad", "bad input", "no data", "i/o timeout", "comm fail", "shutdown", "error"}
+    | {"unavailable", "calc failed", "scan off", "not connect", "pt created", "intf shut"}
 )
 """Words that stand for a missing number. In a column of text they stay text."""
 
@@ -28,12 +29,18 @@ _RESPELLINGS = [
     (r"^\((.*)\)$", r"-\1"),
     (r"^(.+)-$", r"-\1"),
 ]
+_ERROR = re.compile(r"#-\d+|#[\w/]+[!?]|##+|-?1\.#[A-Z]+0*|Err:\d+")
 _NUMBER_LIKE = re.compile(rf"[-+−({SIGNS} ]*[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?[-){SIGNS} ]*")
 
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Missing cells stay missing, which pandas 2 would spell out."""
     return cells.astype(str).where(cells.notna())
+
+
+def is_no_reading(cell: str) -> bool:
+    """Whether a cell is one of those words, or an error such as #DIV/0! or #-1."""
+    return cell.casefold() in NO_READING or bool(_ERROR.fullmatch(cell))
 
 
 def looks_numeric(cell: str) -> bool:
@@ -56,6 +63,8 @@ def to_numbers(cells: pd.Series, mark: Decimal | None, name: str) -> pd.Series:
 
     `mark` is the file's decimal mark, for a column that does not show its own.
     """
+    codes, distinct = pd.factorize(cells)  # Most cells recur, and each is read once.
+    rows, cells = cells.index, pd.Series(distinct, dtype=str)
     plain = _plain(cells)
     shown = _shown(plain)
     if len(shown) == 1:
@@ -70,7 +79,29 @@ def to_numbers(cells: pd.Series, mark: Decimal | None, name: str) -> pd.Series:
         fitting = plain[plain.str.fullmatch(_FORMS[each], na=False)]
         digits = fitting.str.replace("," if each == "point" else ".", "").str.replace(",", ".")
         numbers[fitting.index] = digits.astype(float)
-    return numbers
+    return numbers.reindex(codes).set_axis(rows)
+
+
+def mixes_thousands(cells: pd.Series) -> bool:
+    """Whether whole numbers stand beside such as 1.020, as they do where that is a thousand."""
+    distinct = pd.Series(cells.dropna().unique(), dtype=str)
+    bare = distinct.str.fullmatch(r"\s*-?[1-9]\d{0,2}\s*").any()
+    return bool(bare) and len(reads_both_ways(distinct)) > 0
+
+
+def sign_of(cells: pd.Series, name: str) -> str | None:
+    """The currency or percent sign that texts carry, which is their unit."""
+    distinct = pd.Series(cells.dropna().unique(), dtype=str)
+    signs = [sign for sign in SIGNS if distinct.str.contains(sign, regex=False).any()]
+    if len(signs) > 1:
+        raise IfonlyError(f"{name!r} mixes {' and '.join(signs)}. Use one unit throughout.")
+    shares = distinct[distinct.str.fullmatch(r"\s*-?0?[.,]\d*[1-9]\d*\s*")]
+    if signs == ["%"] and len(shares):
+        raise IfonlyError(
+            f"{name!r} has percentages and also {shares.iloc[0]!r}, which may be a share or a "
+            "percentage. Write them all one way."
+        )
+    return signs[0] if signs else None
 
 
 def _plain(cells: pd.Series) -> pd.Series:

@@ -8,27 +8,37 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.clock import show_time
+from ifonly.data.io import time_numbers
 from ifonly.data.io.stamps import DateOrder, to_clock, to_stamps
-from ifonly.data.names import named_for, plays
+from ifonly.data.names import named_for, plays, time_unit
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError
 from ifonly.text import counted
 
-_SPREADSHEET_DAYS = (29_221, 55_153)  # 1980 to 2050
+_DAY_SECONDS = 86_400
+_LONGEST_SETBACK = 3600  # A clock that goes further back has passed midnight.
+_DATED_NAME = r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)"
 
 
 def read_dates(
-    table: pd.DataFrame, info: TableInfo, order: DateOrder | None, unit: Any, time: Any
-) -> None:
-    """Turn columns of dates into datetimes, and join a time of day to its date."""
+    table: pd.DataFrame, info: TableInfo, order: DateOrder | None, spared: list[Any], time: Any
+) -> bool:
+    """Turn columns of dates into datetimes, join a time of day to its date, and choose the time.
+
+    Gives whether that is a time of day alone, which `pass_midnights` must complete.
+    """
     days: list[Any] = []  # Columns of dates without times.
     clocks = {}
-    for name in [name for name in table if name != unit]:
+    names = [name for name in table if name not in spared]
+    for name in sorted(names, key=lambda name: table[name].dtype.kind in "iuf"):
         cells, stamps = table[name], None
         if cells.dtype.kind == "M":
             stamps = cells
-        elif cells.dtype.kind in "if" and (name == time or plays(name, "time")):
-            stamps = _from_numbers(cells, info.notes)
+        elif cells.dtype.kind in "iuf":
+            named = name == time or plays(name, "time") or time_unit(name) is not None
+            first = name == names[0] and time is None and not _dated(table)
+            if named or time_numbers.may_be_dates(cells, first):
+                stamps = time_numbers.from_numbers(cells, info.notes, hinted=named)
         elif pd.api.types.infer_dtype(cells) == "string":
             clock = to_clock(cells)
             # 10.03.04 is a date, unless the table has one already or calls this its time.
@@ -40,6 +50,10 @@ def read_dates(
             table[name] = stamps
             if stamps.dt.tz is None and (stamps.dropna().dt.normalize() == stamps.dropna()).all():
                 days.append(name)
+    usual = [name for name in named_for("time", names) if name not in clocks]
+    if time is None and info.time is None and not _dated(table) and not usual:
+        time_numbers.join_calendar(table, info)
+        days += ["date"] * (info.time == "date" and bool(clocks))
     for day, (name, clock) in zip(days, clocks.items(), strict=False):
         kept, gone = (name, day) if name == time else (day, name)
         table[kept] = table[day] + clock
@@ -47,16 +61,67 @@ def read_dates(
         info.notes.append(
             f"Joined the date in {day!r} and the time of day in {name!r} as {kept!r}."
         )
-    if not any(dtype.kind == "M" for dtype in table.dtypes):
-        for name in [name for name in clocks if name == time or plays(name, "clock")]:
-            seconds = clocks[name].dt.total_seconds()
-            table[name] = seconds + 86_400 * (seconds.ffill().diff() < -43_200).cumsum()
-            info.physical_units[name] = "s"
-            info.notes.append(f"Read {name!r} as seconds since the first midnight.")
     for day, hour in zip(days[len(clocks) :], named_for("hour", table.columns), strict=False):
         if table[hour].isin(range(24)).all() and table[day].duplicated().any():
             table[day] += pd.to_timedelta(table[hour], unit="h").dt.as_unit("us")
             info.notes.append(f"Added the hour in {hour!r} to the date in {day!r}.")
+            info.other_times = [*info.other_times, hour]
+    lone = [
+        name for name in clocks if name == time or (time is None and ":" in _first(table, name))
+    ]
+    lone = named_for("clock", [name for name in clocks if time in (None, name)]) or lone
+    if lone and not _dated(table) and (time or plays(lone[0], "clock") or not usual):
+        table[lone[0]] = clocks[lone[0]].dt.total_seconds()
+        info.time, info.physical_units[lone[0]] = lone[0], "s"
+        return True
+    _choose_time(table, info, time, bool(usual))
+    return False
+
+
+def pass_midnights(table: pd.DataFrame, info: TableInfo, series: list[Any], files: bool) -> None:
+    """Count the days in each series' times of day, from the date in its file's name if any."""
+    time = info.time
+    owners = [table[name] for name in series] or np.zeros(len(table))
+    moves = table[time].groupby(owners).ffill().groupby(owners).diff()
+    around = (moves + _DAY_SECONDS / 2) % _DAY_SECONDS - _DAY_SECONDS / 2
+    way = -1 if (around < 0).sum() > (around > 0).sum() else 1
+    days = (way * moves < -_LONGEST_SETBACK).groupby(owners).cumsum()
+    days = days if way > 0 else days.groupby(owners).transform("max") - days
+    table[time] += _DAY_SECONDS * days
+    if files:
+        parts = table["file"].str.extract(_DATED_NAME).set_axis(["year", "month", "day"], axis=1)
+        if (dates := pd.to_datetime(parts.astype(float), errors="coerce")).notna().all():
+            table[time] = (dates + pd.to_timedelta(table[time], unit="s")).dt.round("us")
+            del info.physical_units[time]
+            info.notes.append(
+                f"Joined the date in each file's name and the time of day in {time!r}."
+            )
+            return
+    info.notes.append(f"Read {time!r} as seconds since the first midnight.")
+
+
+def _dated(table: pd.DataFrame) -> list[Any]:
+    return [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+
+
+def _first(table: pd.DataFrame, name: Any) -> str:
+    return str(table[name].dropna().iloc[0]) if name in table else ""
+
+
+def _choose_time(table: pd.DataFrame, info: TableInfo, time: Any, usual: bool) -> None:
+    """Among several columns of dates the finest, and without any, one that counts time."""
+    dated, elapsed = _dated(table), time_numbers.elapsed_columns(table)
+    if time is None and info.time is None and "ds" not in table:
+        dated = named_for("time", dated) or dated
+        if len(dated) > 1 or (elapsed and not dated and not usual):
+            info.time = max(dated or elapsed, key=lambda name: table[name].nunique())
+            info.notes.append(f"Took {info.time!r} as the column of times; --time names another.")
+    chosen = time or info.time
+    if chosen in elapsed and time_unit(chosen) == "s" and 0 < table[chosen].diff().median() <= 0.1:
+        info.physical_units.setdefault(chosen, "s")  # a sampled signal
+    # Beside the time, "hours" may be a machine's running hours, which are a reading.
+    again = [name for name in elapsed if name != chosen and re.match("(?i)t|elapsed", name)]
+    info.other_times = [*info.other_times, *again]
 
 
 def set_zone(table: pd.DataFrame, info: TableInfo, zone: str, unit: Any) -> None:
@@ -97,29 +162,3 @@ def set_zone(table: pd.DataFrame, info: TableInfo, zone: str, unit: Any) -> None
                     "clocks passed that hour twice, and the file does not show which is meant."
                 )
         table[name] = placed
-
-
-def _from_numbers(cells: pd.Series, notes: list[str]) -> pd.Series | None:
-    low, high = cells.min(), cells.max()
-    if not cells.count() or re.search(r"(?i)cycle|step", cells.name):
-        return None
-    for form, first, last in (("%Y%m%d", 19000101, 21001231), ("%Y%m", 190001, 210012)):
-        if first <= low <= high <= last and (cells.dropna() % 1 == 0).all():
-            stamps = pd.to_datetime(cells.astype("Int64").astype(str), format=form, errors="coerce")
-            if stamps.count() == cells.count() and not re.search(r"(?i)week", cells.name):
-                notes.append(f"Read {cells.name!r} as dates, with the year first.")
-                return stamps.dt.as_unit("us")
-    for unit, scale in (("s", 1), ("ms", 1e3)):
-        if 1e9 * scale <= low <= high <= 2.5e9 * scale:
-            notes.append(f"Read {cells.name!r} as Unix time, in UTC.")
-            return pd.to_datetime(cells, unit=unit, utc=True).dt.round("us").dt.as_unit("us")
-    first, last = _SPREADSHEET_DAYS
-    if not first <= low <= high <= last:
-        return None
-    if re.search(r"(?i)dat[eu]|^ds$", cells.name):
-        notes.append(f"Read {cells.name!r} as a spreadsheet's day numbers.")
-        return pd.to_datetime(cells, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
-    notes.append(
-        f"{cells.name!r} stays numeric. If it counts a spreadsheet's days, call it 'date'."
-    )
-    return None

@@ -1,21 +1,19 @@
 """Delimited text, from its bytes to columns of numbers and text."""
 
-import csv
 import re
 import warnings
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import chardet
-import clevercsv
 import pandas as pd
 
 from ifonly.data import limits
-from ifonly.data.io import cells, trimming, turbofan
+from ifonly.data.io import cells, dialects, ids, tags, trimming, turbofan
 from ifonly.data.io.cells import NO_READING, Decimal
-from ifonly.data.io.columns import typed
+from ifonly.data.io.columns import mixed, typed
 from ifonly.data.io.headers import Header, find_header
 from ifonly.data.io.stamps import looks_dated
 from ifonly.data.names import named_for
@@ -26,87 +24,142 @@ from ifonly.text import counted
 
 # A header's few bytes cannot tell one legacy code page from another, so only one is on offer.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_HEAD_BYTES = 2**20
-_HEAD_LINES = 400
 _CHUNK_CELLS = 2**22
 _SPARE_COLUMNS = 4  # Room for the trailing separators and commas of a footer.
-_UNCLEAR_SEPARATOR = "Cannot tell what separates the cells. Give --separator, such as ';' or tab."
 # Before 3.1, pandas gets the last digits of long numbers right only by a parser thrice as slow.
 _ROUNDS_LONG_NUMBERS = pd.__version__.startswith(("2.", "3.0."))
 _LONG_NUMBER = r"[\d.,]{17}|\d[eE][+-]?[1-9]\d"
 _BLANKS = sorted({spell(word) for word in NO_READING for spell in (str, str.upper)} | {"NaN"})
+_CAMPBELL_CODES = [-7999.0]
 
 
-def read_text(
-    path: Path, encoding: str | None, separator: str | None, decimal: Decimal | None
-) -> Contents:
-    """Read a text file of any usual encoding and separator."""
+class NoRowsError(IfonlyError):
+    """A file has nothing below its header, which in a folder is no fault."""
+
+
+@contextmanager
+def opened_text(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+    """A text file of any usual encoding."""
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES + 1)
-    found = chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    if not (encoding := encoding or found):
+        head = file.read(dialects.HEAD_BYTES + 1)
+    found = chardet.detect(head, max_bytes=dialects.HEAD_BYTES, include_encodings=_ENCODINGS)
+    if not (encoding := encoding or found["encoding"]):
         raise IfonlyError(f"{path.name} is not text. Check its suffix, or export it as CSV.")
     try:
         with path.open(encoding=encoding) as stream:
-            return read_stream(stream, separator, decimal)
+            yield stream
     except (UnicodeError, LookupError) as error:
         raise IfonlyError(
             f"Cannot read {path.name} as {encoding} text. Give its --encoding, such as cp1252."
         ) from error
 
 
+def read_text(
+    path: Path,
+    encoding: str | None,
+    separator: str | None,
+    decimal: Decimal | None,
+    stated: ids.Stated,
+) -> Contents:
+    with opened_text(path, encoding) as stream:
+        return read_stream(stream, separator, decimal, stated)
+
+
 def read_stream(
-    stream: IO[str], separator: str | None, decimal: Decimal | None, from_workbook: bool = False
+    stream: IO[str],
+    separator: str | None,
+    decimal: Decimal | None,
+    stated: ids.Stated,
+    from_workbook: bool = False,
 ) -> Contents:
     """Read a table from seekable text. A workbook's numbers say nothing of marks in its text."""
-    lines = _opening_lines(stream)
-    stated = separator is not None
-    separator = _separator(lines, decimal) if separator is None else separator
-    rows, line_counts = _split(lines, separator)
+    lines = dialects.opening_lines(stream)
+    sought = separator is None
+    separator = dialects.find_separator(lines, decimal) if separator is None else separator
+    rows, line_counts = dialects.split_lines(lines, separator)
     if not any(map(any, rows)):
         raise IfonlyError("The file holds no table. Export it again.")
     limits.check_columns(max(map(len, rows)))
     header = find_header(rows)
     body = [row for row in rows[header.start :] if any(row)]
     if not body:
-        raise IfonlyError("The file has column names but no rows. Export it again.")
+        raise NoRowsError("The file has column names but no rows. Export it again.")
     unclear = header.row is None or not header.valued
-    if unclear and not stated and all(re.search(r"[;|\t]", "".join(row)) for row in body[:2]):
-        raise IfonlyError(_UNCLEAR_SEPARATOR)
+    if unclear and sought and all(re.search(r"[;|\t]", "".join(row)) for row in body[:2]):
+        raise IfonlyError(dialects.UNCLEAR_SEPARATOR)
     samples = {place: [row[place] for row in body if place < len(row)] for place in header.valued}
-    sample = pd.Series([cell for column in samples.values() for cell in column], dtype=str)
+    namings = [ids.naming(name, stated, samples.get(p, ())) for p, name in enumerate(header.names)]
+    measured = [place for place in samples if namings[place] != "id"]
+    sample = pd.Series(sorted({cell for place in measured for cell in samples[place]}), dtype=str)
     mark = decimal or (None if from_workbook else cells.decimal_mark(sample))
-    # The fast parser would take 1.234 for a decimal where it may be, or is, a thousand.
-    doubtful = (mark, separator) in ((None, ";"), ("comma", ","))
-    as_text = doubtful and len(cells.reads_both_ways(sample)) > 0
     precise = _ROUNDS_LONG_NUMBERS and sample.str.contains(_LONG_NUMBER).any()
-
-    stream.seek(0)
     skipped = line_counts[header.start]
-    for _ in range(skipped):
-        stream.readline()
-    chunks = list(_chunks(stream, separator, header, skipped, mark, as_text, precise))
-    notes = _trim(chunks, rows, header)
+
+    def read(numeric: Collection[int]) -> list[pd.DataFrame]:
+        stream.seek(0)
+        for _ in range(skipped):
+            stream.readline()
+        return list(_chunks(stream, separator, header, skipped, mark, numeric, precise))
+
+    # The fast parser would take 1.234 for a decimal where it may be, or is, a thousand.
+    numeric = {place for place in header.valued if not namings[place]}
+    chunks = read(numeric)
+    if (mark is None and separator != ",") or (mark, separator) == ("comma", ","):
+        doubtful = {p for p in numeric if any(_may_be_thousands(chunk[p]) for chunk in chunks)}
+        chunks = read(numeric - doubtful) if doubtful else chunks
+    info = TableInfo(dict(header.units), _trim(chunks, rows, header))
     _check_shifts(chunks, header, skipped)
 
-    columns, units = {}, dict(header.units)
+    columns, worded = {}, {}
+    lost: dict[str, list[str]] = {}
     for place, name in enumerate(header.names):
         pieces = [chunk.pop(place) for chunk in chunks]
         if not name and not any(piece.count() for piece in pieces):
             continue
         name = name or _spare_name(place, header)
-        written = "".join(samples.get(place, ()))
-        column = typed(pieces, name, mark, notes).reset_index(drop=True)
-        fractional = ("," if mark == "comma" else ".") in written
+        own_mark = mark or _likely_mark(pieces, separator, from_workbook)
+        column = typed(pieces, name, own_mark, lost.setdefault(name, []), namings[place])
+        column = column.reset_index(drop=True)
+        if namings[place] == "id" or (namings[place] == "likely id" and column.dtype.kind == "O"):
+            column = ids.filled_down(column)
+        fractional = ("," if mark == "comma" else ".") in "".join(samples.get(place, ()))
         columns[name] = column if fractional else whole(column)
-        if signs := [sign for sign in cells.SIGNS if sign in written]:
-            units.setdefault(name, signs[0])
+        texts = [piece for piece in pieces if piece.dtype.kind == "O"]
+        if texts and len(header.names) <= tags.MOST_COLUMNS:
+            worded[name] = pieces, own_mark
+        if texts and column.dtype.kind == "f" and (sign := cells.sign_of(pd.concat(texts), name)):
+            info.physical_units.setdefault(name, sign)
     table = pd.DataFrame(columns, copy=False)
+    for name in tags.value_columns(table, worded):
+        both = mixed(worded[name][0], name, worded[name][1]).reset_index(drop=True)
+        if tags.typed_by_tag(table, both, name):
+            table[name], lost[name] = both, []
+    info.notes += [note for notes in lost.values() for note in notes]
     if header.row is None:
         if turbofan.is_turbofan(table):
-            return turbofan.named(table, notes)
-        notes.append("Found no row of names, so the columns are numbered.")
-    return table, TableInfo(units, notes)
+            return turbofan.named(table, info.notes)
+        info.notes.append("Found no row of names, so the columns are numbered.")
+    if rows[0][:1] in (["TOA5"], ["TOACI1"]):
+        info.codes, info.other_times = _CAMPBELL_CODES, ["RECORD"] * ("RECORD" in table)
+    return table, info
+
+
+def _may_be_thousands(piece: pd.Series) -> bool:
+    if piece.dtype.kind != "f" or not piece.count():
+        return False
+    sizes = piece.dropna().abs()
+    return bool(((sizes == 0) | sizes.between(1, 1000)).all() and (sizes.round(3) == sizes).all())
+
+
+def _likely_mark(pieces: list[pd.Series], separator: str, from_workbook: bool) -> Decimal | None:
+    """For a file that shows no mark. Programs write three decimals, but then on every number."""
+    texts = [piece for piece in pieces if piece.dtype.kind == "O"]
+    if not texts or separator == ";" or from_workbook:
+        return None
+    text = cells.as_text(pd.concat(texts))
+    if text.str.contains(",", regex=False, na=False).any():
+        return None
+    return None if separator != "," and cells.mixes_thousands(text) else "point"
 
 
 def _trim(chunks: list[pd.DataFrame], rows: list[list[str]], header: Header) -> list[str]:
@@ -132,67 +185,19 @@ def _trim(chunks: list[pd.DataFrame], rows: list[list[str]], header: Header) -> 
     return notes
 
 
-def _opening_lines(stream: IO[str]) -> list[str]:
-    lines, size = [], 0
-    for line in islice(iter(lambda: stream.readline(_HEAD_BYTES), ""), _HEAD_LINES):
-        if len(line) == _HEAD_BYTES:
-            raise IfonlyError(
-                f"A line has over {_HEAD_BYTES:,} characters, which is the limit. "
-                "Export the table with one row for each time."
-            )
-        lines.append(line.replace("\0", ""))
-        size += len(line)
-        if size > _HEAD_BYTES and len(lines) >= 10:
-            break
-    return lines
-
-
-def _separator(lines: list[str], decimal: Decimal | None) -> str:
-    """The character between cells: a space for any run of blanks, a tab for a single column."""
-    body = [line.strip() for line in lines if line.strip()]
-    lone_numbers = len(body) > 1 and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in body[1:])
-    if lone_numbers and ("," not in body[0] or decimal == "comma"):
-        return "\t"
-    sample = "".join([line for line in lines if line.strip()[:1] not in ("", "#")][:150])[: 2**15]
-    dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
-    if dialect is None:
-        raise IfonlyError(_UNCLEAR_SEPARATOR)
-    if dialect.delimiter:
-        return dialect.delimiter
-    last = body[-1].split() if body else []
-    return " " if len(last) > 1 and any(map(cells.looks_numeric, last)) else "\t"
-
-
-def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """Rows of stripped cells, and how many lines come before each."""
-    if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, line_counts = [], [0]
-    try:
-        for row in reader:
-            rows.append([cell.strip() for cell in row])
-            line_counts.append(reader.line_num)
-    except csv.Error as error:
-        raise IfonlyError(
-            f"Cannot read line {reader.line_num}: {error}. Check its quotes."
-        ) from error
-    return rows, line_counts
-
-
 def _chunks(
     stream: IO[str],
     separator: str,
     header: Header,
     skipped: int,
     mark: Decimal | None,
-    as_text: bool,
+    numeric: Collection[int],
     precise: bool,
 ) -> Iterator[pd.DataFrame]:
     """The rows in pieces, so that one odd cell turns only its own piece of a column into text."""
     spare = range(len(header.names), len(header.names) + _SPARE_COLUMNS)
     places = range(spare.stop)
-    valued = {*header.valued, *spare}
+    valued = {*numeric, *spare}
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             reader = pd.read_csv(
@@ -201,7 +206,7 @@ def _chunks(
                 decimal="," if mark == "comma" and separator != "," else ".",
                 names=places,
                 index_col=False,
-                dtype={place: str for place in places if as_text or place not in valued},
+                dtype={place: str for place in places if place not in valued},
                 keep_default_na=False,
                 na_values={place: _BLANKS if place in valued else [""] for place in places},
                 skipinitialspace=True,

@@ -2,11 +2,13 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, takewhile
 from typing import Literal
 
-from ifonly.data.io.cells import NO_READING, looks_numeric
+from ifonly.data.io.cells import NO_READING, is_no_reading, looks_numeric
 from ifonly.data.io.stamps import looks_dated
 from ifonly.data.names import is_unit, split_unit
 
@@ -47,6 +49,8 @@ def find_header(rows: list[list[str]]) -> Header:
     def is_full(index: int) -> bool:
         return 2 * sum(map(bool, rows[index])) > used
 
+    if rows[0][0] == "TOA5" and len(rows) > 3:  # Campbell: station, names, units, processing
+        return Header(1, 4, *name_columns(rows[1], rows[2]), valued)
     clean = [is_full(i) and count(i, "value") > 0 and not count(i, "text") for i in filled]
     run = next((i for i in range(len(clean)) if all(clean[i : i + _CLEAN_RUN])), len(clean))
     # A word that recurs further down its column is a reading, not a name.
@@ -77,7 +81,57 @@ def find_header(rows: list[list[str]]) -> Header:
     start = next((index for index in below if not is_more_header(index)), len(rows))
     unit_rows = [rows[index] for index in below if index < start]
     unit_row = next(filter(_are_units, unit_rows), [""] * width)
+    if levels := _levels(rows, filled, start):
+        top, start, names, unit_row = levels
+        return Header(top, start, *name_columns(names, unit_row), valued)
     return Header(top, start, *name_columns(rows[top], unit_row), valued)
+
+
+def _levels(
+    rows: list[list[str]], filled: list[int], start: int
+) -> tuple[int, int, list[str], list[str]] | None:
+    """A header of several levels: its first row, the first of data, joined names and units.
+
+    pandas writes a row for each level, and then one that names only the index. A spreadsheet
+    writes each group's name once, over the first of its columns.
+    """
+    width = len(rows[0])
+    worded = list(takewhile(lambda i: "value" not in map(_kind, rows[i]), filled))
+    keys = sum(map(bool, rows[worded[-1]])) if len(worded) > 2 else width
+    above = [rows[i] for i in worded[:-1]]
+    if (
+        keys < width
+        and all(rows[worded[-1]][:keys])
+        and all(all(row[keys:]) for row in above)
+        and any(len(set(row[keys:])) < width - keys or not row[0] for row in above)
+    ):
+        levels = [rows[worded[-1]], *([""] * keys + row[keys:] for row in above)]
+        top, start = worded[0], worded[-1] + 1
+    else:
+        places = [i for i in filled if i < start and not _are_units(rows[i])][-2:]
+        if len(places) < 2 or places[1] - places[0] > 1:
+            return None
+        upper, lower = (rows[i] for i in places)
+        used = [place for place in range(width) if upper[place] or lower[place]]
+        if "value" in map(_kind, upper) or not any(upper[1:]):
+            return None
+        for row in (upper, lower):  # One that names the columns by itself needs no other.
+            named = [row[place] for place in used[0 if upper[0] or lower[0] else 1 :]]
+            if all(named) and len(set(named)) == len(named):
+                return None
+        spread = accumulate(upper, lambda last, cell: cell or last)
+        levels = [[group * (place in used) for place, group in enumerate(spread)], lower]
+        top = places[0]
+    units = [row for row in rows[top + 1 : start] if any(row[1:]) and _are_units(row[1:])]
+    if units and len(levels) > 2:
+        levels = [level for level in levels if level[keys:] != units[0][keys:]]
+    names = [join_levels(parts) for parts in zip(*levels, strict=True)]
+    return top, start, names, units[0] if units else [""] * width
+
+
+def join_levels(parts: Iterable[object]) -> str:
+    """Such as "temp_mean"."""
+    return "_".join(filter(None, dict.fromkeys(map(str, parts))))
 
 
 def name_columns(cells: list[str], unit_row: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -101,7 +155,7 @@ def name_columns(cells: list[str], unit_row: list[str]) -> tuple[list[str], dict
 
 @lru_cache(maxsize=4096)
 def _kind(cell: str) -> Kind:
-    if cell.casefold() in NO_READING:
+    if is_no_reading(cell):
         return "blank"
     return "value" if looks_numeric(cell) or looks_dated(cell) else "text"
 

@@ -3,20 +3,28 @@
 import bz2
 import gzip
 import lzma
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import Any
 
 from ifonly.data import limits
+from ifonly.data.io.suffixes import is_data
 from ifonly.errors import IfonlyError, listing, match_name
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-PACKED = (".zip", *_OPENERS)
+_ARCHIVES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+PACKED = (*_ARCHIVES, *_OPENERS)
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def has_members(path: Path) -> bool:
+    """Whether a compressed file can hold several."""
+    return path.suffix.lower() in _ARCHIVES or path.stem.lower().endswith(".tar")
 
 
 @contextmanager
@@ -24,13 +32,13 @@ def unpacked(path: Path, member: str | None) -> Iterator[Path]:
     """Yield a scratch copy of what a compressed file holds, under its own name."""
     with TemporaryDirectory(prefix="ifonly-") as folder:
         try:
-            source, name = _open(path, member)
-            target = Path(folder, Path(name).name)
-            with source, target.open("wb") as copy:
-                while block := source.read(2**22):
-                    limits.check_unpacked(path, copy.tell() + len(block))
-                    copy.write(block)
-        except DAMAGE as error:
+            with _opened(path, member) as (source, name):
+                target = Path(folder, Path(name).name)
+                with target.open("wb") as copy:
+                    while block := source.read(2**22):
+                        limits.check_unpacked(path, copy.tell() + len(block))
+                        copy.write(block)
+        except (*DAMAGE, tarfile.TarError) as error:
             raise IfonlyError(f"Cannot unpack {path}: {error}. Unpack it yourself.") from error
         yield target
 
@@ -48,12 +56,30 @@ def check_zip(path: Path) -> list[str]:
     return [item.filename for item in items if item.file_size]
 
 
-def _open(path: Path, member: str | None) -> tuple[IO[bytes], str]:
-    if opener := _OPENERS.get(path.suffix.lower()):
-        return opener(path), path.stem
-    names = [name for name in check_zip(path) if not Path(name).name.startswith(".")]
-    if member is None and len(names) != 1:
-        raise IfonlyError(f"{path} holds {listing(names) or 'nothing'}. Choose one with --sheet.")
-    name = names[0 if member is None else match_name(member, names, "file in the archive")]
-    with zipfile.ZipFile(path) as archive:
-        return archive.open(name), name
+@contextmanager
+def _opened(path: Path, member: str | None) -> Iterator[tuple[Any, str]]:
+    """The bytes of the file inside, and its name."""
+    if not has_members(path):
+        with _OPENERS[path.suffix.lower()](path) as source:
+            yield source, path.stem
+    elif path.suffix.lower() == ".zip":
+        name = _chosen(path, check_zip(path), member)
+        with zipfile.ZipFile(path) as archive, archive.open(name) as source:
+            yield source, name
+    else:
+        with tarfile.open(path) as tar:
+            names = []
+            for item in tar:
+                limits.check_unpacked(path, item.offset_data + item.size)
+                names += [item.name] * (item.isfile() and item.size > 0)
+            name = _chosen(path, names, member)
+            yield tar.extractfile(name), name
+
+
+def _chosen(path: Path, names: list[str], member: str | None) -> str:
+    if member is not None:
+        return names[match_name(member, names, "file in the archive")]
+    names = [name for name in names if is_data(Path(name))]
+    if len(names) != 1:
+        raise IfonlyError(f"{path} holds {listing(names) or 'no table'}. Choose one with --sheet.")
+    return names[0]

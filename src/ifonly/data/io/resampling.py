@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data import limits
-from ifonly.data.io.signals import hertz, is_continuous
+from ifonly.data.io import aggregates
+from ifonly.data.io.signals import hertz
+from ifonly.data.names import time_unit
 from ifonly.data.roles import parting_columns
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
@@ -15,6 +17,14 @@ from ifonly.text import counted
 
 _FILLED_STEPS = 3
 _FEWEST_FOR_A_RATE = 10
+_IN_WORDS = {
+    "mean": "the mean",
+    "sum": "the sum",
+    "max": "the highest",
+    "min": "the lowest",
+    "last": "the last value",
+    "event": "any unusual value",
+}
 
 
 def resample(
@@ -24,11 +34,11 @@ def resample(
     time: Any,
     step: str | float,
     max_gap: str | float | None,
+    aggregate: aggregates.Aggregates | None,
 ) -> pd.DataFrame:
-    """Average the readings within each step, and hold the last one across a short gap.
+    """Make one value of the readings within each step, and hold the last across a short gap.
 
-    Holding, unlike interpolating, puts nothing from the future into a row. Text, and states
-    such as on and off, take the last value of a step in place of the mean.
+    Holding, unlike interpolating, puts nothing from the future into a row.
     """
     if time is None:
         raise IfonlyError("--resample needs times. Name their column with --time.")
@@ -42,9 +52,9 @@ def resample(
         raise IfonlyError(f"No row has a time in {time!r}. Name another column with --time.")
     placed = placed.sort_values(time, kind="stable")
     dated = placed[time].dtype.kind == "M"
-    in_seconds = dated or info.physical_units.get(time) == "s"
-    size = _span(step, in_seconds, "--resample")
-    longest = None if max_gap is None else _span(max_gap, in_seconds, "--max-gap") / size
+    tick = "s" if dated else info.physical_units.get(time) or time_unit(time)
+    size = _span(step, tick, dated, "--resample")
+    longest = None if max_gap is None else _span(max_gap, tick, dated, "--max-gap") / size
     stamps, origin = placed[time], 0
     if dated:
         stamps = stamps.dt.tz_localize(None) if size >= 86_400 else stamps  # Days follow the clock.
@@ -55,23 +65,42 @@ def resample(
         raise IfonlyError(f"The times in {time!r} do not fit steps of {step}. Choose a longer one.")
     codes, ids = pd.factorize(placed[unit], sort=True) if unit else (np.zeros(len(steps), int), [])
     # A reading that comes a little early belongs to the step that it was meant for.
-    slots = np.floor(steps + min(_usual_step(steps, codes), 1) / 4).astype(int)
+    usual = _usual_step(steps, codes)
+    slots = np.floor(steps + (1e-9 if info.held else min(usual, 1) / 4)).astype(int)
     # One line of slots holds all units, spaced so widely that nothing is held between them.
     first, spacing = slots.min(), 2 * (np.ptp(slots) + 1)
-    slots = slots - first + codes * spacing
+    slots, places = (each - first + codes * spacing for each in (slots, steps))
+    order = np.argsort(slots, kind="stable")
+    placed, slots, places, codes = placed.iloc[order], slots[order], places[order], codes[order]
 
-    readings, reach = {}, {}
-    for name in placed.columns.difference([unit, time], sort=False):
+    names = list(placed.columns.difference([unit, time], sort=False))
+    rules = aggregates.rules(placed, names, aggregate, info.held)
+    reach = {}
+    for name in names:
         present = placed[name].notna().to_numpy()
-        grouped = placed[name][present].groupby(slots[present])
-        readings[name] = grouped.mean() if is_continuous(placed[name]) else grouped.last()
         regular = present.sum() >= _FEWEST_FOR_A_RATE
-        own_step = _usual_step(steps[present], codes[present]) if regular else 1
-        allowed = _FILLED_STEPS * max(own_step, 1) if longest is None else longest
-        reach[name] = min(allowed + 1e-6, spacing / 2)
+        own_step = _usual_step(places[present], codes[present]) if regular else 1
+        allowed = np.inf if info.held else _FILLED_STEPS * max(own_step, 1)
+        reach[name] = min((allowed if longest is None else longest) + 1e-6, spacing / 2)
     grid = _grid(np.unique(slots), max(reach.values(), default=0), table.shape[1])
-    columns = {name: _held(readings[name], grid, reach[name]) for name in readings}
-    held = sum(columns[name].count() - len(readings[name]) for name in readings)
+    # Rows that come at no set times are events, and a step without any adds up to nothing.
+    events = np.mean(np.abs(np.diff(places) / usual - 1) < 0.2) < 0.5 if len(places) > 1 else False
+    columns, held = {}, 0
+    for name, rule in rules.items():
+        cells = placed[name].reset_index(drop=True)
+        turn = aggregates.turn_of(cells, info.physical_units.get(name, ""))
+        if turn and aggregate is None and not info.held:  # Whole degrees are no states.
+            rule = rules[name] = "mean"
+        if info.held and rule != "sum":
+            columns[name] = _while_held(cells, slots, places, grid, rule, turn)
+            continue
+        own, cells = slots[cells.notna()], cells.dropna()
+        within = aggregates.combine(cells, own, rule, turn).reindex(grid).reset_index(drop=True)
+        latest = _held(cells.groupby(own).last(), grid, reach[name])
+        if rule == "sum":  # To hold a total would count it twice.
+            latest = latest * 0 if events else within
+        held += latest.count() - within.count()
+        columns[name] = _like(within.where(within.notna(), latest), cells, rule)
 
     offsets = (grid % spacing + first) * size
     if dated:
@@ -82,34 +111,64 @@ def resample(
     result = pd.DataFrame(columns | keys)[table.columns]
     result = result.dropna(how="all", subset=list(columns)).reset_index(drop=True)
     empty = result.isna().sum().sum()
+    by_rule = {how: [name for name in names if rules[name] == how] for how in _IN_WORDS}
+    taken = [f"{_IN_WORDS[how]} of {listing(own, 3)}" for how, own in by_rule.items() if own]
     info.notes.append(
-        f"Resampled {counted(len(table), 'row')} to {len(result):,}, one every {step}: averaged "
-        f"within steps, and held the last reading in {counted(held, 'cell')} of short gaps."
+        f"Resampled {counted(len(table), 'row')} to {len(result):,}, one every {step}. Each step "
+        f"has {'; '.join(taken) or 'no readings'} (see --aggregate)."
+        + (f" Filled {counted(held, 'cell')} of short gaps from the past." if held else "")
         + (f" Longer gaps stay, with {counted(empty, 'cell')} empty." if empty else "")
     )
     return result
 
 
-def _span(text: str | float, in_seconds: bool, option: str) -> float:
-    """A stretch of time in seconds, or in the time column's own numbers."""
+def _like(values: pd.Series, cells: pd.Series, rule: aggregates.Rule) -> pd.Series:
+    """Whole numbers and truth values keep their type, where no gap or mean stands in the way."""
+    if cells.dtype.kind not in "biu" or rule == "mean":
+        return values
+    return values.astype(float if values.hasnans else int if rule == "sum" else cells.dtype)
+
+
+def _while_held(
+    cells: pd.Series,
+    slots: np.ndarray,
+    places: np.ndarray,
+    grid: np.ndarray,
+    rule: aggregates.Rule,
+    turn: float | None,
+) -> pd.Series:
+    """For a log of changes: each step starts at the value before it, and a mean is over time."""
+    before = np.searchsorted(slots, grid) - 1
+    opens = (before >= 0) & np.isin(grid - 1, grid)
+    order = np.argsort(np.r_[grid[opens], slots], kind="stable")
+    rows = np.r_[before[opens], np.arange(len(slots))][order]
+    slots, places = np.r_[grid[opens], slots][order], np.r_[grid[opens], places][order]
+    lasting = np.minimum(np.r_[places[1:], np.inf], slots + 1) - places
+    cells = cells.iloc[rows].reset_index(drop=True)
+    # A value that is replaced as its step begins has no part in that step.
+    kept = cells.notna().to_numpy() & ((lasting > 1e-9) | (places > slots + 1e-9))
+    weights = np.maximum(lasting[kept], 1e-12)
+    values = aggregates.combine(cells[kept], slots[kept], rule, turn, weights)
+    return values.reindex(grid).reset_index(drop=True)
+
+
+def _span(text: str | float, tick: str | None, dated: bool, option: str) -> float:
+    """A stretch of time in the time column's own numbers, each of which is one `tick`."""
     text = str(text).strip()
     try:
-        if not in_seconds:
-            span = float(text)
-        elif rate := hertz(text):
-            span = 1 / rate
+        if rate := hertz(text):
+            span = pd.Timedelta(1, "s") / pd.Timedelta(f"1{tick}") / rate
         elif re.fullmatch(r"[\d. ]*(ms|us|s|sec|min|h|d|D|days?|w|W)", text):
             spelt = re.sub("[dw]$", lambda letter: letter[0].upper(), text)
-            span = pd.Timedelta(spelt if text[0].isdigit() else f"1{spelt}") / pd.Timedelta("1s")
+            whole = pd.Timedelta(spelt if text[0].isdigit() else f"1{spelt}")
+            span = whole / pd.Timedelta(f"1{tick}")
         else:
-            span = 0
+            span = 0 if dated else float(text)
     except (ValueError, ArithmeticError):
         span = 0
     if not 0 < span < np.inf:
         form = (
-            "such as 500ms, 10min, 1h, 7D or 12kHz"
-            if in_seconds
-            else "as a plain number, like the times"
+            "such as 500ms, 10min, 1h, 7D or 12kHz" if tick else "as a plain number, like the times"
         )
         raise IfonlyError(f"Cannot use {text!r} for {option}. Give a span {form}.")
     return span

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.io.aggregates import is_continuous, turn_of
 from ifonly.data.names import names_in
 from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
@@ -18,7 +19,6 @@ Rates = float | Mapping[str, float]
 
 _PER_SECOND = {"s": 1, "sec": 1, "ms": 1e3, "us": 1e6, "µs": 1e6}
 _MOST_THINNING = 1000
-_MOST_STATES = 12
 
 
 def hertz(text: object) -> float | None:
@@ -144,6 +144,8 @@ def decimate(
             f"{rates.max() / _MOST_THINNING:g} to {rates.min():g} Hz, or a span such as 1s."
         )
     readings = [name for name in table if name not in (unit, "time") and is_continuous(table[name])]
+    turns = {name: turn_of(table[name], info.physical_units.get(name, "")) for name in readings}
+    readings = [name for name in readings if turns[name] is None]  # A filter cannot wrap.
     parts = []
     keys = [rates] if unit is None else [rates, unit]
     for (rate, *_), record in table.groupby(keys, sort=False):
@@ -163,10 +165,3 @@ def decimate(
         f"{wanted / 2:g} Hz."
     )
     return pd.concat(parts, ignore_index=True)
-
-
-def is_continuous(cells: pd.Series) -> bool:
-    """Whether these are readings, and not text or states such as on and off."""
-    if cells.dtype.kind not in "iuf":
-        return False
-    return bool((cells.dropna() % 1 != 0).any()) or cells.nunique() > _MOST_STATES

@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ifonly.data.io.time_numbers import mondays
+from ifonly.data.names import plays
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
@@ -21,7 +23,22 @@ _CLOCK = (
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<part>\d{1,9}))?)?"
     "[ \u202f]?(?:(?P<half>[ap])\\.?m\\.?)?"
 )
-_AFTER_DAY = rf"[T_, -]+{_CLOCK} ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
+_OFFSET = r"(?P<zone>(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?|z|utc|gmt)?"
+_AFTER_DAY = rf"[T_, -]+{_CLOCK} ?\(?{_OFFSET} ?[(\[]?(?P<place>[a-z]{{3,5}}|\w+/\w+)?[)\]]?"
+# A zone's winter and summer names, and a place whose clocks change between them.
+_ZONES = {
+    "Europe/Berlin": {"CET": 60, "CEST": 120, "MEZ": 60, "MESZ": 120},
+    "Europe/London": {"GMT": 0, "BST": 60},
+    "Europe/Lisbon": {"WET": 0, "WEST": 60},
+    "Europe/Athens": {"EET": 120, "EEST": 180},
+    "America/New_York": {"EST": -300, "EDT": -240},
+    "America/Chicago": {"CST": -360, "CDT": -300},
+    "America/Denver": {"MST": -420, "MDT": -360},
+    "America/Los_Angeles": {"PST": -480, "PDT": -420},
+    "Australia/Sydney": {"AEST": 600, "AEDT": 660},
+}
+_NAMED_OFFSETS = {name: east for names in _ZONES.values() for name, east in names.items()}
+_SHARED_NAMES = {"CST", "BST", "PST"}  # China, Bangladesh and the Philippines use them too.
 # pandas' guess_datetime_format knows no two-digit year, and would settle an ambiguous order.
 _FORMS: dict[DateOrder, list[str]] = {
     "day-first": ["%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y"],
@@ -36,17 +53,30 @@ _RESPELLINGS = [
     (r"^(\d\d?/|[a-z]{3}[- ])([12]\d{3})$", r"\2 \1 1"),
     ("[-/., ]+", " "),
 ]
-_LOOKS_DATED = re.compile(rf"(?i)\d+[-/:]\d+|\d{{8}}[ T]\d|{_MONTH}[-. ]+\d|{_WEEKDAY}{_DAY}")
+_WHOLE_RESPELLINGS = [
+    (r"^(\d{4})-?(\d\d)-?(\d\d)[T_ ](\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    (r"^(\w{3} \w{3} +\d+) ([\d:]{8}(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),  # as Unix's date prints
+]
+_PERIOD = r"([12]\d{3})[-/ ]?([WQwq])(\d\d?)"
+_LOOKS_DATED = re.compile(
+    rf"(?i)\d{{4}}[-/ ]?[WQ]\d|\d+[-/:]\d+|\d{{8}}[ T]\d|{_MONTH}[-. ]+\d|{_WEEKDAY}{_DAY}"
+)
 
 
 def looks_dated(cell: str) -> bool:
     """Whether a cell is a date or a time of day, by a quick and lenient test."""
-    return len(cell) < 40 and bool(_LOOKS_DATED.match(cell))
+    return len(cell) < 60 and bool(_LOOKS_DATED.match(cell))
 
 
 def to_stamps(cells: pd.Series, order: DateOrder | None, notes: list[str]) -> pd.Series | None:
     """A column of text as datetimes, or None if it is something else."""
     sample = cells.dropna().head(200)
+    if len(sample) and sample.str.fullmatch(_PERIOD).all():
+        return _periods(cells)
+    for form, plain in _WHOLE_RESPELLINGS:
+        if len(sample) and sample.str.match(form).all():
+            cells = cells.str.replace(form, plain, regex=True)
+            sample = cells.dropna().head(200)
     if 2 * sum(map(looks_dated, sample)) <= len(sample):
         return None
     try:
@@ -65,9 +95,22 @@ def to_stamps(cells: pd.Series, order: DateOrder | None, notes: list[str]) -> pd
         days.reindex(day_codes).to_numpy() + _since_midnight(clocks).reindex(clock_codes).to_numpy()
     )
     stamps = pd.Series(local, cells.index, name=cells.name)
-    if (clocks["zone"] != "").any():
-        stamps = _zoned(stamps, _offsets(clocks["zone"]).reindex(clock_codes).to_numpy(), notes)
-    if len(lost := cells[stamps.isna() & cells.notna()]):
+    places = clocks["place"].where(clocks["place"] != "", clocks["zone"]).str.upper()
+    named = set(places) - {""}
+    # One name throughout that is unknown, or has several meanings, leaves the local clock as it is.
+    known = named <= _NAMED_OFFSETS.keys() and not (len(named) == 1 and named <= _SHARED_NAMES)
+    if (clocks["zone"] != "").any() or (named and known) or len(named) > 1:
+        minutes = _offsets(clocks["zone"]).fillna(places.map(_NAMED_OFFSETS).astype(float))
+        zone = next((zone for zone, names in _ZONES.items() if named <= names.keys()), None)
+        stamps = _zoned(stamps, minutes.reindex(clock_codes).to_numpy(), zone, notes)
+    if 2 * len(lost := cells[stamps.isna() & cells.notna()]) > cells.count():
+        if not plays(cells.name, "time"):
+            return None
+        raise IfonlyError(
+            f"Cannot read the time in {lost.iloc[0]!r}, in {cells.name!r}. "
+            "Write it as in 2024-03-13 14:30:00."
+        )
+    if len(lost):
         notes.append(
             f"{cells.name!r} has {counted(len(lost), 'cell')} with no date, read as missing: "
             f"{listing(lost.unique(), 3)}."
@@ -83,6 +126,18 @@ def to_clock(cells: pd.Series) -> pd.Series | None:
         if clock.count() <= 0.9 * sample.count():
             return None
     return clock.set_axis(cells.index)
+
+
+def _periods(cells: pd.Series) -> pd.Series | None:
+    """Weeks such as 2023-W51 and quarters such as 2023Q4, each by its first day."""
+    parts = cells.str.extract(f"^{_PERIOD}$")
+    years, numbers = parts[0].astype(float), parts[2].astype(float)
+    if parts[0].count() < cells.count():
+        return None
+    if (parts[1].dropna().str.upper() == "W").all():
+        return mondays(years, numbers)
+    fields = pd.DataFrame({"year": years, "month": 3 * numbers - 2, "day": 1})
+    return pd.to_datetime(fields).dt.as_unit("us") if numbers.dropna().between(1, 4).all() else None
 
 
 def _halves(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -158,17 +213,21 @@ def _since_midnight(parts: pd.DataFrame) -> pd.Series:
 
 def _offsets(zones: pd.Series) -> pd.Series:
     """Minutes east of UTC, or NaN where no zone is given."""
-    digits = zones.str.replace(r"\D", "", regex=True).str.pad(4, "right", "0").astype(int)
-    minutes = (digits // 100 * 60 + digits % 100) * np.where(zones.str.startswith("-"), -1, 1)
+    digits = zones.str.replace(r"\D", "", regex=True)
+    digits = digits.where(digits.str.len() % 2 == 0, "0" + digits)
+    digits = digits.str.pad(4, "right", "0").astype(int)
+    minutes = (digits // 100 * 60 + digits % 100) * np.where(zones.str.contains("-"), -1, 1)
     return minutes.where((zones != "") & (minutes.abs() < 24 * 60))
 
 
-def _zoned(local: pd.Series, minutes: np.ndarray, notes: list[str]) -> pd.Series:
+def _zoned(local: pd.Series, minutes: np.ndarray, zone: str | None, notes: list[str]) -> pd.Series:
     offsets = np.unique(minutes[local.notna()])
     if np.isnan(offsets).any():
         raise IfonlyError(f"Only some times in {local.name!r} have a UTC offset. Give each one.")
     instants = (local - pd.to_timedelta(minutes, unit="min").as_unit("us")).dt.tz_localize("UTC")
     if len(offsets) == 1:
         return instants.dt.tz_convert(timezone(timedelta(minutes=int(offsets[0]))))
+    if zone and instants.dt.tz_convert(zone).dt.tz_localize(None).equals(local):
+        return instants.dt.tz_convert(zone)
     notes.append(f"{local.name!r} has several UTC offsets, so it is in UTC; see --timezone.")
     return instants

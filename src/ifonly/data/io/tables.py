@@ -2,33 +2,48 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 
 from ifonly.data import limits, roles
-from ifonly.data.io import binary, matlab, packing, resampling, signals, tags
-from ifonly.data.io.cells import Decimal, as_text
+from ifonly.data.io import (
+    binary,
+    folders,
+    ids,
+    keys,
+    labview,
+    matlab,
+    packing,
+    resampling,
+    signals,
+)
+from ifonly.data.io.aggregates import Aggregates
+from ifonly.data.io.cells import Decimal
 from ifonly.data.io.dates import read_dates, set_zone
-from ifonly.data.io.delimited import read_text
+from ifonly.data.io.delimited import NoRowsError, read_text
 from ifonly.data.io.missing import blank_codes
 from ifonly.data.io.stamps import DateOrder
-from ifonly.data.io.suffixes import NOT_DATA
+from ifonly.data.io.suffixes import PARQUET
+from ifonly.data.io.widening import widen
 from ifonly.data.names import named_for
 from ifonly.data.panel import Panel
-from ifonly.data.table_info import Contents, TableInfo
+from ifonly.data.table_info import Contents, TableInfo, explained_by
 from ifonly.errors import IfonlyError, listing
 from ifonly.storage.files import PathLike
 
-# The reader of each suffix, and the options that it takes. Any other file is delimited text.
-_READERS: dict[str, tuple[Callable[..., Contents], tuple[str, ...]]] = {
-    ".parquet": (binary.read_parquet, ()),
+Reader = tuple[Callable[..., Contents], tuple[str, ...]]
+"""A format's function, and the options that it takes."""
+
+_TEXT: Reader = (read_text, ("encoding", "separator", "decimal", "stated"))
+_READERS: dict[str, Reader] = {
+    ".lvm": (labview.read_labview, ("encoding", "stated")),
     ".mat": (matlab.read_matlab, ()),
     ".wav": (binary.read_wav, ()),
 }
-_READERS |= dict.fromkeys(binary.WORKBOOKS, (binary.read_workbook, ("sheet", "decimal")))
+_READERS |= dict.fromkeys(PARQUET, (binary.read_parquet, ()))
+_READERS |= dict.fromkeys(binary.WORKBOOKS, (binary.read_workbook, ("sheet", "decimal", "stated")))
 
 
 def read_table(
@@ -36,12 +51,15 @@ def read_table(
     *,
     unit: str | None = None,
     time: str | None = None,
+    label: str | None = None,
+    expected: tuple[str | None, str | None] = (None, None),
     dates: DateOrder | None = None,
     decimal: Decimal | None = None,
     missing: Sequence[float | str] | str | None = None,
     wide: bool = False,
     resample: str | float | None = None,
     max_gap: str | float | None = None,
+    aggregate: Aggregates | None = None,
     timezone: str | None = None,
     sample_rate: signals.Rates | str | None = None,
     sheet: str | None = None,
@@ -50,8 +68,9 @@ def read_table(
 ) -> pd.DataFrame:
     """Read an export, with numbers as numbers and times as times.
 
-    It reads delimited text, workbooks, Parquet, C-MAPSS, MATLAB and WAV files, compressed or
-    not. A folder's files are stacked, with their names in a column "file". What a file leaves
+    It reads delimited text, workbooks, Parquet, C-MAPSS, LabVIEW, MATLAB and WAV files, compressed
+    or not. A folder's files are stacked, with their names in a column "file". Each is a unit,
+    unless they have ids of their own or continue each other in time. What a file leaves
     ambiguous is refused, never guessed.
 
     Parameters
@@ -59,13 +78,17 @@ def read_table(
     unit, time
         The columns of machine or series ids and of times, for resampling. A `unit` such as
         "store,brand" joins several columns into one of that name.
+    label
+        The column of labels. Like ids, they stay as written unless all are plain numbers.
+    expected
+        The unit and time columns that a model learnt with. Each is taken if the file has it.
     dates
         "day-first", "month-first" or "year-first", for dates such as 01/02/03.
     decimal
         "point" or "comma", for numbers such as 1,234.
     missing
         The numbers that stand for a missing reading, or [] for none. By default, codes such as
-        -200 or 9999 are found where they lie far from all other readings. They become NaN.
+        -200 or 9999 are found where they lie very far from all other readings. They become NaN.
     wide
         Give each tag of a tag/time/value table its own column. Resampling implies it.
     resample
@@ -73,6 +96,10 @@ def read_table(
     max_gap
         The longest time between two readings that resampling fills. By default three steps,
         or three times a slower column's own interval.
+    aggregate
+        What resampling keeps of a step's readings: "mean", "sum", "max", "min" or "last", for all
+        numeric columns or by name, as in {"sales": "sum"}. By default readings and counts are
+        averaged, a flag keeps any departure from its usual value, and a state its last value.
     timezone
         The zone of the file's clock, such as "Europe/Berlin".
     sample_rate
@@ -80,7 +107,7 @@ def read_table(
         with different rates take a mapping from names, such as {"*": 12000, "Normal*": 48000},
         or the text "12kHz,Normal*=48000", and are brought down to the lowest.
     sheet
-        The sheet of a workbook, or the file in a zip archive.
+        The sheet of a workbook, or the file in a zip or tar archive.
     separator
         The character between cells, or "tab" or "space", where it is not found.
     encoding
@@ -95,38 +122,46 @@ def read_table(
     for name, value, choices in (("dates", dates, DateOrder), ("decimal", decimal, Decimal)):
         if value not in (None, *get_args(choices)):
             raise IfonlyError(f"{name} is {value!r}. Choose from {listing(get_args(choices))}.")
-    if max_gap is not None and resample is None:
-        raise IfonlyError("--max-gap applies to resampling. Give --resample too.")
+    for name, option in (("--max-gap", max_gap), ("--aggregate", aggregate)):
+        if option is not None and resample is None:
+            raise IfonlyError(f"{name} applies to resampling. Give --resample too.")
     separator = {"tab": "\t", "space": " "}.get(separator or "", separator)
     if separator is not None and not re.fullmatch(r"[\t !#-/:-@^|~]", separator):
         raise IfonlyError(f"Cannot part cells by {separator!r}. Give one sign, tab or space.")
     path, sample_rate = Path(path), signals.parse_rates(sample_rate)
     given = {"sheet": sheet, "encoding": encoding, "separator": separator, "decimal": decimal}
-    files = {file.stem: _read_file(file, **given) for file in _files_in(path)}
-    table, info = _stack(path, files) if path.is_dir() else files[path.stem]
-    info.source = path.resolve().name if path.is_dir() else path.name
-    rates = signals.file_rates(files, sample_rate, info)
-    del files
+    stated: dict[str, ids.Naming] = {label: "label"} if isinstance(label, str) else {}
+    if isinstance(owners := unit or expected[0], str):
+        stated |= dict.fromkeys([owners, *owners.split(",")], "id")
+    table, info, rates = _read_path(path, stated, sample_rate, given)
+    stacked = path.is_dir() and not folders.is_dataset(path)
 
-    single = roles.is_no_unit(table, unit)
-    unit = None if single else _unit_column(table, info, unit)
-    row_rates = signals.add_seconds(table, info, unit, time, rates, given=sample_rate is not None)
-    read_dates(table, info, dates, unit, roles.column(table, time, "time column"))
-    unit, time, _ = roles.unit_and_time(table, roles.NO_UNIT if single else unit, time, info)
-    in_seconds = signals.to_seconds(table, info, time)
-    info.tags = tags.find_tags(table, unit)
-    if timezone is not None:
-        set_zone(table, info, timezone, unit)
-    if wide or resample is not None:
-        table = tags.widen(table, info, unit, time)
-    blank_codes(table, info, missing, spared=[unit, time, *named_for("unit", table.columns)])
-    if row_rates is not None and len(row_rates) == len(table):
-        wanted = signals.hertz(resample) if max_gap is None else None
-        wanted, resample = (wanted, None) if wanted else (row_rates.min(), resample)
-        if (row_rates != wanted).any():
-            table = signals.decimate(table, info, unit, row_rates, float(wanted))
-    if resample is not None:
-        table = resampling.resample(table, info, unit, time, resample, max_gap)
+    with explained_by(info.notes):
+        unit = keys.stated_unit(table, info, unit, expected[0], stacked)
+        by_record = unit or info.unit or (folders.FILE if stacked else None)
+        by_record = None if roles.is_no_unit(table, by_record) else by_record
+        row_rates = signals.add_seconds(table, info, by_record, time, rates, bool(sample_rate))
+        if not roles.is_no_unit(table, time):
+            time = roles.column(table, time, "time column") or roles.find(table, expected[1])
+        labels = [name for name in table if ids.naming(name, stated) == "label"]
+        if stacked and unit is None and (rates or folders.FILE in labels):
+            unit = info.unit = info.unit or folders.FILE
+        of_day = read_dates(table, info, dates, [unit, *labels, *[folders.FILE] * stacked], time)
+        table, unit, time = keys.find_keys(table, info, unit, time, of_day, stacked)
+        in_seconds = signals.to_seconds(table, info, time)
+        if timezone is not None:
+            set_zone(table, info, timezone, unit)
+        if wide or resample is not None:
+            table = widen(table, info, unit, time)
+        spared = [unit, time, *labels, *named_for("unit", table.columns)]
+        blank_codes(table, info, missing, spared)
+        if row_rates is not None and len(row_rates) == len(table):
+            wanted = signals.hertz(resample) if max_gap is None and aggregate is None else None
+            wanted, resample = (wanted, None) if wanted else (row_rates.min(), resample)
+            if (row_rates != wanted).any():
+                table = signals.decimate(table, info, unit, row_rates, float(wanted))
+        if resample is not None:
+            table = resampling.resample(table, info, unit, time, resample, max_gap, aggregate)
     if in_seconds and (resample is not None or info.sample_rate is None):
         panel = Panel.from_table(table, unit=unit or roles.NO_UNIT, time=time)
         info.time, info.sample_rate = time, panel.measured_rate()
@@ -148,7 +183,39 @@ def read_panel(
     return Panel.from_table(table, unit=unit, time=time)
 
 
-def _read_file(path: Path, **given: Any) -> Contents:
+def _read_path(
+    path: Path, stated: ids.Stated, sample_rate: signals.Rates | None, given: dict[str, Any]
+) -> tuple[pd.DataFrame, TableInfo, dict[str, float]]:
+    """A file's or folder's rows, and each file's sample rate."""
+    if path.is_dir():
+        paths = folders.files_in(path)
+        limits.check_size(sum(file.stat().st_size for file in paths.values()), f"{path} holds")
+        files = {name: _read_member(name, file, stated, given) for name, file in paths.items()}
+        table, info = folders.stack(path, files, stated)
+    else:
+        table, info = _read_file(path, stated, given)
+        files = {path.stem: (table, info)}
+    if table.empty:
+        raise IfonlyError(f"{path.name} has no rows. Export it again.")
+    info.source = path.resolve().name if path.is_dir() else path.name
+    return table, info, signals.file_rates(files, sample_rate, info)
+
+
+def _read_member(name: str, path: Path, stated: ids.Stated, given: dict[str, Any]) -> Contents:
+    """One of a folder's files. A day on which nothing was logged is a gap."""
+    try:
+        return (
+            _read_file(path, stated, given)
+            if path.stat().st_size
+            else (pd.DataFrame(), TableInfo())
+        )
+    except NoRowsError:
+        return pd.DataFrame(), TableInfo()
+    except IfonlyError as error:
+        raise IfonlyError(f"{name}{path.suffix}: {error}") from error
+
+
+def _read_file(path: Path, stated: ids.Stated, given: dict[str, Any]) -> Contents:
     """`given` are the options that only some formats take."""
     limits.check_file(path)
     suffix = path.suffix.lower()
@@ -156,63 +223,12 @@ def _read_file(path: Path, **given: Any) -> Contents:
         with packing.unpacked(path, given["sheet"]) as inner:
             if inner.suffix.lower() in packing.PACKED:
                 raise IfonlyError(f"{path} holds another compressed file. Unpack it first.")
-            return _read_file(inner, **given | ({"sheet": None} if suffix == ".zip" else {}))
+            left = {"sheet": None} if packing.has_members(path) else {}
+            return _read_file(inner, stated, given | left)
     if suffix in (".ts", ".npy", ".npz"):
         raise IfonlyError(f"{path.name} holds windows, not a table. Read it with read_windows.")
-    reader, takes = _READERS.get(suffix, (read_text, ("encoding", "separator", "decimal")))
+    reader, takes = _READERS.get(suffix, _TEXT)
     for option, value in given.items():
         if value is not None and option not in takes:
             raise IfonlyError(f"--{option} does not apply to {path.name}. Leave it out.")
-    table, info = reader(path, **{option: given[option] for option in takes})
-    if table.empty:
-        raise IfonlyError(f"{path.name} has no rows. Export it again.")
-    return table, info
-
-
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = sorted(file for file in path.glob("[!.~]*") if file.is_file())
-    files = [file for file in files if file.suffix.lower() not in NOT_DATA]
-    if len(kinds := {file.suffix.lower() for file in files}) != 1:
-        raise IfonlyError(
-            f"The folder {path} holds {listing(sorted(kinds)) or 'no'} files. "
-            "Name one file, or a folder with files of one kind."
-        )
-    limits.check_size(sum(file.stat().st_size for file in files), f"{path} holds")
-    return files
-
-
-def _stack(path: Path, files: dict[str, Contents]) -> Contents:
-    tables = {file: table for file, (table, _) in files.items()}
-    first, usual = next(iter(files.values()))
-    shared = [name for name in first if all(name in other for other in tables.values())]
-    noted: dict[str, list[str]] = {}
-    for file, (_, info) in files.items():
-        alike = all(info.physical_units.get(n) == usual.physical_units.get(n) for n in shared)
-        if not shared or "file" in shared or not alike:
-            raise IfonlyError(
-                f"Cannot stack {file!r} with the other files in {path}: they need columns in "
-                "common (none called 'file') and the same physical units."
-            )
-        for note in info.notes:
-            noted.setdefault(note, []).append(file)
-    notes = [
-        note if len(where) == len(files) else f"{listing(where, 3)}: {note}"
-        for note, where in noted.items()
-    ]
-    if dropped := sorted({name for each in tables.values() for name in each} - {*shared}):
-        notes.append(f"Left out columns that not every file has: {listing(dropped)}.")
-    table = pd.concat(tables, join="inner", names=["file"]).reset_index(level="file")
-    return table.reset_index(drop=True), replace(usual, unit=usual.unit or "file", notes=notes)
-
-
-def _unit_column(table: pd.DataFrame, info: TableInfo, unit: str | None) -> Any:
-    if not isinstance(unit, str) or "," not in unit or unit in table:
-        return roles.column(table, info.unit if unit is None else unit, "unit column")
-    parts = [roles.column(table, part, "unit column") for part in unit.split(",")]
-    for name in parts:
-        table[name] = as_text(table[name].convert_dtypes())
-    table[unit] = table[parts[0]].str.cat(table[parts[1:]], sep="/")
-    info.unit = unit
-    return unit
+    return reader(path, **{option: (given | {"stated": stated})[option] for option in takes})

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from ifonly import read_table, read_windows
+from ifonly.data.io.export import write_table
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(header, cells):
+        rows = [f"{cell},{t},{n}{t}.25\n" for n, cell in enumerate(cells) for t in range(6)]
+        (tmp_path / "log.csv").write_text(f"{header},cycle,x\n" + "".join(rows))
+        return tmp_path / "log.csv"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["007", "7", "12"],
+        ["1.1", "1.10", "2"],
+        ["1.10", "1.20"],
+        ["1", "2", "3", "E7"],
+        ["1E5", "100000"],
+        ["89490200001111111111", "89490200001111111112"],
+    ],
+)
+@pytest.mark.parametrize(("header", "unit"), [("machine", None), ("rig", "RIG")])
+def test_ids_stay_as_written(write, tmp_path, ids, header, unit):
+    windows = read_windows(write(header, ids), unit=unit, length=6)
+    for place, written in enumerate(ids):
+        assert windows.pick(written).values[0, 0, 0] == 10 * place + 0.25
+    write_table(pd.DataFrame({"id": windows.unit_ids}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split()[1:] == sorted(ids)
+
+
+def test_plain_whole_ids_stay_numbers(write):
+    windows = read_windows(write("engine", [2, 10, "1.0"]), length=6)
+    assert windows.unit_ids.tolist() == [1, 2, 10]
+    assert windows.pick("10").unit_ids == windows.pick(10).unit_ids == [10]
+
+
+@pytest.mark.parametrize("cells", [["007", "7"], ["1.1", "1.10"], ["0", "1", "0", "E7"]])
+def test_a_column_of_any_name_keeps_what_numbers_would_lose(write, cells):
+    assert read_table(write("anything", cells)).anything[::6].tolist() == cells
+
+
+@pytest.mark.parametrize("labels", [["0", "1", "0", "jam"], ["01", "02"], ["0", "0", "error"]])
+def test_labels_stay_as_written(write, labels):
+    assert read_table(write("finding", labels), label="finding").finding[::6].tolist() == labels
+
+
+def test_a_label_is_no_missing_code(write):
+    assert read_table(write("finding", [0, 1, -999]), label="finding").finding.min() == -999
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "numbers"),
+    [
+        ("motor", ["1.50", "2.25", "1.50", "Bad"], [1.5, 2.25, 1.5, np.nan]),
+        ("health", ["0.90", "0.85", "offline"], [0.9, 0.85, np.nan]),
+        ("wind", ["090", "005", "270"], [90, 5, 270]),
+        ("discount", ["0.1", "0.10", "0.1", "0"], [0.1, 0.1, 0.1, 0]),
+        ("anomaly", ["0.0", "1.0"], [0, 1]),
+    ],
+)
+def test_readings_stay_numbers(write, header, cells, numbers):
+    np.testing.assert_array_equal(read_table(write(header, cells))[header][::6], numbers)
+
+
+def test_an_archives_labels_stay_as_written(tmp_path):
+    (tmp_path / "a.tsv").write_text("1.1\t1\t2\t3\n1.10\t3\t2\t1\n")
+    assert read_windows(tmp_path / "a.tsv").labels.tolist() == ["1.1", "1.10"]
