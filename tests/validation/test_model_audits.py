@@ -159,3 +159,13 @@ def test_a_model_of_one_machine_is_scored_on_its_held_out_stretches():
     assert report.scores["accuracy"] == pytest.approx(model.card.scores["accuracy"].model)
     with pytest.raises(IfonlyError, match="new-data"):  # which of these it saw is unknown
         audit_classifier(model, windows[:-20])
+
+
+@pytest.mark.parametrize(("events", "warned"), [(1, True), (2, True), (5, False)])
+def test_a_score_that_rests_on_an_event_or_two_says_so(events, warned):
+    worn = (np.arange(600) % 100 >= 70) & (np.arange(600) < 100 * events)
+    table = pd.DataFrame({"cycle": range(600), "heat": 5.0 * worn})
+    table["state"] = np.where(worn, "worn", "ok")
+    windows = ifonly.Windows.from_table(table, length=4, label="state")
+    report = ifonly.audit_classifier(lambda w: np.where(w[:, 0, -1] > 2, "worn", "ok"), windows)
+    assert (f"only {events} event" in str(report)) == warned

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import Parameter
 
@@ -85,13 +85,18 @@ class SubjectOptions:
         windows = self.windows(model, data)
         if reference is None:
             return windows, windows
-        windows, real, notes = in_one_order(model, windows, self.windows(model, reference))
+        real = self.windows(model, reference)
+        if windows.holes and set(real.channels) < set(windows.channels):
+            # A hole in a column that the model does not get must stop nothing.
+            used = [name for name in windows.channels if name in real.channels]
+            windows = self.windows(model, data, channels=used)
+        windows, real, notes = in_one_order(model, windows, real)
         tell(notes)
         return windows, real
 
-    def windows(self, model: "Model", data: Path) -> "Windows":
+    def windows(self, model: "Model", data: Path, **more: Any) -> "Windows":
         """Read `data` as the model takes it, and tell what was done and left out."""
-        windows = model.read(data, **self.windowing.keywords(), **asdict(self.reading))
+        windows = model.read(data, **self.windowing.keywords() | more, **asdict(self.reading))
         tell(windows.left_out)
         model.require_layout(windows)
         tell(model.notes(windows))

@@ -104,12 +104,13 @@ class Panel:
             unit = unit or (None if own in claimed else own)
             time = time or (None if table.time in claimed else table.time)
             table, info = table.table.iloc[np.sort(table.rows)], table.info
-        table = roles.flattened(table)
+        given, table = table, roles.flattened(table)
+        indexed = [name for name in table if name not in given]
         info, table.attrs = info or TableInfo.of(table), {}
         named = unit, time
-        unit, time, notes = roles.unit_and_time(table, unit, time, info, readings)
+        unit, time, notes = roles.unit_and_time(table, unit, time, info, readings, indexed)
         found = zip((unit, time), named, strict=True)
-        guessed = tuple(name for name, given in found if given is None and name is not None)
+        guessed = tuple(name for name, stated in found if stated is None and name is not None)
         rows, ids, units, times = _ordered(table, unit, time)
         if len(rows) < len(table):
             notes.append(
@@ -119,7 +120,7 @@ class Panel:
         if clock.hours:
             zone = f" in {clock.local}" if clock.local else ""
             notes.append(f"The rows keep to {clock.hours}{zone}, so the time between is no gap.")
-        keys = {unit, time, *info.other_times}
+        keys = {unit, time, *indexed, *info.other_times}
         channels = tuple(
             name
             for name, dtype in table.dtypes.items()

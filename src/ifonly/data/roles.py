@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ifonly.data.ids import behaves_like_ids
-from ifonly.data.names import named_for, split_unit
+from ifonly.data.indexes import index_columns, indexed_time, indexed_unit
+from ifonly.data.names import named_for, split_unit, time_unit
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing, match_name
 
@@ -49,14 +50,8 @@ def flattened(table: Any) -> pd.DataFrame:
         twice = table.columns[table.columns.duplicated()]
         raise IfonlyError(f"Several columns are called {listing(twice)}. Rename them.")
     table = table.copy(deep=False)
-    for level, name in reversed(list(enumerate(table.index.names))):
-        values = table.index.get_level_values(level)
-        if name is None and isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
-            name = "time"
-        elif name is None and table.index.nlevels > 1 and level == 0:  # as pandas.concat keys them
-            name = "unit"
-        if name is not None and name not in table:
-            table.insert(0, name, values)
+    for name, values in reversed(index_columns(table).items()):
+        table.insert(0, name, values)
     table.index = pd.RangeIndex(len(table))
     for name, dtype in table.dtypes.items():
         if isinstance(dtype, pd.PeriodDtype):
@@ -65,11 +60,17 @@ def flattened(table: Any) -> pd.DataFrame:
 
 
 def unit_and_time(
-    table: pd.DataFrame, unit: object, time: object, info: TableInfo, readings: Sequence[Any] = ()
+    table: pd.DataFrame,
+    unit: object,
+    time: object,
+    info: TableInfo,
+    readings: Sequence[Any] = (),
+    keys: Sequence[Any] = (),
 ) -> tuple[Any, Any, list[str]]:
     """The columns that were named, else that the file defines, else that look the part.
 
     Either may be None. There is a note on each guess. ISO dates as text become dates in `table`.
+    `readings` are never guessed, and `keys`, which came from the index, are tried first.
     """
     single, untimed = is_no_unit(table, unit), is_no_unit(table, time)
     taken = {find(table, name) for name in readings}
@@ -82,11 +83,21 @@ def unit_and_time(
         time = dated[0]
     if unit is not None and unit == time:
         raise IfonlyError(f"{unit!r} cannot be both the unit and the time. Name another column.")
-    notes = []
-    if unit is None and not single and (unit := _likely_unit(table, free, time)) is not None:
-        notes.append(f"Took {unit!r} as the column of units; --unit names another.")
-    if time is None and not untimed and (time := _likely_time(table, free, unit)) is not None:
-        notes.append(f"Took {time!r} as the column of times; --time names another.")
+    stated, keys = (unit, time), [name for name in keys if name in free]
+    if time is None and not untimed and not named_for("time", free):
+        time = indexed_time(table, keys)
+        time = None if time == unit or time in named_for("unit", keys) else time
+    if unit is None and not single:
+        own = time if time is not None else next(iter(named_for("time", keys)), None)
+        unit = indexed_unit(table, [name for name in keys if name != own])
+        unit = _likely_unit(table, free, time) if unit is None else unit
+    if time is None and not untimed:
+        time = _likely_time(table, free, unit)
+    notes = [
+        f"Took {name!r} as the column of {role}s; --{role} names another."
+        for role, name, given in zip(("unit", "time"), (unit, time), stated, strict=True)
+        if given is None and name is not None
+    ]
     if time is not None and not _as_times(table, time):
         raise IfonlyError(
             f"The time column {time!r} holds neither numbers nor dates. Name another, read the "
@@ -125,6 +136,8 @@ def _as_times(table: pd.DataFrame, name: Any) -> bool:
         with suppress(ValueError, TypeError):  # other text than ISO dates is ambiguous
             text = table[name].astype(object).map(str, na_action="ignore")
             table[name] = pd.to_datetime(text, format="ISO8601")
+    if table[name].dtype.kind == "m":
+        table[name] = table[name].dt.total_seconds()
     return table[name].dtype.kind in "Miuf"
 
 
@@ -141,16 +154,25 @@ def _likely_unit(table: pd.DataFrame, free: list[Any], time: Any) -> Any:
 
 
 def _likely_time(table: pd.DataFrame, free: list[Any], unit: Any) -> Any:
-    """A column that is named like times, and holds dates or mostly runs one way in each unit."""
-    for name in named_for("time", free):
+    """A column that is named like times, and holds dates or mostly runs one way in each unit.
+
+    One that is named like "minute" may as well count running hours, so its steps must be even too.
+    """
+    named = named_for("time", free)
+    for name in [*named, *filter(time_unit, free)]:
         if name == unit:
             continue
+        if name in named and table[name].dtype.kind == "m":
+            _as_times(table, name)
         if table[name].dtype.kind == "O" and _as_times(table, name):
             return name
         if table[name].dtype.kind in "iuf":
             steps = (table[name] if unit is None else table.groupby(unit)[name]).diff().dropna()
             unique = not table.duplicated([name] if unit is None else [unit, name]).any()
             whole = (steps % 1 == 0).all()
-            if (steps >= 0).mean() > 0.9 or (steps <= 0).mean() > 0.9 or (unique and whole):
+            if name not in named:
+                if unique and (steps / steps.median()).between(0.9, 1.1).mean() > 0.8:
+                    return name
+            elif (steps >= 0).mean() > 0.9 or (steps <= 0).mean() > 0.9 or (unique and whole):
                 return name
     return None

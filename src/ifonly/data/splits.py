@@ -53,8 +53,11 @@ class _TimeSplitter(_Splitter):
         """Each row's time, in steps from the first."""
         if groups is None:
             index = getattr(X, "index", None)
-            dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
-            groups = index if dated else np.arange(np.shape(X)[0])
+            levels = [index]
+            if isinstance(index, pd.MultiIndex):
+                levels = [index.get_level_values(level) for level in range(index.nlevels)]
+            dated = [one for one in levels if isinstance(one, pd.DatetimeIndex | pd.PeriodIndex)]
+            groups = dated[0] if dated else np.arange(np.shape(X)[0])
         times = pd.Index(groups)
         if times.hasnans or pd.api.types.is_string_dtype(times):
             raise IfonlyError("Some times are missing or text: give groups as dates or numbers.")

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ifonly.data import cutting, limits, views
 from ifonly.data.angles import Directions
 from ifonly.data.clock import Clock, show_time
+from ifonly.data.names import plays
 from ifonly.data.overlap import FEWEST_GROUPS, overlap_groups, time_blocks
 from ifonly.data.panel import Panel
 from ifonly.data.unjudged import Unjudged
@@ -133,8 +134,8 @@ class Windows:
             Cut for judging and not for learning: a reading stands in for up to two missing ones
             after it, and windows without a label stay. `pick` and `judged` do so in any case.
         """
-        readings = [channels] if isinstance(channels, str) else [] if channels is None else channels
-        panel = Panel.from_table(table, unit=unit, time=time, readings=[*readings, label])
+        readings = [] if plays(label, "unit") else [label]  # each machine may be its own class
+        panel = Panel.from_table(table, unit=unit, time=time, readings=readings)
         length = cutting.usual_length(panel, label) if length is None else length
         stride = cutting.usual_stride(length) if stride == "auto" else stride
         cut = cutting.cut(panel, length, stride, channels, label, bridge)

@@ -9,6 +9,7 @@ from ifonly.data.clock import Clock
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
 
+_DAY = 86_400
 _TIMED_WINDOWS = 200
 _STEP_RATIOS = 0.8, 1.25  # between which two sampling steps count as the same
 
@@ -80,6 +81,8 @@ class Signature:
     def _check_step(self, windows: Windows) -> None:
         step = step_of(windows)
         if not step or not self.step or _STEP_RATIOS[0] < step / self.step < _STEP_RATIOS[1]:
+            return
+        if step == _DAY and 1 < self.step / step < 1.5:  # older files count weekends into the step
             return
         if rate := windows.sample_rate:
             raise IfonlyError(
