@@ -7,11 +7,14 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+_GROUPED_FROM = 10_000
+
 
 def number(value: float, resolution: float | None = None) -> str:
     """`value` to three digits, or finely enough to show two digits of a `resolution`.
 
-    A reading of 1419.63 that moved by 4.2 prints as 1419.6 with `resolution=4.2`.
+    A reading of 1419.63 that moved by 4.2 prints as 1419.6 with `resolution=4.2`. From 10,000
+    up, thousands are set apart.
     """
     if not math.isfinite(value):
         return "–"
@@ -19,10 +22,35 @@ def number(value: float, resolution: float | None = None) -> str:
     if largest == 0:
         return "0"
     size = math.floor(math.log10(largest))
-    last = math.floor(math.log10(abs(resolution))) - 1 if resolution else size - 2
+    last = round(math.log10(last_digit(resolution))) if resolution else size - 2
     if not -5 <= size < 12:
         return f"{round(value, -last):.{max(size - last, 0)}e}"
-    return f"{round(value, max(-last, 0)) + 0:.{max(-last, 0)}f}"
+    places = max(-last, 0)
+    value = round(value, places) + 0
+    return f"{value:{_grouping(value)}.{places}f}"
+
+
+def _grouping(value: float) -> str:
+    return "," if abs(value) >= _GROUPED_FROM else ""
+
+
+def last_digit(resolution: float) -> float:
+    """What the second digit of `resolution` is worth."""
+    return 10.0 ** (math.floor(math.log10(abs(resolution))) - 1)
+
+
+def exact(value: float) -> str:
+    """A number that the user gave, in full: 1,500,000 and 0.25."""
+    return f"{value:{_grouping(value)}.12g}"
+
+
+def percent(share: float) -> str:
+    """Such as 38% and 1.7%. It reads 0% or 100% only where it is."""
+    if 0.995 <= share < 1:
+        return "over 99%"
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:,.0%}"
 
 
 def quantity(value: float, unit: str = "", resolution: float | None = None) -> str:
@@ -42,10 +70,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def joined(words: Iterable[str]) -> str:
+def joined(words: Iterable[str], conjunction: str = "and") -> str:
     """Such as "a, b and c"."""
     *others, last = list(words) or [""]
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def text_table(

@@ -87,7 +87,7 @@ def test_the_sentence_leads_with_the_channels_that_matter():
     values = levels(200, channels=8)
     explainer = ifonly.Explainer(lambda v: v[:, 0, 0] > 0, values, layout="channels_first")
     sizes = np.array([0.1, 0.1, 0.1, 3, 0.1, 2, 0.1, 0.1])[:, None]
-    sentence = explainer.assess(values[0], values[0] + sizes).sentence
+    sentence = explainer.assess(values[0], values[0] + sizes * (-1) ** np.arange(24)).sentence
     assert re.findall(r"channel_\d", sentence) == ["channel_3", "channel_5"]
     assert "with 6 lesser edits in 6 channels" in sentence
 
@@ -121,7 +121,6 @@ def test_the_page_is_offline_and_keeps_names_as_text(dated, tmp_path):
     assert not re.search(r"<script|<i>|<b>ok|(src|href)=\"http", page)
     for part in (
         "&lt;script&gt;$x^$",
-        "A firmer edit",
         "borrowed most from",
         "Other edits",
         "believable",
@@ -159,6 +158,12 @@ def test_the_first_stored_version_still_opens():
     assert result.edits[0].channel == "x" and result.scores.confidence > 0.5
     assert result.counterfactual[0].mean() < 0 < result.case.original[0].mean()
     stored, again = json.loads(SAMPLE.read_text("utf-8")), json.loads(result.to_json())
+    assert (stored.pop("version"), again["version"]) == (1, 2)
+    for part in ("case", "scores"):
+        assert stored.pop(part).items() <= again[part].items()
+    for old, new in zip(stored.pop("counterfactuals"), again["counterfactuals"], strict=True):
+        assert old["stretches"] == new["stretches"]
+        assert old["scores"].items() <= new["scores"].items()
     assert stored.pop("edits")[0].items() <= again["edits"][0].items()
     assert {key: again[key] for key in stored} == stored
     assert str(result.provenance) == "Made by ifonly."
@@ -188,7 +193,7 @@ def test_a_model_of_numbers_needs_a_target(alarm):
 
 
 def test_other_json_is_refused(result):
-    newer = json.dumps(json.loads(result.to_json()) | {"version": 2})
+    newer = json.dumps(json.loads(result.to_json()) | {"version": 3})
     for text, message in [
         (newer, "newer ifonly"),
         ("{}", "not a whole"),

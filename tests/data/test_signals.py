@@ -29,7 +29,7 @@ def test_matlab_vectors_matrices_and_structs(tmp_path):
     assert list(table) == ["time", "rig.xy_1", "rig.xy_2", "z"]
     assert table["rig.xy_2"].tolist() == (-TONE).tolist()
     assert table.attrs["sample_rate"] == 8000
-    assert "'rpm'" in table.attrs["notes"][0]
+    assert table.attrs["rpm"] == {"a": 9}
     halved = read_table(tmp_path / "a.mat", resample="4kHz")
     assert halved.attrs["sample_rate"] == 4000
     np.testing.assert_allclose(halved.z[10:-10], TONE[::2][10:-10], atol=1e-4)

@@ -37,6 +37,11 @@ class Searching:
         A TOML file of physical constraints.
     budget
         The most rows to send to the model for one window.
+    rpm
+        The shaft's speed, or the channel that holds it. By default a MATLAB file's RPM, or the
+        one column in rpm.
+    orders
+        Names for a vibration's lines, in events per revolution, as in BPFI=5.415,BPFO=3.585.
     """
 
     target: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -44,6 +49,8 @@ class Searching:
     confidence: float | None = None
     constraints: Path | None = None
     budget: int | None = None
+    rpm: str | None = None
+    orders: str | None = None
     seed: Seed = 0
 
     def explainer(
@@ -57,6 +64,8 @@ class Searching:
             windows,
             method=method,
             constraints=self.constraints and Constraints.from_toml(self.constraints, trust=trust),
+            rpm=self.rpm,
+            orders=self.orders,
             random_state=self.seed,
             progress=progress,
         )

@@ -1,7 +1,8 @@
 """The front door: a model and real windows in, explanations out."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,7 @@ from ifonly.counterfactuals.result import builder
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.counterfactual import Counterfactual
 from ifonly.counterfactuals.result.explanation import Explanation
+from ifonly.counterfactuals.result.shaft import ShaftOptions
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.counterfactuals.search.repair import Repair
 from ifonly.counterfactuals.target_region import BandRegion, ClassRegion, TargetRegion
@@ -61,6 +63,10 @@ class Explainer:
         The search: a name, or a method's options such as `Graft(donors=16)`.
     constraints
         `Constraints`, or the path of a TOML file of them.
+    rpm
+        The shaft's speed, or the channel that holds it. By default what the data tells.
+    orders
+        Events per revolution by name, such as `{"BPFI": 5.415}`. They name a vibration's lines.
     random_state
         The same seed gives the same explanation, whatever was explained before.
     progress
@@ -79,6 +85,8 @@ class Explainer:
         settings: Sequence[str] | None = None,
         method: Any = "graft",
         constraints: Constraints | PathLike | None = None,
+        rpm: float | str | None = None,
+        orders: Mapping[str, float] | str | None = None,
         random_state: int | None = 0,
         progress: Progress = silent,
     ) -> None:
@@ -87,6 +95,7 @@ class Explainer:
         )
         self.windows = self.model.reference(reference, channels)
         self.layout, self.channels = self.model.layout, self.windows.channels
+        self._shaft = ShaftOptions(rpm, orders, self.windows)
         self.reference = Reference(self.model, self.windows, progress)
         self._regions: dict[Goal, TargetRegion] = {}
         self._constrain(constraints)
@@ -201,6 +210,8 @@ class Explainer:
             "seed": self.random_state,
             "constraints": constraints or None,
             "settings": list(self.windows.settings) or None,
+            "rpm": self._shaft.rpm,
+            "orders": self._shaft.orders or None,
             "reference": self.windows.source or None,
         }
         given = {name: value for name, value in options.items() if value is not None}
@@ -241,7 +252,7 @@ class Explainer:
     ) -> tuple[Problem, Case]:
         budget = self.method.budget if budget is None else budget
         check_count("The budget", budget, 1)
-        answer = self.model(window.values)
+        shaft, answer = self._shaft.of(window), self.model(window.values)
         if target is None and self.model.healthy is None:
             target = self._second_choice(answer)
         region = self.destination(target)
@@ -256,7 +267,8 @@ class Explainer:
             )
         shared = self.model, self.reference, self.rules, region
         problem = Problem(*shared, window.values[0], answer, confidence, budget, progress)
-        return problem, builder.describe(problem, window, original, self.layout, answer)
+        case = builder.describe(problem, window, original, self.layout, answer)
+        return problem, replace(case, threshold=self.model.threshold, shaft=shaft)
 
     def _second_choice(self, answer: Answers) -> Any:
         self.model.meaning.require_classes()

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ifonly.errors import IfonlyError, match_name
-from ifonly.text import class_name, number
+from ifonly.text import class_name, exact, number
 
 AIMS = "clear", "smallest"
 _LISTED_OUTPUTS = 4
@@ -113,8 +113,8 @@ class Band(Goal):
             return "values inside the band"
         low, high = low.flat[0], high.flat[0]
         if np.isinf(low) or np.isinf(high):
-            return f"at most {high:g}" if np.isinf(low) else f"at least {low:g}"
-        return f"between {low:g} and {high:g}"
+            return f"at most {exact(high)}" if np.isinf(low) else f"at least {exact(low)}"
+        return f"between {exact(low)} and {exact(high)}"
 
     @property
     def record(self) -> Any:

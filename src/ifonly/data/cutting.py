@@ -10,6 +10,7 @@ from ifonly.data import limits
 from ifonly.data.grid import LONGEST_BRIDGE, Grid
 from ifonly.data.panel import Panel
 from ifonly.data.roles import whole
+from ifonly.data.shaft_speed import shaft_speeds
 from ifonly.data.unjudged import NoWindows, unjudged_units
 from ifonly.data.views import View
 from ifonly.errors import IfonlyError, check_count, listing
@@ -81,6 +82,7 @@ def cut(
         "time_name": "row" if panel.time is None else str(panel.time),
         "time_unit": "s" if in_seconds else "",
         "sample_rate": panel.sample_rate,
+        "rpm": shaft_speeds(panel, grid.source[ends], length),
         "labels": None if labels is None else whole(labels.iloc[ends]).to_numpy(),
         "rows": panel.rows[grid.source[ends]],
         "last_times": panel.local_times[np.searchsorted(panel.units, units, "right") - 1],

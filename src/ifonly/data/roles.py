@@ -75,7 +75,8 @@ def unit_and_time(
     single, untimed = is_no_unit(table, unit), is_no_unit(table, time)
     taken = {find(table, name) for name in readings}
     free = [name for name in table if name not in taken]
-    unit = None if single else _stated(table, free, "unit column", unit, info.unit, "unique_id")
+    ids = [name for name in table if name in free or name == info.unit]  # a file may be a label too
+    unit = None if single else _stated(table, ids, "unit column", unit, info.unit, "unique_id")
     time = None if untimed else _stated(table, free, "time column", time, info.time, "ds")
     dated = [name for name in free if table.dtypes[name].kind == "M" and name != unit]
     dated = named_for("time", dated) or dated

@@ -21,6 +21,9 @@ _FULL_SPEED = 2950.0
 _AXES = {"radial": (0.5, 0.2, 1.0), "axial": (0.2, 0.15, 0.0), "tangential": (0.35, 0.3, 0.0)}
 _SAMPLE_RATE = 500.0
 _BURST = 24  # samples
+_BEARING_RATE, _RESONANCE = 8000.0, 2600.0
+# The name of the order, impacts in a revolution, and how much the load varies their force.
+_RACES = {"outer race": ("BPFO", 3.05, 0.0), "inner race": ("BPFI", 4.95, 0.5)}
 
 
 def pump_fleet(pumps: int = 30, regimes: int = 1, random_state: int | None = 0) -> pd.DataFrame:
@@ -87,4 +90,42 @@ def vibration_records(
         int(record): (float(time[start]), float(time[start + _BURST - 2]))
         for record, start in zip(ids[faulty], starts[faulty], strict=True)
     }
+    return table
+
+
+def bearing_records(
+    records: int = 90, length: int = 1024, rpm: float = 1480, random_state: int | None = 0
+) -> pd.DataFrame:
+    """Records of a bearing housing's "acceleration" at 8 kHz, with the shaft at about `rpm`.
+
+    The "condition" is in turn "healthy", "outer race" and "inner race". A damaged race rings the
+    housing 3.05 or 4.95 times in each revolution, as `attrs["orders"]` says, and the inner one
+    does so harder each time that it passes the load.
+    """
+    check_count("records", records, 1)
+    check_count("length", length, 2)
+    rng = np.random.default_rng(random_state)
+    time, age = np.arange(length) / _BEARING_RATE, np.arange(48)
+    ring = np.exp(-age / 8) * np.sin(2 * np.pi * _RESONANCE * age / _BEARING_RATE)
+    conditions, signals = np.resize(["healthy", *_RACES], records), []
+    for condition in conditions:
+        turns = rng.normal(1, 0.002) * rpm / 60 * time + rng.random()
+        signal = 0.08 * np.sin(2 * np.pi * turns) + 0.05 * np.sin(2 * np.pi * 17 * turns)
+        if condition in _RACES:
+            _, order, loading = _RACES[condition]
+            struck = np.diff(np.floor(order * turns), prepend=np.floor(order * turns[0]))
+            force = (1 + loading * np.cos(2 * np.pi * turns)) * rng.normal(1, 0.1, length)
+            signal += rng.uniform(0.6, 1.2) * np.convolve(struck * force, ring)[:length]
+        signals.append(signal + rng.normal(0, 0.04, length))
+    table = pd.DataFrame(
+        {
+            "record": np.arange(1, records + 1).repeat(length),
+            "time": np.tile(time, records),
+            "acceleration": np.concatenate(signals).round(4),
+            "condition": conditions.repeat(length),
+        }
+    )
+    info = TableInfo({"acceleration": "g"}, unit="record", time="time", sample_rate=_BEARING_RATE)
+    table = info.shown_on(table)
+    table.attrs["orders"] = {name: order for name, order, _ in _RACES.values()}
     return table

@@ -23,6 +23,7 @@ class TableInfo:
     codes: list[float] = field(default_factory=list)  # the format's own for a missing reading
     settings: list[str] = field(default_factory=list)
     sample_rate: float | None = None
+    rpm: dict[str, float] = field(default_factory=dict)  # the shaft speed that each file states
     tags: tuple[str, str] | None = None  # the columns of names and values, in a long form
     held: bool = False  # a log of changes: each value holds until the next row
     recording: bool = False  # a sampled signal, even if its rate is not stated
@@ -35,9 +36,9 @@ class TableInfo:
 
     def shown_on(self, table: pd.DataFrame) -> pd.DataFrame:
         """`table`, with what is known in its `attrs`."""
-        known = {name: value for name, value in vars(self).items() if value not in (None, "", [])}
-        known = {name: value for name, value in known.items() if value is not False}
-        table.attrs = known | {"notes": self.notes}
+        known = {name: told for name, told in vars(self).items() if told not in (None, "", [], {})}
+        known = {name: told for name, told in known.items() if told is not False}
+        table.attrs = known | {"notes": self.notes, "physical_units": self.physical_units}
         return table
 
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ifonly.data import cutting, limits, views
 from ifonly.data.angles import Directions
 from ifonly.data.clock import Clock, show_time
+from ifonly.data.history import covering
 from ifonly.data.names import plays
 from ifonly.data.overlap import FEWEST_GROUPS, overlap_groups, time_blocks
 from ifonly.data.panel import Panel
@@ -25,7 +26,7 @@ PhysicalUnits = Mapping[str, str] | Sequence[str]
 
 BATCH_SAMPLES = 2**21
 _FEWEST_WHOLE = 0.1  # of the windows, for a reference to do without the bridged ones
-_ONE_EACH = ("values", "unit_ids", "times", "labels", "rows", "last_times", "filled")
+_ONE_EACH = ("values", "unit_ids", "times", "labels", "rows", "last_times", "filled", "rpm")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +70,10 @@ class Windows:
         An `Unjudged` for each unit of the source table whose latest row ends no window.
     clock
         The source table's calendar and step, or None.
+    rpm
+        The shaft's speed during each window of a sampled signal, NaN where unknown; or None.
+    earlier
+        For a window from `pick`, a few that cover its unit's time before it; else None.
     """
 
     values: np.ndarray = views.copied_on_use()  # noqa: RUF009
@@ -90,6 +95,8 @@ class Windows:
     filled: np.ndarray | None = views.copied_on_use(optional=True)  # noqa: RUF009
     unjudged: tuple[Unjudged, ...] = ()
     clock: Clock | None = None
+    rpm: np.ndarray | None = None
+    earlier: "Windows | None" = None
     # All that the table has to judge, and the positions on the stride. A subset has neither.
     _every: "Windows | None" = field(default=None, init=False)
     _strided: np.ndarray | None = field(default=None, init=False)
@@ -229,7 +236,8 @@ class Windows:
         for name in fields.keys() - vars(self).keys():
             raise TypeError(f"Windows have no attribute {name!r}.")
         if "values" in fields:
-            fields.setdefault("filled", None)
+            rpm = self.rpm if np.shape(fields["values"])[0] == len(self) else None
+            fields = {"filled": None, "earlier": None, "rpm": rpm} | fields
         vars(other).update(fields)
         if self._every is None or fields.keys() & _ONE_EACH:
             return other._within(None, None)
@@ -300,6 +308,7 @@ class Windows:
             values=views.of_channels(vars(self)["values"], order),
             filled=None if filled is None else views.of_channels(filled, order),
             channels=channels,
+            earlier=self.earlier,
             physical_units=tuple(self.physical_units[i] for i in order),
             settings=tuple(name for name in self.settings if name in channels),
         )
@@ -374,7 +383,20 @@ class Windows:
                 f"{stopped} Mend the record, or ask about the last window before that with "
                 f"--at {show_time(stopped.last_judged).replace(' ', 'T')}."
             )
-        return window.replace(unjudged=())
+        return window.replace(unjudged=(), earlier=every[every.leading_to(window)])
+
+    def of_unit(self, window: "Windows") -> np.ndarray:
+        """A mask of those that have the id of one window, or like it have none."""
+        if self.unit_ids is None or window.unit_ids is None:
+            return np.full(len(self), self.unit_ids is window.unit_ids)
+        return self.unit_ids == window.unit_ids[0]
+
+    def leading_to(self, window: "Windows") -> np.ndarray:
+        """The positions of up to 20 that cover the time before one window of the same unit."""
+        starts, ends, own = self.starts, self.ends, np.flatnonzero(self.of_unit(window))
+        if starts is None or ends is None or window.starts is None:
+            return own[:0]
+        return own[covering(starts[own], ends[own], window.starts[0])]
 
     def groups(self) -> np.ndarray:
         """A group number for each window, such that different groups share no raw sample.

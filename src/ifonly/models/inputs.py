@@ -45,7 +45,7 @@ def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
         held = to_layout(case.values[0], layout)
     else:
         case = like[0].replace(times=None, unit_ids=None, labels=None, rows=None, last_times=None)
-        case, held = case.replace(filled=None), np.asarray(x)
+        case, held = case.replace(filled=None, rpm=None), np.asarray(x)
     if held.shape not in (wanted, (1, *wanted)):
         raise IfonlyError(
             f"The window has shape {held.shape}, but those of the reference have {wanted}. "
@@ -62,4 +62,4 @@ def as_window(x: Any, like: Windows, layout: str) -> tuple[Windows, np.ndarray]:
     values = from_layout(held.reshape(wanted), layout)[None]
     units = like.physical_units if any(like.physical_units) else case.physical_units
     names = {"channels": like.channels, "physical_units": units, "settings": like.settings}
-    return case.replace(values=values, filled=case.filled, **names), held
+    return case.replace(values=values, filled=case.filled, earlier=case.earlier, **names), held

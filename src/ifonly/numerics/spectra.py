@@ -20,7 +20,8 @@ _HARMONICS = 5
 _CANDIDATES = 12
 _LINE_OVER_FLOOR = 6.0  # in amplitude; a bin of noise gets there twice in ten million
 _TRAIN_OVER_FLOOR = 4.5  # the same for an envelope's line, which must pass further tests
-_KNOWN_OVER_FLOOR = 3.0  # where the frequency is not searched for
+_ENVELOPE_TAPER = 0.25  # a light one, as few periods may fit
+_SAME_RATE = 0.4  # bins
 _SECOND_OVER_FLOOR, _LEAST_SECOND = 2.5, 0.25
 _LEAST_CLARITY = 4.2  # the sum over three harmonics of log(height / floor)
 _LEAST_REGULARITY = 0.75
@@ -35,6 +36,11 @@ class Spectrum:
     frequencies: np.ndarray
     amplitudes: np.ndarray
     length: int
+
+    @property
+    def lobe_area(self) -> float:
+        """The sum of the squared amplitudes around a sine of height 1, under a Hann window."""
+        return 1.5 * _PADDING
 
     def at(self, frequencies: np.ndarray | float) -> np.ndarray:
         return np.interp(frequencies, self.frequencies, self.amplitudes, right=0)
@@ -91,7 +97,7 @@ def analytic(signal: np.ndarray, band: Passband) -> np.ndarray:
 
 def envelope_spectrum(signal: np.ndarray, band: Passband) -> Spectrum:
     """The spectrum of the envelope within a band. Impacts show in it at the rate they repeat."""
-    return spectrum(np.abs(analytic(signal, band)), taper=0.25)
+    return spectrum(np.abs(analytic(signal, band)), _ENVELOPE_TAPER)
 
 
 def passbands(signal: np.ndarray) -> list[Passband]:
@@ -122,16 +128,13 @@ def spikiest_band(signal: np.ndarray) -> Passband:
     return max(passbands(signal), key=kurtosis)
 
 
-def find_train(signal: np.ndarray, near: float | None = None) -> Train | None:
-    """The clearest train of impacts in any band, or None. `near` is a rate that is expected."""
+def find_train(signal: np.ndarray) -> Train | None:
+    """The clearest train of impacts in any band, or None."""
     trains = []
     for band in passbands(signal):
         envelope = np.abs(analytic(signal, band))
-        lines, highest = spectrum(envelope, taper=0.25), (band[1] - band[0]) / 3
-        peaks = lines.peaks(_TRAIN_OVER_FLOOR if near is None else _KNOWN_OVER_FLOOR, highest)
-        if near is not None:
-            peaks = peaks[np.abs(peaks - near) < 0.4 / len(signal)]
-        if not len(peaks):
+        lines = spectrum(envelope, _ENVELOPE_TAPER)
+        if not len(peaks := lines.peaks(_TRAIN_OVER_FLOOR, (band[1] - band[0]) / 3)):
             continue
         frequency = fundamental(lines, peaks)
         harmonics = frequency * np.arange(1, 4)
@@ -144,11 +147,22 @@ def find_train(signal: np.ndarray, near: float | None = None) -> Train | None:
             trains.append(Train(frequency, band, float(np.log(clear).clip(min=0).sum())))
 
     def support(train: Train) -> float:
-        alike = (t for t in trains if abs(t.frequency - train.frequency) < 0.4 / len(signal))
+        alike = (t for t in trains if abs(t.frequency - train.frequency) < _SAME_RATE / len(signal))
         return sum(each.clarity for each in alike) + train.clarity
 
     best = max(trains, key=support, default=None)
-    return best if best and (near is not None or best.clarity > _LEAST_CLARITY) else None
+    return best if best and best.clarity > _LEAST_CLARITY else None
+
+
+def band_of_train(signal: np.ndarray, frequency: float) -> Passband | None:
+    """Where impacts that are known from another sensor show best in this one, if they do."""
+    shown = {}
+    for band in passbands(signal):
+        lines = envelope_spectrum(signal, band)
+        peaks = lines.peaks(_TRAIN_OVER_FLOOR, (band[1] - band[0]) / 2)
+        if (np.abs(peaks - frequency) < _SAME_RATE / len(signal)).any():
+            shown[band] = lines.at(frequency) / lines.floor().at(frequency)
+    return max(shown, key=shown.__getitem__, default=None)
 
 
 def find_line(signal: np.ndarray, usual: Spectrum) -> np.ndarray:

@@ -12,6 +12,7 @@ from ifonly.counterfactuals.reference import name_of
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.clearance import Clearance
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
+from ifonly.counterfactuals.result.past import past_of
 from ifonly.counterfactuals.search.candidates import Trials
 from ifonly.counterfactuals.search.gate import certify, importance
 from ifonly.counterfactuals.search.problem import Problem
@@ -50,6 +51,8 @@ def describe(
         caveat=window.caveat,
         angles=problem.reference.regimes.arrays().get("angles"),
         unjudged=str(window.overtaken or ""),
+        score=None if answer.scores is None else float(answer.scores[0]),
+        past=past_of(window, problem.reference),
         noise=problem.reference.noise * problem.scale.mean(1),
     )
 
@@ -58,7 +61,7 @@ def obstacle(problem: Problem, case: Case) -> dict[str, Any] | None:
     """An explanation's fields, where there is nothing to search for or nothing to search with."""
     status, asked = "not found", problem.confidence
     if problem.start_lead > 0 and (asked is None or problem.start_confidence >= asked):
-        said = case.goal.met(case.verdict, case.confidence)
+        said = case.said if case.goal.is_class else case.goal.met(case.verdict, None)
         said += f" for {case.name}" * bool(case.name)
         if case.unjudged:
             reason = (

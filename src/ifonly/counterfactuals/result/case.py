@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from ifonly.counterfactuals.goals import Goal, as_goal
+from ifonly.counterfactuals.result.past import Past
+from ifonly.counterfactuals.result.shaft import Shaft
 from ifonly.data.angles import Directions
 from ifonly.data.clock import show_time
 from ifonly.models.inputs import from_layout, to_layout
 from ifonly.text import number
 
 _COUNTED = {"step", "cycle", "row", "sample", "second", "minute", "hour", "day", "week", "month"}
+_VISIBLE_NOISE = 2  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,10 @@ class Case:
     caveat: str = ""  # on readings that were bridged
     unjudged: str = ""  # why the unit's newer rows end no window, if this is its last
     angles: np.ndarray | None = None  # the table of its `directions`, if it has any
+    score: float | None = None  # a detector's, with its threshold
+    threshold: float | None = None
+    shaft: Shaft | None = None
+    past: Past | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "target", self.goal.target)  # JSON holds a Band as its record
@@ -47,9 +54,14 @@ class Case:
     @property
     def situation(self) -> str:
         """The window's name, what the model says of it, and the goal, as a sentence."""
-        said = f"model says {self.says(self.verdict, self.confidence)}; the goal is {self.goal}."
+        said = f"model says {self.said}; the goal is {self.goal}."
         said = f"{self.name}: the {said}" if self.name else f"The {said}"
         return " ".join(filter(None, [said, self.caveat, self.unjudged]))
+
+    @property
+    def said(self) -> str:
+        """The model's answer about the window as recorded."""
+        return self.says(self.verdict, self.confidence, self.score)
 
     @property
     def window(self) -> np.ndarray:
@@ -101,9 +113,23 @@ class Case:
             last = last.split()[1]  # the same day
         return f"at {named}" if stop - start == 1 else f"from {named} to {last}"
 
-    def says(self, verdict: Any, confidence: float | None) -> str:
-        """An answer of the model in a few words, such as "healthy (0.93)"."""
-        return self.goal.says(verdict, confidence)
+    def says(self, verdict: Any, confidence: float | None, score: float | None = None) -> str:
+        """An answer in a few words: "healthy (0.93)", or "alarm (score 3.1, threshold 2.0)"."""
+        if score is None or self.threshold is None:
+            return self.goal.says(verdict, confidence)
+        return f"{self.goal.says(verdict)} ({self.against(score)})"
+
+    def against(self, score: float) -> str:
+        """A score and the threshold, with the digits to show which is higher."""
+        threshold = self.threshold or 0.0
+        fine = min(10 * abs(score - threshold), abs(threshold) or abs(score))
+        far = abs(score) > 10 * abs(threshold)
+        return f"score {number(score, None if far else fine)}, threshold {number(threshold, fine)}"
+
+    def resolution(self, channel: int, change: float) -> float:
+        """For `number`: two digits of a change, or one where the second is lost in the noise."""
+        noise = 0 if self.noise is None else float(self.noise[channel])
+        return max(abs(change), 10 * min(_VISIBLE_NOISE * noise, abs(change)))
 
     @property
     def directions(self) -> Directions:

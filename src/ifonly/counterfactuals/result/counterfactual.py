@@ -10,14 +10,14 @@ import pandas as pd
 
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.edits import Edit, find_edits
+from ifonly.counterfactuals.result.story import Movement, condition, find_movement
+from ifonly.counterfactuals.result.vibration import Finding, findings
 from ifonly.report.blocks import Table
-from ifonly.text import counted, joined
+from ifonly.text import percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_CLAUSES = 3
-_ENOUGH_SHARE = 0.8
 FAULTS = {
     "seams": "it jumps or bends more sharply than real signals do",
     "shapes": "it has a shape that the sensor never made",
@@ -48,6 +48,8 @@ class Scores:
         The share of held-out real windows that are less strange: overall, and by check.
     extra
         What only the method knows, such as a surrogate's fidelity.
+    score
+        A detector's own score, or None.
     """
 
     changed: float
@@ -59,6 +61,7 @@ class Scores:
     strangeness: float
     checks: dict[str, float]
     extra: dict[str, float] = field(default_factory=dict)
+    score: float | None = None
 
     @property
     def plausible(self) -> bool:
@@ -86,7 +89,17 @@ class Counterfactual:
     @cached_property
     def edits(self) -> tuple[Edit, ...]:
         """The changed stretches, most important first."""
-        return find_edits(self.case, self.window, self.weights)
+        return find_edits(self.case, self.window, self.weights, self.findings)
+
+    @cached_property
+    def findings(self) -> dict[int, Finding]:
+        """By channel, the train of impacts or the line that the edit is about."""
+        return findings(self.case, self.window)
+
+    @cached_property
+    def movement(self) -> Movement | None:
+        """The channels that shift together, if that is most of the edit."""
+        return find_movement(self.case, self.window, self.edits)
 
     @property
     def channels(self) -> list[str]:
@@ -96,21 +109,16 @@ class Counterfactual:
     @property
     def says(self) -> str:
         """The model's answer in a few words."""
-        return self.case.says(self.verdict, self.scores.confidence if self.scores.valid else None)
+        confidence = self.scores.confidence if self.scores.valid else None
+        return self.case.says(self.verdict, confidence, self.scores.score)
 
     @property
     def sentence(self) -> str:
-        """The edit in words, led by the few stretches that matter."""
-        shares = np.cumsum([edit.share for edit in self.edits])
-        told = min(_MOST_CLAUSES, int(np.searchsorted(shares, _ENOUGH_SHARE)) + 1)
-        told += len(self.edits) == told + 1 and told < _MOST_CLAUSES
-        change = joined([edit.clause for edit in self.edits[:told]]) or "nothing changed"
-        if rest := self.edits[told:]:
-            names = list(dict.fromkeys(edit.channel for edit in rest))
-            where = " and ".join(names) if len(names) < 3 else f"{len(names)} channels"
-            change += f", with {counted(len(rest), 'lesser edit')} in {where}"
-        confidence = self.scores.confidence if self.scores.valid else None
-        answer = self.case.goal.turned(self.case.verdict, self.verdict, confidence)
+        """The edit in words, led by what matters."""
+        case, answer = self.case, self.says
+        if not case.goal.is_class:
+            answer = case.goal.turned(case.verdict, self.verdict, None)
+        change = condition(case, self.edits, self.movement)
         return f"Had {change}, the model would have said {answer}."
 
     def table(self) -> pd.DataFrame:
@@ -123,7 +131,7 @@ class Counterfactual:
         rows = []
         for edit in self.edits:
             when = edit.when.removeprefix("in ").removeprefix("at ")
-            share = f"{edit.share:.0%}"
+            share = percent(edit.share)
             rows.append((edit.channel, when, edit.kind, edit.measure, *edit.shown, share))
         figures = "Recorded", "Counterfactual", "Share of effect"
         return Table(("Channel", "When", "Kind", "Measure", *figures), rows, len(figures))

@@ -1,16 +1,18 @@
-"""Names what changed in each edited stretch, with numbers taken from the two signals."""
+"""An edited window as a list of edits, each with its numbers and its clause."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ifonly.counterfactuals.result.case import Case
+from ifonly.counterfactuals.result.stretches import Change, name_change
+from ifonly.counterfactuals.result.vibration import Finding
 from ifonly.data.angles import wrapped
-from ifonly.text import number, quantity
+from ifonly.text import counted, last_digit, quantity
 
 _HOLE = 2  # unchanged samples that still lie within one edit
-_SHORTEST_WAVE = 12  # samples needed to speak of a frequency
+_MOST_OF_WINDOW = 0.8  # an edit of a frequency that spans this much needs no times
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Edit:
     start: int
     stop: int
     when: str
-    kind: str  # level, trend, amplitude, spike, frequency band or shape
+    kind: str  # level, trend, amplitude, spike, frequency band, impacts, line or shape
     measure: str  # what `before` and `after` are, such as "mean" or "peak"
     before: float
     after: float
@@ -30,25 +32,20 @@ class Edit:
     share: float  # of the whole counterfactual's effect
     clause: str  # completes "Had ..."
     shown: tuple[str, str]  # `before` and `after` as the clause has them
+    frequency: float | None = None  # in hertz, of impacts or a line
+    order: str = ""  # its name, where the shaft's speed is known
 
     def __repr__(self) -> str:
         return f"Edit({self.kind}: {self.clause})"
 
 
-class _Change(NamedTuple):
-    kind: str
-    measure: str
-    before: float
-    after: float
-    unit: str
-    words: str  # with {when}, {before} and {after} to fill
-    bound: float = 0  # 1 where the words give `after` as an upper bound, -1 as a lower one
-
-
-def find_edits(case: Case, window: np.ndarray, weights: np.ndarray | None) -> tuple[Edit, ...]:
+def find_edits(
+    case: Case, window: np.ndarray, weights: np.ndarray | None, findings: dict[int, Finding]
+) -> tuple[Edit, ...]:
     """The edits that turn the case into `window`, most important first.
 
     `weights` is each channel's share of the effect; without it, larger edits count for more.
+    A channel with a finding has one edit, however many impacts it touches.
     """
     real = case.directions.unwrapped(case.window.astype(float))
     edited = case.directions.beside(window.astype(float), real)
@@ -56,33 +53,26 @@ def find_edits(case: Case, window: np.ndarray, weights: np.ndarray | None) -> tu
     if weights is not None:
         energy *= (weights / energy.sum(1).clip(min=1e-300))[:, None]
     edits = []
-    for channel in np.flatnonzero((window != case.window).any(1)):
+    for channel in np.flatnonzero((window != case.window).any(1)).tolist():
         steps = np.flatnonzero(window[channel] != case.window[channel])
-        for run in np.split(steps, np.flatnonzero(np.diff(steps) > _HOLE + 1) + 1):
+        breaks = [] if channel in findings else np.flatnonzero(np.diff(steps) > _HOLE + 1) + 1
+        for run in np.split(steps, breaks):
             start, stop = int(run[0]), int(run[-1]) + 1
             old, new = real[channel, start:stop], edited[channel, start:stop]
-            rest = np.delete(real[channel], slice(start, stop))
-            change = _name(old, new, rest, case.physical_units[channel], *case.clock)
-            change = _on_the_scale(change, case, channel)
             name, when = case.channels[channel], case.when(start, stop)
-            before, after = _shown(change)
-            edits.append(
-                Edit(
-                    name,
-                    start,
-                    stop,
-                    when,
-                    *change[:5],
-                    largest_change=float((new - old)[np.abs(new - old).argmax()]),
-                    share=float(energy[channel, start:stop].sum() / energy.sum()),
-                    clause=f"{name} " + change.words.format(when=when, before=before, after=after),
-                    shown=(before, after),
-                )
-            )
+            if finding := findings.get(channel):
+                told = _of_frequency(case, channel, finding)
+            else:
+                rest = np.delete(real[channel], slice(start, stop))
+                change = name_change(old, new, rest, case.physical_units[channel], *case.clock)
+                told = _of_stretch(case, channel, _on_the_scale(change, case, channel), when)
+            largest = float((new - old)[np.abs(new - old).argmax()])
+            share = float(energy[channel, start:stop].sum() / energy.sum())
+            edits.append(Edit(name, start, stop, when, **told, largest_change=largest, share=share))
     return tuple(sorted(edits, key=lambda edit: -edit.share))
 
 
-def _on_the_scale(change: _Change, case: Case, channel: int) -> _Change:
+def _on_the_scale(change: Change, case: Case, channel: int) -> Change:
     """A direction turns, and its readings are told as its own scale has them."""
     for own, turn, low, _ in case.directions:
         if own == channel and (change.kind in ("level", "shape", "spike") or change.bound):
@@ -93,125 +83,48 @@ def _on_the_scale(change: _Change, case: Case, channel: int) -> _Change:
     return change
 
 
-def _shown(change: _Change) -> tuple[str, str]:
-    gap, after = abs(change.after - change.before), change.after
-    if change.bound and change.bound * (after - float(number(after, gap))) >= 0:
+def _of_stretch(case: Case, channel: int, change: Change, when: str) -> dict[str, Any]:
+    after, gap = change.after, abs(change.after - change.before)
+    # A slope or a band's RMS is no reading, so the noise of one sample does not limit it.
+    fine = gap if change.kind in ("trend", "frequency band") else case.resolution(channel, gap)
+    if change.bound and gap:
         # "Stayed below 1.3" must be true of the returned signal, so round away from it.
-        after = float(number(after, gap)) + change.bound * 10 ** (np.floor(np.log10(gap)) - 1)
-    return quantity(change.before, change.unit, gap), quantity(after, change.unit, gap)
+        digit = min(last_digit(fine), 1)
+        after = change.bound * (np.floor(change.bound * after / digit) + 1) * digit
+    elif change.kind == "level" and gap:
+        # The two figures differ by just what the sentence says, at the cost of a last digit.
+        digit = min(last_digit(fine), 1)
+        after = (round(change.before / digit) + round((after - change.before) / digit)) * digit
+    shown = quantity(change.before, change.unit, fine), quantity(after, change.unit, fine)
+    words = change.words.format(when=when, before=shown[0], after=shown[1])
+    told = {name: getattr(change, name) for name in ("kind", "measure", "before", "after", "unit")}
+    return told | {"clause": f"{case.channels[channel]} {words}", "shown": shown}
 
 
-def _name(
-    old: np.ndarray, new: np.ndarray, rest: np.ndarray, unit: str, step: float, time_unit: str
-) -> _Change:
-    """The statistic that moved most, as a root mean square, names the change."""
-    energy, count = np.square(new - old), len(old)
-    peak = _peak(old, new, rest if len(rest) > 3 else old)
-    sharp = np.sort(energy)[-min(3, 1 + count // 4) :].sum() > 0.6 * energy.sum()
-    if peak and sharp and _brief(old, new, rest):
-        return _spike(*peak, unit)
-    ramp = np.arange(count) - (count - 1) / 2
-    slopes = [float(part @ ramp / (ramp @ ramp)) if count > 3 else 0 for part in (old, new)]
-    swings = [
-        float((part - slope * ramp).std()) for part, slope in zip((old, new), slopes, strict=True)
-    ]
-    level, trend = abs(new.mean() - old.mean()), abs(slopes[1] - slopes[0]) * ramp.std()
-    swing, noticeable = abs(swings[1] - swings[0]) * (count > 3), energy.mean() ** 0.5 / 4
-    if max(level, trend) < max(swing, noticeable) and (
-        band := _band(old, new, unit, step, time_unit)
-    ):
-        return band
-    if swing > max(level, trend, noticeable):
-        return _amplitude(old, new, peak, unit)
-    if trend > max(level / 2, noticeable):
-        before, after = (slope / step for slope in slopes)
-        flatter = abs(after) < abs(before) / 2 or 0 < after * before < before**2
-        way = "steeper " * (after * before > 0) + ("rising" if after > 0 else "falling")
-        way = "flatter" if flatter else way
-        words = f"shown a {way} trend {{when}} ({{after}} instead of {{before}})"
-        return _Change("trend", "slope", before, after, f"{unit} per {time_unit}".strip(), words)
-    if level > noticeable:
-        way, measure = "lower" if new.mean() < old.mean() else "higher", "mean"
-        words = f"been at a {way} level {{when}} (mean {{after}} instead of {{before}})"
-        if count == 1:
-            words, measure = f"been {way} {{when}} ({{after}} instead of {{before}})", "value"
-        return _Change("level", measure, float(old.mean()), float(new.mean()), unit, words)
-    at = energy.argmax()
-    words = "taken another shape {when} ({after} instead of {before} where it differs most)"
-    return _Change("shape", "most changed sample", float(old[at]), float(new[at]), unit, words)
-
-
-def _peak(old: np.ndarray, new: np.ndarray, usual: np.ndarray) -> tuple[float, float, float] | None:
-    """The sign, and the value before and after, of a marked extreme that is cut or added."""
-    middle = np.median(usual)
-    both = np.concatenate([old, new]) - middle
-    sign = float(np.sign(both[np.abs(both).argmax()]))
-    before, after = (float(part[(sign * part).argmax()]) for part in (old, new))
-    low, high = sorted((sign * (before - middle), sign * (after - middle)))
-    stands_out = high > 1.4 * np.quantile(np.abs(usual - middle), 0.9)
-    return (sign, before, after) if stands_out and low < 0.9 * high else None
-
-
-def _spike(sign: float, before: float, after: float, unit: str) -> _Change:
-    side, verb, measure = (
-        ("below", "peaked at", "peak") if sign > 0 else ("above", "dipped to", "trough")
-    )
-    if sign * after > sign * before:
-        words = "shown a spike to {after} {when} (it only reached {before})"
-        return _Change("spike", measure, before, after, unit, words)
-    words = f"{{when}} stayed {side} {{after}} (its spike {verb} {{before}})"
-    return _Change("spike", measure, before, after, unit, words, sign)
-
-
-def _amplitude(old: np.ndarray, new: np.ndarray, peak: tuple | None, unit: str) -> _Change:
-    before, after = (float(np.abs(part).max()) for part in (old, new))
-    if peak and after < 0.9 * before and abs(old.mean()) < old.std():  # a swing about zero
-        words = "shown a smaller amplitude {when}, staying within ±{after} (it peaked at {before})"
-        return _Change("amplitude", "peak", before, after, unit, words, 1)
-    before, after = float(old.std()), float(new.std())
-    way = "smaller" if after < before else "larger"
-    words = f"shown a {way} amplitude {{when}} ({{after}} RMS instead of {{before}})"
-    return _Change("amplitude", "RMS", before, after, unit, words)
-
-
-def _brief(old: np.ndarray, new: np.ndarray, rest: np.ndarray) -> bool:
-    """Whether the extreme is a spike: neither a plateau's edge nor the noisy end of a trend."""
-    channel = np.concatenate([old, rest])
-    heights = (np.abs(part - np.median(channel)) for part in (channel, np.concatenate([new, rest])))
-    tallest = max(heights, key=np.max)
-    return bool((tallest > 0.4 * tallest.max()).sum() <= max(2, len(channel) // 20))
-
-
-def _band(
-    old: np.ndarray, new: np.ndarray, unit: str, step: float, time_unit: str
-) -> _Change | None:
-    """A change within a narrow band, to a signal that also has other frequencies."""
-    if len(old) < _SHORTEST_WAVE:
-        return None
-    before, after, moved = (
-        np.abs(np.fft.rfft(part - part.mean())) ** 2 * 2 / len(old) ** 2
-        for part in (old, new, new - old)
-    )
-    low = high = int(moved.argmax())
-    while moved[low : high + 1].sum() < 0.8 * moved.sum() and high - low <= len(moved) / 3:
-        if high + 1 == len(moved) or (low > 0 and moved[low - 1] > moved[high + 1]):
-            low -= 1
-        else:
-            high += 1
-    inside = before[low : high + 1].sum(), after[low : high + 1].sum()
-    kept = min(before.sum() - inside[0], after.sum() - inside[1])
-    if (
-        low < 2
-        or high - low > len(moved) / 3
-        or max(inside) < 1.5 * min(inside)
-        or kept < max(inside) / 3
-    ):
-        return None
-    edges = "–".join(number(min(k / len(old), 0.5) / step) for k in (low - 0.5, high + 0.5))
-    band = f"{edges} Hz" if time_unit == "s" else f"{edges} per {time_unit}"
-    way = "less" if inside[1] < inside[0] else "more"
-    words = (
-        f"carried {way} in the frequency band {band} {{when}} ({{after}} RMS instead of {{before}})"
-    )
-    old_rms, new_rms = (float(power**0.5) for power in inside)
-    return _Change("frequency band", f"RMS at {band}", old_rms, new_rms, unit, words)
+def _of_frequency(case: Case, channel: int, found: Finding) -> dict[str, Any]:
+    hertz, unit = found.frequency / case.clock[0], case.physical_units[channel]
+    order = case.shaft.name(hertz) if case.shaft else ""
+    at = f"at {quantity(hertz, 'Hz')}" + f" ({order})" * bool(order)
+    gap = abs(found.after - found.before)
+    before, after = (quantity(size, unit, gap) for size in (found.before, found.after))
+    if found.kind == "impacts":
+        what, measure, sizes = f"impacts {at}", "typical peak", f"peaks of {after}"
+    else:
+        what, measure, sizes = f"line {at}", "RMS", f"{after} RMS"
+        what += f" and {counted(found.harmonics, 'harmonic')}" * (found.harmonics > 0)
+    ways = ("weaker in", "absent from"), ("stronger in", "present in")
+    where = f"{ways[found.added][found.whole]} {case.channels[channel]}"
+    if found.stop - found.start < _MOST_OF_WINDOW * len(case.times):
+        where += f" {case.when(found.start, found.stop)}"
+    article = "the " if not (found.added and found.whole) else "a " * (found.kind == "line")
+    return {
+        "kind": found.kind,
+        "measure": f"{measure} {at}",
+        "before": found.before,
+        "after": found.after,
+        "unit": unit,
+        "clause": f"{article}{what} been {where} ({sizes} instead of {before})",
+        "shown": (before, after),
+        "frequency": hertz,
+        "order": order,
+    }

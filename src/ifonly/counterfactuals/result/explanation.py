@@ -1,6 +1,7 @@
 """One explanation: its front, edits and scores, or why nothing was found."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,24 +9,20 @@ import numpy as np
 from ifonly.counterfactuals.result import json_format
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.clearance import Clearance
-from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
+from ifonly.counterfactuals.result.counterfactual import Counterfactual, Scores
 from ifonly.counterfactuals.result.edits import Edit
-from ifonly.report.blocks import Chart, Section, Table, Text, Tile
+from ifonly.report.blocks import Chart, Section, Tile
 from ifonly.report.result import Result
 from ifonly.storage.files import PathLike
 from ifonly.storage.records import public_fields
-from ifonly.text import counted, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_PANELS = 6
-_LISTED_CHANNELS = 5
-_CHECK_NAMES = {
-    "seams": "Steps and kinks between samples",
-    "shapes": "Short shapes within each channel",
-    "agreement": "Agreement between channels",
-    "course": "Course of the whole window",
+_PAGE = "ifonly.counterfactuals.result.page"  # named, as the plots are: it takes an Explanation
+_SHORTFALLS: dict[Any, str] = {
+    "constraints": "no edit within the constraints clears the alarm",
+    "search": "the search found no edit that clears the alarm",
 }
 
 
@@ -55,6 +52,7 @@ class Explanation(Result):
         What the search asked of the model.
     """
 
+    json_version = json_format.VERSION
     json_format = json_format.FORMAT
     plots_module = Counterfactual.plots_module
 
@@ -97,11 +95,18 @@ class Explanation(Result):
     @property
     def sentence(self) -> str:
         """The answer in words, or why there is none."""
-        return self.best.sentence if self.best else str(self.reason)
+        if self.best is None:
+            return str(self.reason)
+        why = _SHORTFALLS.get(self.clearance and self.clearance.shortfall)
+        return self.best.sentence + f" That only turns the verdict: {why}." * bool(why)
 
     def plot(self, ax: Any = None) -> "Figure":
         """Original against counterfactual, with the edits shaded and the normal range behind."""
         return self.draw(Chart("plot_answer"), ax=ax)
+
+    def plot_spectra(self, ax: Any = None, channel: str | None = None) -> "Figure":
+        """A vibrating channel's spectrum and envelope spectrum, before and after the edit."""
+        return self.draw(Chart("plot_spectra"), ax=ax, channel=channel)
 
     @classmethod
     def from_json(cls, source: PathLike) -> "Explanation":
@@ -135,107 +140,7 @@ class Explanation(Result):
         return "" if told else self.case.situation
 
     def tiles(self) -> list[Tile]:
-        if self.best is None:
-            return []
-        case, scores = self.case, self.best.scores
-        where = f"in {len(self.best.channels)} of {counted(len(case.channels), 'channel')}"
-        recorded = f"of real windows; as recorded, {case.strangeness:.0%}"
-        nearest = "of that to the nearest real window on target"
-        return [
-            Tile("After the edit", self.best.says, "the model was asked again", "good"),
-            Tile("Samples changed", f"{scores.changed:.1%}", where),
-            Tile("Distance", f"{scores.distance:.0%}", nearest),
-            Tile("Stranger than", f"{scores.strangeness:.0%}", recorded),
-        ]
+        return import_module(_PAGE).tiles(self)
 
     def sections(self) -> list[Section]:
-        sections = [self._change(), self._alternatives(), self._blind_spot(), self._donor()]
-        if self.best:
-            sections += [self._front(), self._believability(self.best.scores)]
-        search = Text(
-            f"Method {self.method}; {counted(self.rows, 'model row')} in "
-            f"{counted(self.calls, 'call')}. A counterfactual shows what the model responds to. "
-            "It does not prove a physical cause.",
-            "muted",
-        )
-        return [*filter(None, sections), Section("The search", [search])]
-
-    def _change(self) -> Section:
-        case, best = self.case, self.best
-        caption = "The grey range holds 90% of the real windows on target."
-        caption = "" if case.normal is None else caption
-        if best is None:
-            return Section("The window", [Chart("plot_answer", caption)])
-        if (hidden := len(best.channels) - MOST_PANELS) > 0:
-            caption += f" The table has {counted(hidden, 'more edited channel')}."
-        forecast = not case.goal.is_class and len(case.verdict) > 1
-        charts = [Chart("plot_answer", caption), Chart("plot_outputs") if forecast else None]
-        words = [Text(words, "note") for words in best.words]
-        return Section("The change", [*charts, best.edit_table(), *words], printed=True)
-
-    def _alternatives(self) -> Section | None:
-        blocks: list[Text | Chart] = []
-        for title, member in (("The smallest edit", self.smallest), ("A firmer edit", self.firm)):
-            if member and member is not self.best:
-                caption = (
-                    f"It changes {member.scores.changed:.1%} of the samples, "
-                    f"at a distance of {member.scores.distance:.0%}."
-                )
-                blocks += (
-                    Text(f"{title}: {member.sentence}"),
-                    Chart("plot_edit", caption, of=member),
-                )
-        return Section("An alternative", blocks, printed=True) if blocks else None
-
-    def _blind_spot(self) -> Section | None:
-        if (spot := self.blind_spot) is None:
-            return None
-        warning = (
-            f"Blind spot: this edit turns the verdict, but {FAULTS[str(spot.scores.fault)]}. "
-            "It tells of the model, not of the machine."
-        )
-        blocks = Text(warning, "caution"), Text(spot.sentence), Chart("plot_edit", of=spot)
-        return Section("A blind spot of the model", blocks, printed=True)
-
-    def _donor(self) -> Section | None:
-        if self.donor is None:
-            return None
-        caption = (
-            f"{self.donor_name}, drawn on this window's time axis. "
-            "A borrowed stretch may be shifted, filtered or weakened to fit."
-        )
-        return Section("The real window that it borrowed most from", [Chart("plot_donor", caption)])
-
-    def _front(self) -> Section:
-        rows = []
-        for place, member in enumerate(self.members, start=1):
-            scores, channels = member.scores, member.channels
-            rows.append(
-                (
-                    Text(f"{place} answer", "good") if member is self.best else place,
-                    ", ".join(channels[:_LISTED_CHANNELS])
-                    + " …" * (len(channels) > _LISTED_CHANNELS),
-                    member.says,
-                    f"{scores.changed:.1%}",
-                    f"{scores.distance:.0%}",
-                    scores.segments,
-                    f"{scores.strangeness:.0%}",
-                )
-            )
-        figures = "Changed", "Distance", "Segments", "Stranger than"
-        table = Table(("", "Channels", "The model says", *figures), rows, len(figures))
-        caption = "Changing more buys a shorter distance or a firmer verdict. Blue is the answer."
-        return Section("Other edits that work", [Chart("plot_front", caption), table])
-
-    def _believability(self, scores: Scores) -> Section:
-        about = (
-            "Each check ranks the edited window among real ones that were held out from the "
-            "comparison. No edited place is stranger than 99% of them, unless it already was."
-        )
-        rows = [
-            (_CHECK_NAMES[k], f"{rank:.0%} of real windows") for k, rank in scores.checks.items()
-        ]
-        for name, value in scores.extra.items():
-            rows.append((f"{name.replace('_', ' ').capitalize()} ({self.method})", number(value)))
-        table = Table(("Check", "Stranger than"), rows, 1)
-        return Section("How believable it is", [Text(about, "muted"), table])
+        return import_module(_PAGE).sections(self)

@@ -1,4 +1,7 @@
-"""The stored form of an explanation, version 1. Every array comes back bit for bit."""
+"""The stored form of an explanation, version 2. Every array comes back bit for bit.
+
+Version 1 lacks fields that have defaults, so it opens as it is.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,7 @@ from ifonly.errors import IfonlyError
 from ifonly.report.result import Provenance
 from ifonly.storage.files import PathLike
 
-FORMAT, VERSION = "ifonly-explanation", 1
+FORMAT, VERSION = "ifonly-explanation", 2
 _ROLES = ("best", "smallest", "firm", "blind_spot")
 
 

@@ -94,7 +94,8 @@ def stack(folder: Path, files: dict[str, Contents], stated: ids.Stated) -> Conte
         if len({own[name].dtype.kind == "O" for own in tables.values()}) > 1:
             cells = as_text(table[name].map(lambda cell: str(cell).removesuffix(".0"), "ignore"))
             table[name] = typed([cells], name, "point", notes, ids.naming(name, stated))
-    info = replace(usual, physical_units=units, notes=notes)
+    rpm = {file: speed for file, (_, own) in files.items() for speed in own.rpm.values()}
+    info = replace(usual, physical_units=units, notes=notes, rpm=rpm)
     if dataset:
         _add_keys(table, info, stated)
     return table, info

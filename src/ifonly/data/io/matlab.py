@@ -13,11 +13,15 @@ from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 
 _RATE = re.compile(r"(?i)(.*\.)?(fs|sr|sampl(e|ing)_?(rate|freq(uency)?))")
+_RPM = re.compile(r"(?i)(.*\.)?((shaft|motor)_?)?rpm")
 
 
 @np.errstate(invalid="ignore")  # a signalling NaN is just a missing reading
 def read_matlab(path: Path) -> Contents:
-    """The longest numeric variables become columns, and a scalar such as `fs` the sample rate."""
+    """The longest numeric variables become columns, and a scalar such as `fs` the sample rate.
+
+    A scalar `RPM` is the shaft's speed.
+    """
     variables = {name: array.squeeze().astype(float) for name, array in _load(path).items()}
     # The Case Western Reserve records put each file's own number before its names.
     bare = {re.sub(r"^X\d+_?", "", name) or name: array for name, array in variables.items()}
@@ -35,6 +39,8 @@ def read_matlab(path: Path) -> Contents:
             columns.update(signals(name, array if len(array) == longest else array.T))
         elif array.size == 1 and _RATE.fullmatch(name):
             info.sample_rate = array.item()
+        elif array.size == 1 and _RPM.fullmatch(name):
+            info.rpm = {path.stem: array.item()}
         else:
             others.append(name)
     if others:

@@ -1,0 +1,18 @@
+"""Which few of a unit's windows cover the time before a given one."""
+
+from typing import Any
+
+import numpy as np
+
+_MOST_WINDOWS = 20
+
+
+def covering(starts: np.ndarray, ends: np.ndarray, until: Any) -> np.ndarray:
+    """Positions in order of time, of windows that overlap as little as they can."""
+    order = np.argsort(starts, kind="stable")
+    starts, ends, chosen = starts[order], ends[order], []
+    while len(chosen) < _MOST_WINDOWS and (before := int(np.searchsorted(starts, until))):
+        # The first that reaches what is covered already or, across a gap, the last before it.
+        chosen.append(min(int(np.searchsorted(ends, until)), before - 1))
+        until = starts[chosen[-1]]
+    return order[chosen[::-1]]
