@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from fleet import plant
 
@@ -9,6 +10,7 @@ import ifonly
 from ifonly.review.answers import Wrong
 from ifonly.review.feedback import retrain
 from ifonly.review.session import ReviewSession
+from ifonly.review.verdicts import Verdicts
 
 
 def logbook(seed=0):
@@ -53,20 +55,50 @@ def test_feedback_corrects_the_labels_and_the_model(run, explainer, history, tmp
     assert np.mean(new.predict(fresh) == truth) > np.mean(old.predict(fresh) == truth) + 0.04
     held_out = history[np.isin(history.unit_ids, old.card.held_out)]
     corrected = np.where(np.isin(held_out.rows, false.rows), "healthy", held_out.labels)
-    for side, model in (("before", old), ("after", new)):
-        assert report[side]["accuracy"] == np.mean(model.predict(held_out) == corrected)
+    assert report["before"]["accuracy"] == np.mean(old.predict(held_out) == corrected)
+    # The new model has learnt the held-out units, but its score was taken before it did.
+    after = report["after"]["accuracy"]
+    assert report["before"]["accuracy"] < after < np.mean(new.predict(held_out) == corrected)
+    assert new.card.scores["accuracy"].model == after and new.card.held_out == ()
+    with pytest.raises(ifonly.IfonlyError, match="may have seen"):
+        ifonly.audit_classifier(new, history)
 
 
-def test_other_readings_under_the_same_ids_are_added_but_not_from_held_out_units(
-    explainer, history, tmp_path
-):
+def test_verdicts_on_held_out_units_alone_are_learnt(explainer, history, tmp_path):
+    held_out = history[np.isin(history.unit_ids, explainer.model.card.held_out)]
+    false = reviewed(explainer, held_out, tmp_path / "study.db")
+    result = retrain(history, tmp_path / "study.db")
+    assert result.corrected == 0 < result.corrected_held_out and result.before == result.after
+    assert (result.model.predict(false) == "healthy").all()
+    assert (result.agreed_before, result.agreed_after) == (0, len(false))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "saved again", "without marks"])
+def test_the_exported_labels_teach_what_the_study_does(explainer, history, tmp_path, form):
+    false = reviewed(explainer, history[:150], tmp_path / "study.db")
+    path = tmp_path / ("labels.parquet" if form == "parquet" else "labels.csv")
+    ReviewSession(tmp_path / "study.db").export_labels(path)
+    if form == "saved again":
+        pd.read_csv(path).to_csv(path, sep=";", index=False, encoding="utf-8-sig")
+    if form == "without marks":
+        pd.read_csv(path).drop(columns="readings").to_csv(path, index=False)
+    verdicts = Verdicts.read(path, history, list(history.channels))
+    assert verdicts.labels == Verdicts.read(tmp_path / "study.db", history, []).labels
+    assert history.rows[list(verdicts.labels)].tolist() == false.rows.tolist()
+    if form == "csv":
+        assert retrain(history, path).agreed_after == len(false)
+        with pytest.raises(ifonly.IfonlyError, match="None of the windows"):
+            retrain(plant.cut(logbook(seed=1), label="state"), path)
+
+
+def test_other_readings_under_the_same_ids_are_added(explainer, history, tmp_path):
     reviewed(explainer, plant.cut(logbook(seed=1), label="state"), tmp_path / "study.db")
     result = retrain(history, tmp_path / "study.db")
     units = ifonly.Study.open(tmp_path / "study.db").table()["unit"]
-    held_out = units.isin(explainer.model.card.held_out)
+    assert units.isin(explainer.model.card.held_out).any()
     assert (result.corrected, result.corrected_held_out) == (0, 0)
-    assert (result.added, result.left_out) == ((~held_out).sum(), held_out.sum())
-    assert result.added and result.left_out and "before" in str(result)
+    assert result.added == result.agreed_after == len(units) and "before" in str(result)
+    assert result.model.card.training_windows == len(history) + len(units)
 
 
 def test_feedback_that_cannot_apply_is_refused(history, path):

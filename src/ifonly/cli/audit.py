@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 import ifonly
 from ifonly.cli.console import progress_bar, tell
+from ifonly.cli.failures import Failures
 from ifonly.cli.options import Json, Seed, Trust
 from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.reading import Reading, Windowing, names_in
@@ -142,6 +143,7 @@ def audit(
     trust: Trust = False,
     backtest: BacktestOptions = BacktestOptions(),
     classifier: ClassifierOptions = ClassifierOptions(),
+    failures: Failures = Failures(),
     windowing: Windowing = Windowing(),
     reading: Reading = Reading(),
 ) -> int:
@@ -177,9 +179,10 @@ def audit(
         raise IfonlyError(f"--fail-under is {fail_under}, but skill is at most 1. Give less.")
     if target is None and model not in _MODELS:
         _refuse(backtest, "need --target")
-        report = _audit_classifier(data, model, trust, classifier, windowing, reading)
+        report = _audit_classifier(data, model, trust, classifier, failures, windowing, reading)
     else:
         _refuse(classifier, "are for a window classifier")
+        _refuse(failures, "are for a window classifier")
         _refuse(windowing, "are for a window classifier", allowed=("unit", "time"))
         readings = [target, *names_in(backtest.control or "")]
         panel = reading.panel(data, windowing.unit, windowing.time, readings)
@@ -215,6 +218,7 @@ def _audit_classifier(
     model: str,
     trust: bool,
     options: ClassifierOptions,
+    failures: Failures,
     windowing: Windowing,
     reading: Reading,
 ) -> "AuditResult":
@@ -228,8 +232,10 @@ def _audit_classifier(
         reading=reading,
     )
     classifier = subject.load()
-    windows = subject.windows(classifier, data)
-    given = {name: getattr(options, name) for name in ("fails_within", "healthy", "new_data")}
+    windows, given = failures.read(
+        windowing, lambda cut: replace(subject, windowing=cut).windows(classifier, data)
+    )
+    given |= {name: getattr(options, name) for name in ("fails_within", "healthy", "new_data")}
     with progress_bar() as progress:
         return ifonly.audit_classifier(classifier, windows, progress=progress, **given)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ifonly.cli.console import progress_bar
+from ifonly.cli.failures import Failures
 from ifonly.cli.options import Json, Seed
 from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.reading import Reading, Windowing, names_in
@@ -24,11 +25,13 @@ def train(
     fails_within: int | None = None,
     remaining_life: bool = False,
     life_cap: int | None = None,
+    refit: bool = False,
     settings: str | None = None,
     healthy: str | None = None,
     feedback: Path | None = None,
     seed: Seed = 0,
     json: Json = False,
+    failures: Failures = Failures(),
     windowing: Windowing = Windowing(),
     reading: Reading = Reading(),
 ) -> None:
@@ -40,6 +43,7 @@ def train(
       ifonly train train_FD001.txt --fails-within 30 --out model.ifonly
       ifonly train train_FD002.txt --remaining-life --kind lstm
       ifonly train pumps.csv --unit pump --time day --label state --settings speed
+      ifonly train pumps.csv --fails-within 30 --running 7,12
       ifonly train GunPoint_TRAIN.ts
       ifonly train train_FD001.txt --fails-within 30 --feedback study.db
 
@@ -60,35 +64,35 @@ def train(
     until
         When it ends. A date counts whole. By default at the last row.
     fails_within
-        Learn whether a unit fails within this many steps. Each unit fails on its last row.
+        Learn whether a unit fails within this many steps.
     remaining_life
-        Learn how many steps a unit has left. Each unit fails on its last row.
+        Learn how many steps a unit has left.
     life_cap
         The longest remaining life to tell apart. By default five eighths of a typical life.
+    refit
+        Once the model is scored, train it again on all the data, the held-out units too.
     settings
         The columns that set the operating regime, separated by commas, or 'none'.
         By default those that the file's format defines; --normal also looks for them.
     healthy
         The class of a sound machine. By default the one with a name such as ok or normal.
     feedback
-        A study whose reviewed verdicts correct the labels. The scores are shown before and after.
+        A study, or the labels exported from one, whose verdicts correct the labels. The scores are
+        shown before and after, and the saved model then learns from all the data.
     """
     from ifonly.models import training
 
     if windowing.label is not None and (fails_within is not None or remaining_life):
         raise IfonlyError("A model learns either --label or the time to failure. Give one.")
-    if normal and feedback:
-        raise IfonlyError("--normal learns no labels, so leave out --feedback.")
+    if feedback and (normal or false_alarms or since or until):
+        raise IfonlyError("--feedback corrects labels, and --normal learns none. Give one.")
     rate = None if false_alarms is None else _share(false_alarms)
     check_outputs([data, feedback], files={out: "ifonly-model"})
-    windows = windowing.windows(data, reading)
+    windows, marks = failures.read(windowing, lambda cut: cut.windows(data, reading))
     with progress_bar() as progress:
         options: dict[str, Any] = {
             "kind": kind,
-            "normal": normal,
-            "false_alarms": rate,
-            "since": since,
-            "until": until,
+            **marks,
             "fails_within": fails_within,
             "remaining_life": remaining_life,
             "life_cap": life_cap,
@@ -98,7 +102,8 @@ def train(
             "progress": progress,
         }
         if feedback is None:
-            model = training.train(windows, **options).trimmed()
+            options |= {"normal": normal, "false_alarms": rate, "since": since, "until": until}
+            model = training.train(windows, refit=refit, **options).trimmed()
             report: Any = model.card
         else:
             from ifonly.review.feedback import retrain

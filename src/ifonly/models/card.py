@@ -50,6 +50,8 @@ class ModelCard:
     test_windows: int
     scores: dict[str, HeldOutScore] = field(default_factory=dict)
     recall: tuple[float | None, ...] = ()  # per class; None if no held-out window has it
+    refitted: bool = False  # once scored, it learnt from the held-out windows too
+    notes: tuple[str, ...] = ()  # what was assumed, and why the scores may mislead
 
     @property
     def signature(self) -> Signature:
@@ -65,8 +67,9 @@ class ModelCard:
             task = f"'healthy', or 'failing' within {self.fails_within} steps"
         else:
             task = f"one of {listing(self.classes)}"
+        units = f"{counted(len(self.held_out), 'held-out unit')} ({listing(self.held_out, 5)})"
         tested = {
-            "unit": f"{counted(len(self.held_out), 'held-out unit')} ({listing(self.held_out, 5)})",
+            "unit": "held-out units" if self.refitted else units,
             "time": "the latest stretches, none overlapping the training ones",
             "case": "held-out cases",
         }[self.split]
@@ -76,6 +79,11 @@ class ModelCard:
             f"Trained on {counted(self.training_windows, 'window')}.",
             f"Tested on {self.test_windows:,} from {tested}.",
         ]
+        if self.refitted:
+            lines[1:] = [
+                f"Trained on all {counted(self.training_windows, 'window')}.",
+                f"The scores are those of an earlier fit, on {self.test_windows:,} from {tested}.",
+            ]
         if self.settings:
             regimes = counted(self.regimes, "operating regime")
             lines.append(f"Normalised within {regimes}, found from {', '.join(self.settings)}.")
@@ -93,7 +101,7 @@ class ModelCard:
         table = text_table(rows, right=[1, 2])
         if not self._beats_baseline():
             table += ["", "By one score it is no better than a fixed answer: do not rely on it."]
-        return "\n".join([*lines, "", *table])
+        return "\n".join([*lines, "", *table, *[""] * bool(self.notes), *self.notes])
 
     def _beats_baseline(self) -> bool:
         sign = 1 if self.classes else -1

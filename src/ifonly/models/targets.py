@@ -10,7 +10,7 @@ import pandas as pd
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.card import Label
-from ifonly.models.signature import as_numbers
+from ifonly.models.lives import Lives, Marks
 
 MOST_CLASSES = 100
 _MOST_FRACTIONS = 10  # more distinct labels such as 0.37 are a quantity
@@ -31,31 +31,53 @@ class Targets:
     source: np.ndarray  # what they were derived from: labels, or steps to failure
     classes: tuple[Label, ...] = ()
     life_cap: int | None = None
+    lives: Lives | None = None
+    horizon: int = 0  # how far ahead an answer looks
 
     @classmethod
     def of(
-        cls, windows: Windows, fails_within: int | None, remaining_life: bool, life_cap: int | None
+        cls,
+        windows: Windows,
+        fails_within: int | None,
+        remaining_life: bool,
+        life_cap: int | None,
+        running: Marks = None,
+        failed: Marks = None,
     ) -> "Targets":
         if fails_within is not None and remaining_life:
             raise IfonlyError("A model learns either --fails-within or --remaining-life. Give one.")
         if life_cap is not None and not remaining_life:
             raise IfonlyError("--life-cap goes with --remaining-life. Add that, or leave it out.")
-        if remaining_life:
-            life = steps_to_failure(windows)
-            life_cap = _usual_cap(windows, life) if life_cap is None else life_cap
-            check_count("life_cap", life_cap, 1)
-            return cls(np.minimum(life, life_cap), life, life_cap=int(life_cap))
-        if fails_within is not None:
-            check_count("fails_within", fails_within, 0)
-            life = steps_to_failure(windows)
-            failing = life <= fails_within
-            if failing.all() or not failing.any():
+        if fails_within is None and not remaining_life:
+            if running is not None or failed is not None:
                 raise IfonlyError(
-                    f"Windows end {life.min():.0f} to {life.max():.0f} steps before failure, so "
-                    f"--fails-within {fails_within} leaves one class. Choose a number between."
+                    "--running and --failed go with --fails-within or --remaining-life. Add one."
                 )
-            return cls(failing.astype(int), life, ("healthy", "failing"))
-        return cls._of_labels(windows.labels)
+            return cls._of_labels(windows.labels)
+        lives = lives_of(windows, running, failed)
+        life = lives.steps
+        if lives.running.all():
+            raise IfonlyError(
+                "Every unit still runs, so there is no failure to learn. Add units that failed, "
+                "or give --normal to learn a detector."
+            )
+        if fails_within is None:
+            life_cap = _usual_cap(windows, lives) if life_cap is None else life_cap
+            check_count("life_cap", life_cap, 1)
+            return cls(np.minimum(life, life_cap), life, (), int(life_cap), lives, life_cap)
+        check_count("fails_within", fails_within, 0)
+        failing = lives.fails_within(fails_within)
+        if failing[lives.known(fails_within)].all() or not failing.any():
+            raise IfonlyError(
+                f"Windows end {life.min():.0f} to {life.max():.0f} steps before failure, so "
+                f"--fails-within {fails_within} leaves one class. Choose a number between."
+            )
+        return cls(failing.astype(int), life, ("healthy", "failing"), None, lives, fails_within)
+
+    @property
+    def known(self) -> np.ndarray:
+        """Which windows have an answer: not the latest of a unit that still runs."""
+        return self.lives.known(self.horizon) if self.lives else np.ones(len(self.values), bool)
 
     @classmethod
     def _of_labels(cls, labels: np.ndarray | None) -> "Targets":
@@ -84,7 +106,7 @@ class Targets:
             return self.classes[self.position(named, "healthy class")]
         return healthy_among(self.classes)
 
-    def corrected(self, relabel: Mapping[int, Any]) -> np.ndarray:
+    def corrected(self, relabel: Mapping[int, Any], what: str = "class in relabel") -> np.ndarray:
         """`values`, with another label for the windows at some positions."""
         values = self.values.copy()
         for position, label in relabel.items():
@@ -92,7 +114,7 @@ class Targets:
                 raise IfonlyError(
                     f"relabel names window {position!r}. Give positions below {len(values)}."
                 )
-            values[position] = self.position(label, "class in relabel")
+            values[position] = self.position(label, what)
         return values
 
     def position(self, label: Any, what: str) -> int:
@@ -107,25 +129,15 @@ def plain(labels: np.ndarray) -> np.ndarray:
     return inferred.to_numpy() if inferred.dtype.kind in "biuf" else labels.astype(str)
 
 
-def steps_to_failure(windows: Windows) -> np.ndarray:
-    """From each window's last sample to its unit's last, at which the unit is taken to fail."""
-    ends, failures, units = windows.ends, windows.last_times, windows.unit_ids
-    if ends is None or failures is None or units is None or len(pd.unique(units)) < 2:
-        raise IfonlyError(
-            "Time to failure needs a table of several units that each run until they fail. "
-            "Name the column of their ids with --unit, or use --label."
-        )
-    if (clock := windows.clock) and (clock.hours or clock.kind in ("workday", "month")):
-        return np.round(
-            (clock.ticks(pd.Index(failures)) - clock.ticks(pd.Index(ends))) / clock.step
-        )
-    step = as_numbers(ends - windows.starts).mean() / (windows.length - 1)
-    return np.round(as_numbers(failures - ends) / step)
+def lives_of(windows: Windows, running: Marks = None, failed: Marks = None) -> Lives:
+    """`Lives.of`, where a channel that counts time is no sign of wear."""
+    return Lives.of(windows, running, failed, skip=[*clocks(windows).keys() - {*windows.settings}])
 
 
-def _usual_cap(windows: Windows, life: np.ndarray) -> int:
+def _usual_cap(windows: Windows, lives: Lives) -> int:
     """Early life shows no wear. This share of a typical life gives C-MAPSS its customary 125."""
-    typical = pd.Series(life).groupby(windows.unit_ids).max().median() + windows.length
+    life = pd.Series(lives.steps).where(~lives.running)
+    typical = life.groupby(windows.unit_ids).max().median() + windows.length
     return 5 * max(round(typical / 8), 1)
 
 
@@ -137,6 +149,8 @@ def giveaways(windows: Windows, targets: Targets) -> dict[str, str]:
     found = clocks(windows)
     if len(windows) >= 2 * by_answer.ngroups:
         found |= {windows.channels[i]: "repeats the answer" for i in np.flatnonzero(repeats)}
+    if targets.lives and targets.lives.column:
+        found[targets.lives.column] = "tells whether the unit failed"
     return {name: found[name] for name in windows.channels if name in found}
 
 

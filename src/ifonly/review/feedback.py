@@ -4,23 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ifonly.data.holdout import holdout
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError, listing, match_name
-from ifonly.fleet.digests import window_digests
-from ifonly.fleet.manifest import Manifest
-from ifonly.fleet.store.cases import CaseStore
+from ifonly.errors import IfonlyError, listing
 from ifonly.fleet.study import Study
-from ifonly.models.card import ModelCard, score_classes
-from ifonly.models.signature import is_unnamed
-from ifonly.models.targets import Targets, plain
+from ifonly.models.supervised import Course
+from ifonly.models.targets import plain
 from ifonly.models.trained import TrainedModel
-from ifonly.models.training import train
 from ifonly.report.blocks import Section, Table, Text
 from ifonly.report.result import Provenance, Result
-from ifonly.review.session import ReviewSession
+from ifonly.review.verdicts import Verdicts
 from ifonly.storage.files import PathLike
 from ifonly.storage.records import public_fields
 from ifonly.text import counted
@@ -32,13 +25,18 @@ class Retraining(Result):
 
     Attributes
     ----------
+    model
+        Trained on all the data and every verdict, once the scores were taken.
     before, after
         Scores on the same held-out windows, against labels that include the corrections.
+        Neither model has learnt a verdict on those.
     corrected, corrected_held_out
         Training and held-out windows whose label the experts changed.
     added, left_out
-        Reviewed windows that the data lacks: those added to training, and those that would
-        have given away a held-out unit or stretch.
+        Reviewed windows that the data lacks: those that were added to it, and those that a file of
+        labels only names.
+    judged, agreed_before, agreed_after
+        The reviewed windows, and on how many a model without the verdicts, and `model`, agree.
     """
 
     json_format = "ifonly-retraining"
@@ -52,13 +50,18 @@ class Retraining(Result):
     corrected_held_out: int
     added: int
     left_out: int
+    judged: int
+    agreed_before: int
+    agreed_after: int
 
     @property
     def headline(self) -> str:
         return (
             f"The verdicts on {counted(self.cases, 'case')} corrected "
-            f"{counted(self.corrected, 'training label')} and {self.corrected_held_out:,} held-out "
-            f"ones, and added {counted(self.added, 'window')}."
+            f"{counted(self.corrected + self.corrected_held_out, 'label')} and added "
+            f"{counted(self.added, 'window')}. The new model agrees with {self.agreed_after:,} of "
+            f"{counted(self.judged, 'judged window')}, and one without them with "
+            f"{self.agreed_before:,}."
         )
 
     def sections(self) -> list[Section]:
@@ -66,9 +69,11 @@ class Retraining(Result):
             (name.replace("_", " "), f"{score:.1%}", f"{self.after[name]:.1%}")
             for name, score in self.before.items()
         ]
-        left_out = Text(f"Left out {counted(self.left_out, 'window')} from held-out data.")
+        lacking = f"Left out {counted(self.left_out, 'window')} that the data lacks."
+        unseen = "Verdicts on held-out data were learnt only after these scores were taken."
         scores = [
-            left_out if self.left_out else None,
+            Text(f"{lacking} The study holds them: give it instead.") if self.left_out else None,
+            Text(unseen) if self.corrected_held_out else None,
             Table(("held out", "before", "after"), rows, 2),
         ]
         card = [Text(line) for line in str(self.model.card).splitlines()]
@@ -85,95 +90,76 @@ class Retraining(Result):
 
 
 def retrain(windows: Windows, study: Study | PathLike, **options: Any) -> Retraining:
-    """Train with and without the verdicts in a study, and compare the two on held-out units.
+    """Score models with and without the verdicts on held-out units, then learn from everything.
 
-    A reviewed window is found in `windows` by its readings, so ids that another file reuses do no
-    harm. One that is not there is added to the training side. `options` are those of `train`.
+    `study` is a study, or the labels exported from one. A reviewed window is found in `windows` by
+    its readings, so ids that another file reuses do no harm. One that is not there is added.
+    `options` are those of `train` for a classifier.
     """
-    session = ReviewSession(study)
-    verdicts, name = session.store.labels(), session.study.path.name
-    if not session.manifest.goal.is_class or options.get("remaining_life"):
+    if options.get("remaining_life"):
         raise IfonlyError("Feedback gives classes, so it cannot train a model that gives numbers.")
-    if verdicts.empty:
-        raise IfonlyError(f"{name} holds no verdict yet. Give some with 'ifonly review'.")
-    order = _channels(session.manifest, windows)
-    before = train(windows, **options)
-    card = before.card
-    if not card.classes:
+    course = Course(windows, **options)
+    targets, split = course.targets, course.split
+    if not targets.classes:
         raise IfonlyError("Feedback gives classes, but these labels are a quantity.")
-    verdicts["label"] = [
-        card.classes[match_name(label, card.classes, "class in the feedback")]
-        for label in verdicts["label"].tolist()
-    ]
-    # Where two cases hold the same readings, a correction outweighs an agreement.
-    verdicts = verdicts.sort_values("answer", kind="stable").drop_duplicates("digest", keep="last")
-    known = dict(zip(verdicts["digest"].tolist(), verdicts["label"].tolist(), strict=True))
-    digests = window_digests(windows.with_channels([windows.channels[i] for i in order]))
-    relabel = {row: known[digest] for row, digest in enumerate(digests) if digest in known}
+    read = [name for name in windows.channels if name not in course.ignored]
+    verdicts = Verdicts.read(study, windows, read)
+    answers = targets.corrected(verdicts.labels, "class in the feedback")
+    extra = _joined(verdicts.others, windows, read)
+    apart = [one for one in verdicts.others if not _touches(one[0], windows[split.test], split.by)]
 
-    targets = Targets.of(windows, options.get("fails_within"), False, None)
-    split = holdout(windows, targets.values, random_state=options.get("random_state", 0))
-    new = verdicts[(verdicts["shown"] == 1) & ~verdicts["digest"].isin(digests)]
-    extra = _extra(session.store, new, windows, order, card, windows[split.test])
-    after = train(windows, relabel=relabel, extra=extra, **options)
+    before = course.scored(course.fit(split.train, targets.values), answers)
+    changed = answers != targets.values
+    after = before
+    if apart or changed[split.train].any():
+        after = course.tested(answers, _joined(apart, windows, read))
+    model = course.refitted(after, answers, extra, judged := list(verdicts.labels))
 
-    answers = targets.corrected(relabel)
-    changed, added = answers != targets.values, 0 if extra is None else len(extra)
-    said = before.outputs(windows[split.test]).argmax(1)
-    scores, _ = score_classes(answers[split.test], said, answers[split.train], len(card.classes))
+    def agreed(model: TrainedModel) -> int:
+        own = np.sum(model.outputs(windows[judged]).argmax(1) == answers[judged]) if judged else 0
+        if extra is None:
+            return int(own)
+        return int(own + np.sum(model.outputs(extra).argmax(1) == course.answers_of(extra)))
+
     given = {key: value for key, value in options.items() if value and key != "progress"}
+    held_out = int(changed[split.test].sum())
     return Retraining(
-        model=after,
-        before={name: score.model for name, score in scores.items()},
+        model=model,
+        before={name: score.model for name, score in before.card.scores.items()},
         after={name: score.model for name, score in after.card.scores.items()},
-        cases=verdicts["case"].nunique(),
-        corrected=int(changed[split.train].sum()),
-        corrected_held_out=int(changed[split.test].sum()),
-        added=added,
-        left_out=len(new) - added,
-        provenance=Provenance(windows.source, card.kind, given | {"feedback": name}),
+        cases=verdicts.cases,
+        corrected=int(changed.sum()) - held_out,
+        corrected_held_out=held_out,
+        added=len(verdicts.others),
+        left_out=verdicts.missing,
+        judged=len(judged) + len(verdicts.others),
+        agreed_before=agreed(before),
+        agreed_after=agreed(model),
+        provenance=Provenance(windows.source, course.kind, given | {"feedback": verdicts.name}),
     )
 
 
-def _channels(manifest: Manifest, windows: Windows) -> list[int]:
-    """Where the study's channels are among those of the training data."""
-    names, length = tuple(manifest.channels), manifest.shape.length
-    if windows.length != length:
-        raise IfonlyError(
-            f"The study's windows hold {length} samples. Train with --length {length}."
-        )
-    if len(names) == len(windows.channels) and (is_unnamed(names) or is_unnamed(windows.channels)):
-        return list(range(len(names)))
-    return [match_name(name, windows.channels, "channel of the study") for name in names]
+def _touches(window: Windows, test: Windows, split_by: str) -> bool:
+    """Whether a window that the data lacks could overlap held-out ones."""
+    near, starts, ends = np.ones(len(test), bool), test.starts, test.ends
+    if window.unit_ids is not None and test.unit_ids is not None:
+        near = plain(test.unit_ids).astype(str) == str(window.unit_ids[0])
+    elif ends is None or split_by != "time":
+        return False
+    if split_by == "time" and window.times is not None and ends is not None:
+        first, last = window.times[0, [0, -1]]
+        near &= (starts <= last) & (ends >= first)
+    return bool(near.any())
 
 
-def _extra(
-    store: CaseStore,
-    new: pd.DataFrame,
-    like: Windows,
-    order: list[int],
-    card: ModelCard,
-    test: Windows,
-) -> Windows | None:
-    """The reviewed windows that the data lacks, but for any that could overlap held-out ones."""
-    kept, starts, ends = {}, test.starts, test.ends
-    for case, label in zip(new["case"].tolist(), new["label"].tolist(), strict=True):
-        window, near = store.window(case), np.ones(len(test), bool)
-        if window.unit_ids is not None and test.unit_ids is not None:
-            near = plain(test.unit_ids).astype(str) == str(window.unit_ids[0])
-        elif ends is None or card.split != "time":
-            near[:] = False
-        if card.split == "time" and window.times is not None and ends is not None:
-            first, last = window.times[0, [0, -1]]
-            near &= (starts <= last) & (ends >= first)
-        if not near.any():
-            kept[case] = window.values[0], label
-    if not kept:
+def _joined(others: list[tuple[Windows, object]], like: Windows, read: list[str]) -> Windows | None:
+    """Labelled windows with the channels of `like`. Those that no model reads are 0."""
+    if not others:
         return None
-    read = {name for name in like.channels if name not in card.ignored}
-    if missing := sorted(read - {like.channels[i] for i in order}):
+    names = others[0][0].channels
+    if missing := [name for name in read if name not in names]:
         raise IfonlyError(f"The study's windows lack {listing(missing)}. Choose --channels.")
-    values = np.zeros((len(kept), *like.shape[1:]))
-    values[:, order] = [window for window, _ in kept.values()]
-    names = np.array([label for _, label in kept.values()], object)
-    return Windows(values, like.channels, like.physical_units, labels=names)
+    values = np.zeros((len(others), *like.shape[1:]))
+    values[:, [like.channels.index(name) for name in names]] = [one.values[0] for one, _ in others]
+    labels = np.array([label for _, label in others], object)
+    return Windows(values, like.channels, like.physical_units, labels=labels)

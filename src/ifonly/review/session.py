@@ -30,6 +30,11 @@ class StaleError(IfonlyError):
     """The case has changed since the page that answers it was drawn."""
 
 
+def readings_mark(digest: int) -> str:
+    """A window's digest as text that no spreadsheet takes for a number."""
+    return f"w{digest % 2**64:016x}"
+
+
 class ReviewSession:
     """Takes answers, and gives each case's explanation under the constraints that they make."""
 
@@ -88,7 +93,9 @@ class ReviewSession:
 
     def export_labels(self, path: PathLike) -> None:
         """Write a row for each window on which a verdict stands, with the label that it gives."""
-        write_table(self.store.labels().drop(columns=["digest", "shown"]), path)
+        table = self.store.labels()
+        table["readings"] = table.pop("digest").map(readings_mark)
+        write_table(table.drop(columns="shown"), path)
 
     def explanation(self, case: int) -> tuple[Explanation | None, bool]:
         """One in which no edit breaks a constraint, and whether it differs from the run's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from ifonly.data.holdout import holdout
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.card import ModelCard
+from ifonly.models.lives import Marks, steps_to_last_row
 from ifonly.models.model import Model
 from ifonly.models.sampling import is_small
-from ifonly.models.targets import Targets, healthy_among, steps_to_failure
+from ifonly.models.targets import Targets, healthy_among, lives_of
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
 from ifonly.text import counted
@@ -30,6 +32,8 @@ def audit_classifier(
     windows: Windows,
     *,
     fails_within: int | None = None,
+    running: Marks = None,
+    failed: Marks = None,
     healthy: Any = None,
     new_data: bool = False,
     layout: str | None = None,
@@ -48,6 +52,8 @@ def audit_classifier(
         With labels, or of units that each run until they fail.
     fails_within
         An alarm is due when at most this many steps are left. By default as the model was trained.
+    running, failed
+        The units that still ran on their last row, or else those that failed, as for `train`.
     healthy
         The class that is no alarm. By default one named like "ok" or "healthy", or 0 beside 1.
     new_data
@@ -61,20 +67,30 @@ def audit_classifier(
             "Make them with Windows.from_table or Windows.from_array."
         )
     model = Model.of(model, layout=layout, classes=classes, output=output)
-    windows = model.reference(windows)
+    given, windows = windows, model.reference(windows)
     notes = ["The scores hold only if the model was trained on none of these windows."]
+    is_marked = running is not None or failed is not None
     if card := model.card:
         if not card.classes:
             raise IfonlyError(NO_CLASSIFIER)
-        if fails_within is None and windows.labels is None:
+        if fails_within is None and (windows.labels is None or is_marked):
             fails_within = card.fails_within
         if not new_data:
             windows, notes[0] = _held_out(card, windows, by_labels=fails_within is None)
     lives = None
     if fails_within is not None:
         check_count("fails_within", fails_within, 0)
-        lives = steps_to_failure(windows)
-        notes.append("Each unit is taken to fail on its last row.")
+        # The model may not read the column that marks the units, nor be scored on all of them.
+        settings = tuple(name for name in windows.settings if name in given.channels)
+        every = lives_of(given.replace(settings=settings), running, failed)
+        runs = pd.Index(windows.unit_ids).isin(np.asarray(given.unit_ids)[every.running])
+        own = replace(every, steps=steps_to_last_row(windows), running=runs)
+        if not (known := own.known(fails_within)).any():
+            raise IfonlyError(f"No unit failed, or ran for {fails_within} steps more. Add some.")
+        windows, lives = windows[known], np.where(runs, np.inf, own.steps)[known]
+        notes.append(own.note)
+    elif is_marked:
+        raise IfonlyError("--running and --failed go with --fails-within. Add that.")
     elif windows.labels is None:
         raise IfonlyError("The right answers are unknown: give labels, or fails_within.")
 
@@ -94,6 +110,11 @@ def audit_classifier(
             raise IfonlyError(f"Say which of {listing(names)} is healthy, with healthy.")
         table["predicted"] = (table["predicted"] != sound).astype(int)
         names, sound = ["healthy", "failing"], 0
+    if lives is not None and np.isinf(lives).all():
+        raise IfonlyError(
+            f"Every unit still runs, so only false alarms show: {table['predicted'].mean():.1%} "
+            f"of {counted(len(table), 'window')}. To see its skill, add units that failed."
+        )
     if table["actual"].nunique() < 2:
         only = listing([names[int(actual[0])]])
         raise IfonlyError(f"Every window is {only}, so no skill shows. Add another class.")
@@ -119,7 +140,7 @@ def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windo
     if (unseen := ids.isin(card.held_out)).any():
         units = counted(ids[unseen].nunique(), "unit")
         return windows[unseen], f"Scored only the {units} whose ids were held out from training."
-    if card.split == "time" and by_labels and windows.labels is not None:
+    if card.split == "time" and not card.refitted and by_labels and windows.labels is not None:
         # A split by time has no chance in it, so the same windows part the same way again.
         with suppress(IfonlyError):
             train, test, by = holdout(windows, Targets.of(windows, None, False, None).values)

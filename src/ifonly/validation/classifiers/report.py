@@ -72,7 +72,8 @@ class ClassifierReport(AuditResult):
         if len(self.by_unit) > 1:
             table = self.by_unit.nsmallest(MOST_UNITS_SHOWN, "balanced_accuracy")
             counts = [name for name in ("windows", "warning") if name in table]
-            cells = table.map(_share).assign(**table[counts].map("{:,.0f}".format))
+            cells = table.map(_share).assign(**table[counts].map("{:,.0f}".format, "ignore"))
+            cells = cells.fillna("–")  # a unit that still runs has no warning
             cells = cells.rename(columns=lambda name: name.replace("_", " "))
             text = "The worst come first."
             if "warning" in table:

@@ -78,4 +78,5 @@ def _by_unit(table: pd.DataFrame, sound: int | None) -> pd.DataFrame:
         left = table["steps_left"]
         last_quiet = left.where(~alarm, np.inf).groupby(units).transform("min")
         columns["warning"] = left.where(left < last_quiet).groupby(units).max().fillna(0)
+        columns["warning"] = columns["warning"].where(np.isfinite(left).groupby(units).all())
     return pd.DataFrame(columns)
