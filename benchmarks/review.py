@@ -19,7 +19,7 @@ from cyclopts import App
 
 import ifonly
 from ifonly.data.simulated_machines import pump_fleet, vibration_records
-from ifonly.models.targets import steps_to_failure
+from ifonly.models.lives import steps_to_last_row
 from ifonly.review.answers import Agreed, Impossible, Wrong
 from ifonly.review.feedback import retrain
 from ifonly.review.server import serve_review
@@ -32,7 +32,7 @@ app = App()
 def run_to_failure(table, rng):
     """Each unit gets one false work order of 30 steps, and one failure in ten is not logged."""
     windows = ifonly.Windows.from_table(table, length=30, stride=2)
-    left, units = steps_to_failure(windows), windows.unit_ids
+    left, units = steps_to_last_row(windows), windows.unit_ids
     failing = left <= 30
     logged = failing.copy()
     for unit in np.unique(units):
@@ -55,7 +55,7 @@ def heat_waves(seed, rng):
     blamed = (spell > 0.3) & (rng.random(101) < 2 / 3)[table["pump"]]
     table["logged"] = np.where((left <= 30) | blamed, "failing", "healthy")
     windows = ifonly.Windows.from_table(table, length=20, stride=2, label="logged")
-    truth = np.where(steps_to_failure(windows) <= 30, "failing", "healthy")
+    truth = np.where(steps_to_last_row(windows) <= 30, "failing", "healthy")
     return windows, truth, windows.labels.astype(str)
 
 

@@ -10,8 +10,8 @@ import ifonly
 from ifonly import Windows
 from ifonly.data.clock import Clock
 from ifonly.data.panel import Panel
+from ifonly.models.lives import steps_to_last_row
 from ifonly.models.signature import Signature
-from ifonly.models.targets import steps_to_failure
 
 
 def opening(keep, freq="h", days=70, start="2024-02-26", tz=None):
@@ -113,7 +113,7 @@ def test_windows_span_closures_and_lives_are_counted_in_open_steps():
     times = opening(saturdays, days=21)
     table = pd.DataFrame({"ds": [*times, *times], "unique_id": np.repeat([1, 2], len(times))})
     windows = Windows.from_table(table.assign(y=np.arange(len(table))), length=24)
-    assert steps_to_failure(windows).tolist() == [*range(len(times) - 24, -1, -1)] * 2
+    assert steps_to_last_row(windows).tolist() == [*range(len(times) - 24, -1, -1)] * 2
     hourly = Signature(("y",), ("",), 24, 3600.0)
     for window in (windows[0], windows[40]):
         assert hourly.arrange(window) is window

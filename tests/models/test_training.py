@@ -9,8 +9,8 @@ import ifonly
 from ifonly import IfonlyError, Windows
 from ifonly.data.simulated_machines import pump_fleet, vibration_records
 from ifonly.models import forest, lstm
+from ifonly.models.lives import steps_to_last_row
 from ifonly.models.model import Model
-from ifonly.models.targets import steps_to_failure
 from ifonly.progress import silent
 
 
@@ -67,7 +67,9 @@ def test_overlapping_windows_cannot_make_noise_look_learnable(as_array):
 
 
 def test_the_report_says_when_a_model_is_no_use(table, model):
-    blind = ifonly.train(cut(table, channels=["inlet temperature"]), fails_within=30)
+    blind = ifonly.train(
+        cut(table, channels=["inlet temperature"]), fails_within=30, running="none"
+    )
     assert "do not rely" in str(blind) and "do not rely" not in str(model)
 
 
@@ -84,7 +86,7 @@ def test_time_to_failure_counts_steps_through_gaps_and_dates(table):
     dated = table.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(6 * table["day"], "h"))
     dated.loc[days_left(table).isin([8, 70]), "flow"] = np.nan
     windows = cut(dated)
-    assert (steps_to_failure(windows) == days_left(table).to_numpy()[windows.rows]).all()
+    assert (steps_to_last_row(windows) == days_left(table).to_numpy()[windows.rows]).all()
 
 
 def test_remaining_life_is_a_capped_regressor(windows):

@@ -128,12 +128,16 @@ def _read(cells: np.ndarray, yes_is_running: bool) -> np.ndarray:
 
 def _unworn(windows: Windows, steps: np.ndarray, unit: np.ndarray, last: np.ndarray) -> np.ndarray:
     """The units whose last window would pass for one from the first third of a record."""
+    if len(windows.channels) == len(windows.settings):
+        return np.zeros(len(last), bool)
     early = np.flatnonzero(steps >= pd.Series(steps).groupby(unit).transform("max") * 2 / 3)
     room = np.clip(_EARLY_SAMPLES // (windows.shape[1] * windows.length), 100, _EARLY_WINDOWS)
     early = early[:: len(early) // room + 1]
     sample = windows[np.r_[early, last]]
     regimes = Regimes.fit(sample[: len(early)], sample.settings)
     standard = np.delete(regimes.standardise(sample.values), regimes.settings, axis=1)
+    if not np.ptp(standard, axis=(0, 2)).any():
+        return np.zeros(len(last), bool)  # nothing is measured, so nothing can be said
     spreads = [np.sqrt(part.std(axis=2)) for part in (standard, np.diff(standard, axis=2))]
     features = np.hstack([standard.mean(axis=2), *spreads])
     # Each unit is measured against others, or its own early windows would flatter it.
