@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from ifonly.description.summary import describe as describe
     from ifonly.errors import IfonlyError as IfonlyError
     from ifonly.fleet.run import explain_fleet as explain_fleet
-    from ifonly.fleet.sources import Folder as Folder
+    from ifonly.fleet.sources.folder import Folder as Folder
+    from ifonly.fleet.sources.query import Query as Query
     from ifonly.fleet.study import Study as Study
+    from ifonly.fleet.watch import Watch as Watch
     from ifonly.forecasting.deepar.estimator import CausalDeepAR as CausalDeepAR
     from ifonly.models.constraints import Constraints as Constraints
     from ifonly.models.detector import Detector as Detector
@@ -61,8 +63,10 @@ _HOMES = {
     "dtw_path": "numerics.dtw",
     "DTWKMeans": "numerics.kmeans",
     "explain_fleet": "fleet.run",
-    "Folder": "fleet.sources",
+    "Folder": "fleet.sources.folder",
+    "Query": "fleet.sources.query",
     "Study": "fleet.study",
+    "Watch": "fleet.watch",
     "serve_review": "review.server",
     "CausalDeepAR": "forecasting.deepar.estimator",
     "audit": "validation.estimators.audit",

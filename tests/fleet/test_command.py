@@ -62,7 +62,7 @@ def test_a_folder_gives_the_tables_explanations(run):
 def test_the_library_reads_a_folder_as_the_command_does(run):
     assert run(*FLEET, "exports", "--stride", 2, "--missing=-200").status == 0
     model, folder = (
-        ifonly.load_model("plant.ifonly"),
+        ifonly.Model.load("plant.ifonly"),
         ifonly.Folder("exports", stride=2, missing="-200"),
     )
     explainer = ifonly.Explainer(model, folder.reference(model))
@@ -72,12 +72,22 @@ def test_the_library_reads_a_folder_as_the_command_does(run):
     assert ifonly.explain_fleet(explainer, folder, budget=60).counts == ours.counts  # it resumes
 
 
-def test_a_folder_is_its_own_reference_and_a_changed_file_is_named(run):
+def test_a_folder_is_its_own_reference_until_that_is_renewed(run):
+    def reference():
+        return ifonly.Study.open("exports/study.db").query("SELECT * FROM reference")
+
     command = [*FLEET, "exports", "--study", "exports/study.db", "--out", "exports/fleet.html"]
-    assert run(*command).status == run(*command).status == 0
-    Path("exports/1.csv").rename("exports/7.csv")
-    refused = run(*command)
-    assert "the data lacks '1.csv'; the data now includes '7.csv'" in refused.err
+    Path("exports/2.csv").rename("later.csv")
+    assert run(*command).status == 0
+    before, first = ifonly.Study.open("exports/study.db").table(), reference()
+    Path("later.csv").rename("exports/2.csv")
+    Path("exports/1.csv").rename("exports/renamed.csv")
+    assert run(*command).status == 0 and reference().equals(first)
+    after = ifonly.Study.open("exports/study.db").table()
+    assert after["last"].max() > 50 > before["last"].max()
+    assert after[: len(before)][["case", "first"]].equals(before[["case", "first"]])
+    assert "--renew-reference" in run(*command, "--reference", "plant.csv").err
+    assert run(*command, "--renew-reference").status == 0 and not reference().equals(first)
 
 
 @pytest.mark.parametrize(

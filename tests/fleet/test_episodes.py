@@ -50,9 +50,13 @@ def test_shuffled_alarms_without_the_healthy_windows_form_the_same_episodes(hot,
     assert ifonly.Study.open(path).table()["position"].is_monotonic_increasing
 
 
-def test_a_gap_in_the_readings_ends_an_episode(hot, table, path):
-    broken = table[(table["machine"] == 1) & (table["cycle"] != 30)]
-    assert cases(hot, plant.cut(broken), path)[-2:] == [(1, 25, 29), (1, 38, 40)]
+@pytest.mark.parametrize("given", [plant.cut, pd.DataFrame])
+@pytest.mark.parametrize(
+    ("lost", "expected"), [([30], [(1, 25, 40)]), ([28, 29, 30], [(1, 25, 27), (1, 38, 40)])]
+)
+def test_a_gap_ends_an_episode_unless_it_is_brief(hot, table, path, given, lost, expected):
+    broken = table[(table["machine"] == 1) & ~table["cycle"].isin(lost)]
+    assert cases(hot, given(broken), path)[2:] == expected
 
 
 @pytest.mark.parametrize("pick", ["first", "strongest", "last"])
@@ -69,13 +73,13 @@ def test_windows_and_episodes_run_on_across_a_folders_files(hot, table, tmp_path
 def test_files_whose_times_start_again_are_other_lives(hot, table, tmp_path, path):
     (folder := tmp_path / "exports").mkdir()
     for machine, part in table.groupby("machine"):
-        part = part[(part["machine"] != 3) | (part["cycle"] != 20)]
+        part = part[(part["machine"] != 3) | ~part["cycle"].between(20, 23)]
         part.drop(columns="machine").to_csv(folder / f"{machine}.csv", index=False)
     table.drop(columns="heat").to_csv(folder / "4.csv", index=False)
     expected = [(f"{machine}.csv", first, last) for machine, first, last, _ in EPISODES]
     assert cases(hot, folder, path, "source", "first", "last") == expected
     summary = str(ifonly.Study.open(path))
-    assert "Left out 4.csv: Unknown" in summary and "holes in 1 file, as in 3.csv" in summary
+    assert "Left out 4.csv: Unknown" in summary and "records of 1 machine, such as 3." in summary
 
 
 def test_dates_and_named_units(table, path):

@@ -130,7 +130,7 @@ def other_data(windows):
     [
         (lambda w, e: {"explainer": plant.explainer_of(w, plant.model_of(0.901))}, "the model"),
         (lambda w, e: {"explainer": plant.explainer_of(other_data(w))}, "the reference"),
-        (lambda w, e: {"alarms": other_data(w)}, "the data has other readings"),
+        (lambda w, e: {"alarms": w.values[:3]}, "the data has other readings"),
         (lambda w, e: {"explainer": e.replace(random_state=1)}, "seed was 0 and is now 1"),
         (
             lambda w, e: {"explainer": e.replace(constraints=ifonly.Constraints(frozen=[1]))},
@@ -163,7 +163,6 @@ def test_another_run_is_refused_with_the_difference(study, explainer, windows, c
         ({"pick": "best"}, "Unknown pick"),
         ({"n_jobs": 0}, "number of jobs"),
         ({"alarms": np.zeros((2, 3, 9))}, r"shape \(n, 3, 8\)"),
-        ({"alarms": plant.readings(1)}, "Cut it first"),
         ({"alarms": "no such folder"}, "no folder"),
     ],
 )

@@ -1,13 +1,12 @@
 """`ifonly fleet`."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
 
 from ifonly.cli.console import progress_bar, tell
 from ifonly.cli.options import Json
 from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.searching import Searching
+from ifonly.cli.studying import Studying, source_options
 from ifonly.cli.subject import SubjectOptions
 from ifonly.errors import IfonlyError
 from ifonly.text import command_line
@@ -18,74 +17,42 @@ def fleet(
     /,
     *,
     options: SubjectOptions,
-    study: Path = Path("study.db"),
-    pick: Literal["first", "strongest", "last", "alarms", "windows"] = "first",
-    reference: Path | None = None,
-    method: str = "graft",
+    studying: Studying = Studying(),
     searching: Searching = Searching(),
-    jobs: int = 1,
-    scheduler: str | None = None,
     out: Path | None = None,
     export: Path | None = None,
     as_json: Json = False,
 ) -> int:
     """Explain every alarm into one study file.
 
-    Stop it at any moment: the same command resumes. The exit status is 1 if a case failed.
+    Stop it at any moment: the same command resumes, and takes in any new files and rows. The exit
+    status is 1 if a case failed.
 
     Examples:
       ifonly fleet train_FD001.txt --model engine.ifonly --out fleet.html
       ifonly fleet exports/ --model pump.ifonly --study pumps.db --jobs 8
-      ifonly fleet exports/ --model pump.ifonly --scheduler tcp://head:8786
+      ifonly fleet exports/ --model retrained.ifonly --study pumps.db --take-over
 
     Parameters
     ----------
     data
         A table, an archive of windows, or a folder of them, which is read one file at a time.
-    study
-        The study file to make or resume.
-    pick
-        Consecutive alarms of one unit form an episode, whose first, strongest or last alarm is
-        explained. 'alarms' explains every alarm, and 'windows' every window.
-    reference
-        A file of real readings of every class. By default the data, or a sample of a folder.
-    method
-        The search: graft, tsevo, mascots, latent, native_guide, comte or segment.
-    jobs
-        Processes on this machine; -1 uses every core. The results do not depend on it.
-    scheduler
-        The address of a Dask scheduler, whose workers do the work instead.
     out
         Write the fleet page as offline HTML.
     export
         Write one row for each case, as .csv or .parquet.
     """
     from ifonly.fleet.run import explain_fleet
-    from ifonly.fleet.sources import Folder
+    from ifonly.fleet.sources.folder import Folder
 
     if out is not None and out.suffix.lower() in (".db", ".sqlite"):
         raise IfonlyError(f"--out names the HTML page. For the study file, write --study {out}.")
-    inputs = [data, reference, options.model, searching.constraints, method]
+    inputs, study = [data, *studying.inputs(options, searching)], studying.study
     check_outputs(inputs, page=out, tables=[export], files={study: "study"})
-    model = options.load()
-    if data.is_dir():
-        reading = options.windowing.keywords() | asdict(options.reading)
-        alarms: Any = Folder(data, notify=tell, **reading)
-        model.require_layout(windows := alarms.reference(model, reference))
-    else:
-        alarms = options.windows(model, data)
-        windows = options.windows(model, reference) if reference else alarms
+    source = Folder(data, **source_options(options))
     with progress_bar() as progress:
-        result = explain_fleet(
-            searching.explainer(model, windows, method, options.trust, progress),
-            alarms,
-            path=study,
-            pick=pick,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            progress=progress,
-            **searching.keywords,
-        )
+        explainer = studying.explainer(source, options, searching, progress)
+        result = explain_fleet(explainer, source, **studying.keywords(searching, progress))
     if export is not None:
         result.export(export)
     deliver(result.overview(), as_json, out, study, export)

@@ -2,8 +2,10 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -17,6 +19,7 @@ COMMANDS = {
     "compare": "Score the counterfactual methods on your model and data.",
     "timeline": "Follow one unit's life among similar real ones.",
     "fleet": "Explain every alarm into one study file.",
+    "watch": "Follow a folder or a database, and tell people of new alarms.",
     "review": "Judge a study's explanations in the browser.",
     "forecast": "Forecast what a control, such as a discount, would do.",
     "audit": "Test whether a model holds up over time.",
@@ -44,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (IfonlyError, CycloptsError) as error:
         for note in getattr(error, "__notes__", ()):  # on reading, which often explain it
             print(note, file=sys.stderr)
-        print("ifonly:", " ".join(str(error).split()), file=sys.stderr)
+        print("ifonly:", " ".join(_without_urls(str(error), arguments).split()), file=sys.stderr)
         return 2
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -52,3 +55,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("ifonly: interrupted.", file=sys.stderr)
         return 130
+
+
+def _without_urls(message: str, arguments: Sequence[str]) -> str:
+    """A URL may hold a password anywhere, and a mistyped command is quoted back, even as a path."""
+    for url in (re.search(r"([\w+]+)://(.+)", argument, re.DOTALL) for argument in arguments):
+        if url and (url[1] not in ("tcp", "tls", "sqlite") or "@" in url[2]):
+            for secret in (url[2], repr(url[2])[1:-1], str(PurePath(url[2]))):
+                message = message.replace(secret, "…")
+    return message

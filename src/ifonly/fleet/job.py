@@ -98,9 +98,9 @@ class Job:
             ) from error
 
 
-def receive(name: str, pickled: bytes) -> None:
+def receive(name: str, job: Job | bytes) -> None:
     """In a worker, once: keep the job for the cases to come."""
-    _received[name] = cloudpickle.loads(pickled)
+    _received[name] = job if isinstance(job, Job) else cloudpickle.loads(job)
 
 
 def forget(name: str) -> None:

@@ -15,10 +15,14 @@ from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.fleet.digests import digest
 from ifonly.models.constraints import Constraints
+from ifonly.models.model import Model
 from ifonly.progress import Progress
 from ifonly.report.result import Provenance
 
 _BLENDS, _MOST_PROBES = 48, 2**15
+_OF_THE_MODEL = ("layout", "settings", "classes", "output", "threshold", "model options")
+# A file is read the same with these or not at all, so one that needs them may come later.
+_FOR_UNCLEAR_FILES = ("dates", "decimal", "encoding", "separator", "sheet")
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,13 @@ class Captions:
     step: str
     data: str = ""
     model: str = ""
+    reference: str = ""
+    generation: int = 1  # of the model: one more for each that has taken over
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """The options of a run, and fingerprints of its model and data.
+    """The options of a run, and fingerprints of its model and reference.
 
     A function cannot be compared with another, so the model is known by its `probes`: its answers
     on the reference, and on blends that show where it draws the line between real windows.
@@ -46,10 +52,10 @@ class Manifest:
     search: dict[str, Any]  # what is asked of the explainer
     explainer: dict[str, Any]  # how that is set up
     reference: str
-    data: dict[str, str]  # a digest for each file
     cutting: dict[str, Any]
     shape: Captions
     probes: np.ndarray = field(repr=False)
+    data: dict[str, str] = field(default_factory=dict)  # in version 2, a digest for each file
 
     @classmethod
     def of(
@@ -59,7 +65,7 @@ class Manifest:
         source: str = "",
         stored_reference: Callable[[], Windows] | None = None,
     ) -> "Manifest":
-        """`run` holds `search`, `data` and `cutting`. `source` names the data."""
+        """`run` holds `search` and `cutting`. `source` names the data."""
         windows, model, method = explainer.windows, explainer.model, explainer.method
         probes, predicate = _probe(explainer, stored_reference)
         setup = {
@@ -73,10 +79,14 @@ class Manifest:
             "settings": [windows.channels[i] for i in explainer.reference.regimes.settings],
             "classes": (model.meaning.declared and model.classes) or None,
             "output": model.output,
+            "threshold": model.threshold,
+            "model options": model.options or None,
         }
         nouns = windows.unit_name, windows.time_name, _step_name(windows)
         units = list(windows.physical_units)
-        shape = Captions(windows.length, model.classes, units, *nouns, source, model.name)
+        shape = Captions(
+            windows.length, model.classes, units, *nouns, source, model.name, windows.source
+        )
         fresh = cls(explainer=setup, reference=digest(windows), shape=shape, probes=probes, **run)
         return cls.decode(*fresh.encode())  # so that it holds the same types as a stored one
 
@@ -101,6 +111,12 @@ class Manifest:
         return self.explainer["channels"]
 
     @property
+    def model_name(self) -> str:
+        """As cases record it. A retrained model often has the old one's name."""
+        name, generation = self.shape.model, self.shape.generation
+        return name if generation == 1 else f"{name} (model {generation})"
+
+    @property
     def constraints(self) -> Constraints:
         """Those of the run, but for a predicate."""
         return Constraints(**self.explainer["constraints"])
@@ -116,68 +132,75 @@ class Manifest:
         options = self.search | {"target": str(self.goal)} | self.cutting
         options |= {key: self.explainer[key] for key in ("method", "seed", "constraints")}
         given = {key: value for key, value in options.items() if value not in (None, {})}
-        return Provenance(self.shape.data or listing(self.data, 3), self.shape.model, given)
+        return Provenance(self.shape.data or listing(self.data, 3), self.model_name, given)
 
     def differences(self, now: "Manifest") -> list[str]:
-        """A phrase for each way in which `now` is not this run."""
-        found = []
-        if self.reference != now.reference:
-            found.append("the reference holds other readings")
-        elif not _close(self.probes, now.probes):
-            found.append("the model gives other answers")
-        changed = [name for name in self.data if now.data.get(name) != self.data[name]]
-        for what, names in (
-            ("has other readings in", [name for name in changed if name in now.data]),
-            ("lacks", [name for name in changed if name not in now.data]),
-            ("now includes", [name for name in now.data if name not in self.data]),
-        ):
-            found += [f"the data {what} {listing(names, 3)}"] if names else []
+        """A phrase for each option, other than the model's, that `now` has otherwise."""
         old, new = (run.search | run.explainer | run.cutting for run in (self, now))
-        for option in old | new:
-            was, given = old.get(option), new.get(option)
-            if was != given and option == "predicate":
-                found.append("the predicate of the constraints differs")
-            elif was != given:
-                found.append(f"{option} was {_shown(was)} and is now {_shown(given)}")
-        return found
+        # Windows that came ready cut tell nothing of how files are to be read.
+        open_ = _FOR_UNCLEAR_FILES if self.cutting else now.cutting
+        options = [o for o in old | new if not (o in open_ and old.get(o) is None)]
+        return _changes([o for o in options if o not in _OF_THE_MODEL], old, new)
+
+    def model_differences(self, now: "Manifest") -> list[str]:
+        """The same for the model. Both must have been asked about the same reference."""
+        other = [] if _close(self.probes, now.probes) else ["the model gives other answers"]
+        stated = [option for option in _OF_THE_MODEL if option in self.explainer]
+        return other + _changes(stated, self.explainer, now.explainer)
+
+    def rebuilt(
+        self, model: Any, reference: Windows, constraints: Constraints | None, progress: Progress
+    ) -> Explainer:
+        """An explainer with the run's options around `model`."""
+        setup, predicate = self.explainer, constraints.predicate if constraints else None
+        if setup["predicate"] and predicate is None:
+            raise IfonlyError(
+                "The study's constraints have a predicate, which it cannot store. Give their "
+                "file with --constraints and --trust, or in Python give the Explainer."
+            )
+        method: Any = methods.choose(setup["method"])[1]
+        # A study may come from anyone, so no path in it is read or written.
+        options = {key: value for key, value in setup["method options"].items() if key != "file"}
+        return Explainer(
+            # Version 2 has no options, and took the first of several outputs.
+            Model.of(model, **setup.get("model options", {"head": 0}) or {}),
+            reference,
+            method=replace(method, **options),
+            constraints=replace(self.constraints, predicate=predicate),
+            random_state=setup["seed"],
+            progress=progress,
+            **{key: setup[key] for key in ("layout", "settings", "classes", "output")},
+        )
 
     def explainer_for(
         self, model: Any, reference: Windows, constraints: Constraints | None, progress: Progress
     ) -> Explainer:
         """The run's explainer around `model`, which may be one. Any other model is refused."""
-        setup, explainer = self.explainer, model
-        if rebuilt := not isinstance(model, Explainer):
-            predicate = constraints.predicate if constraints else None
-            if setup["predicate"] and predicate is None:
-                raise IfonlyError(
-                    "The study's constraints have a predicate, which it cannot store. Give their "
-                    "file with --constraints and --trust, or in Python give the Explainer."
-                )
-            method: Any = methods.choose(setup["method"])[1]
-            # A study may come from anyone, so no path in it is read or written.
-            options = {
-                key: value for key, value in setup["method options"].items() if key != "file"
-            }
-            explainer = Explainer(
-                model,
-                reference,
-                method=replace(method, **options),
-                constraints=replace(self.constraints, predicate=predicate),
-                random_state=setup["seed"],
-                progress=progress,
-                **{key: setup[key] for key in ("layout", "settings", "classes", "output")},
-            )
-        run = {"search": self.search, "data": self.data, "cutting": self.cutting}
+        explainer = model
+        if not isinstance(model, Explainer):
+            explainer = self.rebuilt(model, reference, constraints, progress)
+        run = {"search": self.search, "cutting": self.cutting}
         now = Manifest.of(explainer, run, stored_reference=lambda: reference)
-        now.explainer["method options"] = setup["method options"]
-        if rebuilt:  # from what the study holds, which may be a sample
-            now = replace(now, reference=self.reference)
-        if differences := self.differences(now):
+        now.explainer["method options"] = self.explainer["method options"]
+        differences = self.model_differences(now)
+        if now.reference not in (self.reference, digest(reference)):
+            differences = ["the reference holds other readings"]
+        if differences := differences + self.differences(now):
             raise IfonlyError(
                 f"The study was not made this way: {'; '.join(differences)}. "
-                "Give the model that the fleet was explained with."
+                "Give the model that the fleet was last explained with."
             )
         return explainer
+
+
+def _changes(options: Sequence[str], old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [
+        "the predicate of the constraints differs"
+        if option == "predicate"
+        else f"{option} was {_shown(old.get(option))} and is now {_shown(new.get(option))}"
+        for option in options
+        if old.get(option) != new.get(option)
+    ]
 
 
 def _probe(

@@ -47,7 +47,7 @@ class FleetOverview(Result):
 
     @cached_property
     def size(self) -> dict[str, int]:
-        alarms = self.cases[self.cases["status"] != "already"]
+        alarms = self.cases[~self.cases["status"].isin(["already", "withdrawn"])]
         return {
             "alarms": int(alarms["alarms"].sum()),
             "cases": len(alarms),
@@ -59,6 +59,8 @@ class FleetOverview(Result):
         alarms, cases, units = self.size.values()
         if self.manifest is None:
             return "The run stopped before it had found the alarms. Run it again."
+        if not alarms and self.notes:
+            return "There is no alarm in what could be judged, but not all could: see the notes."
         if not alarms:
             return "There is no alarm: the model gives the target for every window."
         text = counted(alarms, "alarm")
@@ -164,7 +166,7 @@ class FleetOverview(Result):
     def _listed(self, status: str, lead: str) -> list[Any]:
         """A line on the cases of one status, and a list of those with the longest episodes."""
         chosen = self.cases[self.cases["status"] == status]
-        several_files = self.manifest and len(self.manifest.data) > 1
+        several_files = self.cases["source"].nunique() > 1
         rows = []
         for case in chosen.nlargest(_MOST_LISTED, "alarms").itertuples():
             file = f" ({case.source})" if several_files and pd.notna(case.unit) else ""

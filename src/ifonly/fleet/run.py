@@ -1,21 +1,13 @@
-"""Explains a fleet's alarms into a study, and goes on where an earlier run stopped."""
+"""Explains a fleet's alarms into a study, which a later call resumes or adds to."""
 
-import numbers
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from joblib import effective_n_jobs
-
 from ifonly.counterfactuals.explainer import Explainer
-from ifonly.counterfactuals.goals import read_aim
-from ifonly.errors import IfonlyError, check_count, match_name
-from ifonly.fleet import workers
-from ifonly.fleet.episodes import PICKS, AlarmScan
-from ifonly.fleet.job import Job
-from ifonly.fleet.manifest import Manifest
-from ifonly.fleet.sources import as_source
-from ifonly.fleet.store.cases import CaseStore
+from ifonly.errors import IfonlyError
+from ifonly.fleet.growing import GrowingStudy, RunOptions
+from ifonly.fleet.sources.memory import InMemory, as_source
+from ifonly.fleet.store.machines import MachineStore
 from ifonly.fleet.study import Study
 from ifonly.progress import Progress, silent
 from ifonly.storage.files import PathLike
@@ -31,22 +23,26 @@ def explain_fleet(
     aim: str | None = None,
     budget: int | None = None,
     confidence: float | None = None,
+    lasts: int | None = None,
+    take_over: bool = False,
+    renew_reference: bool = False,
     n_jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Study:
-    """Explain many alarms into one study file. The same call resumes a run that was stopped.
+    """Explain many alarms into one study file. The same call resumes it, or adds what is new.
 
     Each case is on disk as soon as it is finished. One that fails is recorded, and is tried again
-    by the next run. A study of another model, other data or other options is refused.
+    by the next run. Options that are left out stay as the study has them, and other ones
+    are refused. Data that is its own reference may grow: the study keeps its first reference.
 
     Parameters
     ----------
     explainer
         Its model may be any function, a lambda or a closure included.
     alarms
-        `Windows`, an array laid out like the reference, or a `Folder` or its path, whose files
-        are read one at a time and cut like the reference.
+        `Windows`, or an array laid out like the reference; or a table, a `Query`, or a `Folder` or
+        its path, whose rows are cut like the reference.
     target, aim, budget, confidence
         As for `Explainer.explain`. An alarm is a window on which the model does not give `target`,
         by default the model's healthy class.
@@ -54,6 +50,13 @@ def explain_fleet(
         Consecutive alarms of one unit form an episode, whose "first", "strongest" or "last" alarm
         is explained. "alarms" explains every alarm, and "windows" every window. The default is
         "first"; for windows without times it is "windows", so that results line up with them.
+    lasts
+        The alarms, among one fewer than twice as many windows, after which a machine's status is
+        an alarm. By default 3. It clears after twice as many windows without one.
+    take_over
+        Let a model that gives other answers than the study's judge from now on.
+    renew_reference
+        Let the explainer's reference take the place of the study's.
     n_jobs
         Processes on this machine; -1 uses every core. The results do not depend on it.
     scheduler
@@ -61,64 +64,34 @@ def explain_fleet(
     """
     if not isinstance(explainer, Explainer):
         raise IfonlyError("explain_fleet takes an Explainer: ifonly.Explainer(model, reference).")
-    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
-        raise IfonlyError(f"The number of jobs is {n_jobs!r}. Give 1 or more, or -1 for all cores.")
-    if scheduler is not None and n_jobs != 1:
-        raise IfonlyError("A Dask cluster has its own workers. Leave out the number of jobs.")
     source = as_source(alarms, explainer)
-    pick = PICKS[match_name(source.usual_pick if pick is None else pick, PICKS, "pick")]
-    region = explainer.destination(target)
-    budget = explainer.method.budget if budget is None else budget
-    # What would fail every case is refused before the study is tied to it.
-    check_count("The budget", budget, 1)
-    goal, example = region.goal, explainer.reference.example
-    if confidence is not None:
-        explainer.explain(example, goal.target, budget=1, confidence=confidence)
-    asked = {"aim": read_aim(aim), "budget": budget, "confidence": confidence}
-    run = {
-        "search": {"target": goal.record, **asked, "pick": pick},
-        "data": source.digests(),
-        "cutting": source.cutting(example.length),
-    }
-
-    store = CaseStore(Path(path))
-    store.create()
-    manifest = Manifest.of(
-        explainer, run, source.name, store.reference if store.manifest() else None
+    options = RunOptions(
+        target=target,
+        pick=pick,
+        aim=aim,
+        budget=budget,
+        confidence=confidence,
+        lasts=lasts,
+        take_over=take_over,
+        renew_reference=renew_reference,
+        n_jobs=n_jobs,
+        scheduler=scheduler,
+        progress=progress,
     )
-    with store.transaction() as writing:
-        if (earlier := writing.manifest()) is None:
-            AlarmScan(writing, explainer, region, pick).run(source, progress)
-            writing.begin(manifest, explainer.reference.windows, explainer.model)
-    if earlier and "stride" in earlier.cutting and isinstance(alarms, str | Path):
-        manifest.cutting["stride"] = earlier.cutting["stride"]  # a bare path asks for none
-    if earlier and aim is None:
-        manifest.search["aim"] = earlier.search["aim"]
-    if earlier and (differences := earlier.differences(manifest)):
-        raise IfonlyError(
-            f"{path} belongs to another run: {'; '.join(differences)}. Resume it as it was "
-            "begun, or name a new study file."
-        )
-    _finish(store, Job(explainer, manifest.keywords, source.name), n_jobs, scheduler, progress)
-    return Study(path)
+    if isinstance(source, InMemory) and source.untimed and Path(path).exists():
+        _check_same_windows(MachineStore(Path(path)), source)
+    growing = GrowingStudy(path, explainer, source, options)
+    growing.grow()
+    return Study(path, growing.explainer)
 
 
-def _finish(
-    store: CaseStore, job: Job, n_jobs: int, scheduler: str | None, progress: Progress
-) -> None:
-    counts, cases = store.counts(), store.unfinished()
-    total, left = counts.total(), counts["pending"] + counts["failed"]
-    if not left:
+def _check_same_windows(store: MachineStore, source: InMemory) -> None:
+    """Results line up with the rows of an array only as long as the study holds no others."""
+    store.create()
+    if (manifest := store.manifest()) is None or store.is_blank():
         return
-    progress("Explaining", total - left, total)
-    if scheduler is not None:
-        finished = workers.on_cluster(job, cases, scheduler, store.path)
-    elif n_jobs == 1:
-        finished = ((case, job(window)) for case, window in cases)
-    else:
-        finished = workers.in_processes(job, cases, min(effective_n_jobs(n_jobs), left))
-    with closing(finished):
-        for done, (case, result) in enumerate(finished, total - left + 1):
-            with store.transaction() as writing:
-                writing.finish(case, vars(result))
-            progress("Explaining", done, total)
+    if not (source.is_known(store.bookmarks()) or source.digest in manifest.data.values()):
+        raise IfonlyError(
+            f"{store.path} belongs to another run: the data has other readings. Name a new study "
+            "file, or add windows without times to this one with Study.add."
+        )

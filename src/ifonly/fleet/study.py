@@ -1,5 +1,6 @@
 """A study file, as it is read: its explanations, tables and page."""
 
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,11 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.io.export import write_table
+from ifonly.data.windows import Windows
+from ifonly.errors import IfonlyError, match_name
+from ifonly.fleet.growing import GrowingStudy, RunOptions
 from ifonly.fleet.overview import CHANNELS, FleetOverview
 from ifonly.fleet.remedies import Group
-from ifonly.fleet.store.cases import CASES, EDITS, CaseStore
+from ifonly.fleet.sources.memory import as_source
+from ifonly.fleet.status import FleetStatus, fleet_status
+from ifonly.fleet.store.cases import CASES, EDITS
+from ifonly.fleet.store.machines import MachineStore
+from ifonly.models.model import Model
+from ifonly.progress import silent
 from ifonly.report.result import Provenance
 from ifonly.storage.files import PathLike
 
@@ -26,15 +36,89 @@ class Study:
     one at a time.
     """
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, explainer: Explainer | None = None) -> None:
         self.path = Path(path).absolute()
-        self._store = CaseStore(self.path)
+        self._store, self._explainer = MachineStore(self.path), explainer
 
     @classmethod
     def open(cls, path: PathLike) -> "Study":
         """Open a study file, and bring one from an older ifonly up to date."""
-        CaseStore(Path(path)).migrate()
+        MachineStore(Path(path)).migrate()
         return cls(path)
+
+    def add(
+        self, data: Any, model: Any = None, *, reference: Windows | None = None, **options: Any
+    ) -> "Study":
+        """Take in what is new in `data`, explain its alarms, and give the study.
+
+        Episodes run on, and cases keep their numbers and answers. Rows that the study has already
+        cost little, and late or corrected ones reopen only the cases that they touch.
+
+        Parameters
+        ----------
+        data
+            A table, a file, a folder, a `Query`, or anything else that `explain_fleet` takes. Give
+            a day's rows, as its `Windows` lack those that reach back into the day before.
+        model
+            The model or its `Explainer`. By default the one that this object was made with, or the
+            one in the study.
+        reference
+            Windows to take the place of the study's reference.
+        options
+            As for `explain_fleet`, such as `n_jobs`, or `take_over=True` for a retrained model.
+        """
+        run = RunOptions(**{"renew_reference": reference is not None} | options)
+        with tempfile.TemporaryDirectory() as folder:  # an ONNX model is known by its path
+            explainer = self._explainer_for(model, reference, Path(folder))
+            growing = GrowingStudy(self.path, explainer, as_source(data, explainer), run)
+            growing.grow()
+        if model is not None or self._explainer:
+            self._explainer = growing.explainer
+        return self
+
+    def _explainer_for(self, model: Any, reference: Windows | None, folder: Path) -> Explainer:
+        known = self._explainer if model is None else model
+        if isinstance(known, Explainer) and reference is None:
+            return known
+        if (manifest := self._store.manifest()) is None:
+            raise IfonlyError(f"{self.path} was never begun. Make it with explain_fleet.")
+        constraints = self._explainer.constraints if self._explainer else None
+        if isinstance(known, Explainer):
+            known, constraints = known.model, known.constraints
+        elif known is None:
+            if (stored := self._store.model(folder)) is None:
+                raise IfonlyError(
+                    "The study cannot hold its model. Give it: study.add(data, model)."
+                )
+            known = Model(stored, name=manifest.shape.model or None)
+        return manifest.rebuilt(known, reference or self._store.reference(), constraints, silent)
+
+    def status(self) -> FleetStatus:
+        """How each machine stands now: in alarm, cleared, normal, or without usable data."""
+        return fleet_status(self._store)
+
+    def history(self, machine: Any) -> pd.DataFrame:
+        """The model's answers over one machine's record, as `time` and `level`.
+
+        `machine` is its name in `status`, or its unit id. Of a long record, the worst window of
+        each of 1,000 stretches is given. Its cases are those of `table` with the same `machine`.
+        """
+        course = pd.DataFrame(
+            self._store.levels(self._machine(machine).id), columns=["time", "level"]
+        )
+        dated = len(course) and isinstance(course["time"][0], str)
+        return course.assign(time=pd.to_datetime(course["time"])) if dated else course
+
+    def retire(self, machine: Any) -> None:
+        """Take a machine out of `status`, until it sends rows again. Its cases stay."""
+        with self._store.transaction() as store:
+            store.retire(self._machine(machine).id)
+
+    def _machine(self, name: Any) -> Any:
+        machines = self._store.machines()
+        known = {str(m.unit): m for m in machines if m.unit is not None}
+        known = {m.name: m for m in machines} | known
+        return list(known.values())[match_name(str(name), known, "machine")]
 
     @property
     def explanations(self) -> list[Explanation]:
@@ -79,7 +163,7 @@ class Study:
             manifest=manifest,
             cases=cases,
             edits=edits[edits["case"].isin(cases.index[cases["status"] == "found"])],
-            notes=self._store.notes(),
+            notes=self._store.notes() + self.status().doubts,
             provenance=manifest.provenance if manifest else Provenance(),
         )
 

@@ -9,21 +9,22 @@ import numpy as np
 import pyarrow
 
 from ifonly.counterfactuals.result.explanation import Explanation
+from ifonly.data.clock import Clock
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet.digests import plain_ids
 from ifonly.storage.records import to_json
 
-_NAMES = ("channels", "physical_units", "unit_name", "time_name", "time_unit", "sample_rate")
+_NAMES = ("channels", "physical_units", "unit_name", "time_name", "time_unit", "sample_rate", "clock")
 _MOST_BYTES = 2**30
 
 
 def pack_explanation(result: Explanation) -> bytes:
-    return _compress(result.to_json().encode())
+    return compress(result.to_json().encode())
 
 
 def unpack_explanation(blob: bytes) -> Explanation:
-    return Explanation.from_json(_decompress(blob).decode())
+    return Explanation.from_json(decompress(blob).decode())
 
 
 def pack_windows(windows: Windows) -> bytes:
@@ -33,22 +34,25 @@ def pack_windows(windows: Windows) -> bytes:
         arrays["unit_ids"] = plain_ids(windows.unit_ids)
     if windows.times is not None:
         arrays["times"] = windows.times
+    if windows.filled is not None and windows.filled.any():
+        arrays["filled"] = windows.filled
     file = io.BytesIO()
     np.savez(file, names=to_json({name: getattr(windows, name) for name in _NAMES}), **arrays)
-    return _compress(file.getvalue())
+    return compress(file.getvalue())
 
 
 def unpack_windows(blob: bytes) -> Windows:
-    with np.load(io.BytesIO(_decompress(blob)), allow_pickle=False) as file:
+    with np.load(io.BytesIO(decompress(blob)), allow_pickle=False) as file:
         fields: dict[str, Any] = dict(file)
     fields |= msgspec.json.decode(fields.pop("names").item())
     fields |= {name: tuple(fields[name]) for name in ("channels", "physical_units")}
+    fields["clock"] = msgspec.convert(fields.get("clock"), Clock | None)
     return Windows(np.ascontiguousarray(fields.pop("values").swapaxes(1, 2)), **fields)
 
 
 def join(parts: Sequence[Windows]) -> Windows:
     """Windows of the same channels, end to end. Ids and times stay if every part has them."""
-    joined: dict[str, Any] = dict.fromkeys(("labels", "rows", "last_times"))
+    joined: dict[str, Any] = dict.fromkeys(("labels", "rows", "last_times", "filled"))
     for name in ("values", "unit_ids", "times"):
         arrays = [getattr(part, name) for part in parts]
         joined[name] = None if any(array is None for array in arrays) else np.concatenate(arrays)
@@ -60,16 +64,11 @@ def stored_times(times: np.ndarray) -> list[Any]:
     return (times.astype(str) if times.dtype.kind == "M" else times).tolist()
 
 
-def end_times(windows: Windows) -> list[Any]:
-    ends = windows.ends
-    return [None] * len(windows) if ends is None else stored_times(ends)
-
-
-def _compress(data: bytes) -> bytes:
+def compress(data: bytes) -> bytes:
     return len(data).to_bytes(8) + pyarrow.compress(data, "zstd", asbytes=True)
 
 
-def _decompress(blob: bytes) -> bytes:
+def decompress(blob: bytes) -> bytes:
     size = int.from_bytes(blob[:8])
     try:
         return pyarrow.decompress(blob[8:], size if size < _MOST_BYTES else 0, "zstd", asbytes=True)

@@ -1,20 +1,16 @@
 """What a run writes into a study, and what `Study` reads from it."""
 
 import sqlite3
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from os import PathLike
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pandas as pd
 
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
-from ifonly.fleet.digests import window_digests
 from ifonly.fleet.manifest import Manifest
 from ifonly.fleet.store import blobs
 from ifonly.fleet.store.database import Database
@@ -28,8 +24,11 @@ SELECT id AS "case", source, position, name, unit, time, first, last, alarms, ve
     doubt, status, remedy, sentence, changed, distance, strangeness, fault, answer, (
         SELECT group_concat(json_extract(record, '$.text'), char(10)) FROM answers
         WHERE case_id = cases.id AND kind = 'note' AND NOT undone
-    ) AS notes
-FROM cases JOIN records USING (id) ORDER BY id
+    ) AS notes, model, (SELECT name FROM machines WHERE id = life) AS machine
+FROM cases JOIN records USING (id)
+WHERE status != 'withdrawn'
+    OR EXISTS (SELECT 1 FROM answers WHERE case_id = cases.id AND NOT undone)
+ORDER BY id
 """
 EDITS = """
 SELECT case_id AS "case", rank, channel, start, stop, kind, measure, before, after, share, phrase
@@ -40,19 +39,28 @@ FROM edits ORDER BY case_id, rank
 class CaseStore(Database):
     """A run's manifest, reference and cases. Whatever writes is called within a `transaction`."""
 
-    def begin(self, manifest: Manifest, reference: Windows, model: Model) -> None:
+    def set_plan(self, manifest: Manifest, model: Model) -> None:
         """Tie the study to a run. The model is stored if opening it runs no code."""
-        self._insert("plan", [(*manifest.encode(), *_model_file(model))])
+        file = model.as_file()
+        stored = file if file and len(file[1]) < _LARGEST_MODEL else (None, None)
+        self._rows("DELETE FROM plan")
+        self._insert("plan", [(*manifest.encode(), *stored)])
+
+    def set_reference(self, reference: Windows) -> None:
+        self._rows("DELETE FROM reference")
         self._insert("reference", ((None, blobs.pack_windows(b)) for b in reference.batches()))
 
     def manifest(self) -> Manifest | None:
-        """None if the run was stopped before it had found its alarms."""
+        """None if the first run was stopped at its very start."""
         rows = self._rows("SELECT record, probes FROM plan")
         return Manifest.decode(*rows[0]) if rows else None
 
     def reference(self) -> Windows:
-        rows = self._rows("SELECT windows FROM reference ORDER BY id")
-        return blobs.join([blobs.unpack_windows(blob) for (blob,) in rows])
+        rows, manifest = self._rows("SELECT windows FROM reference ORDER BY id"), self.manifest()
+        assert manifest is not None
+        windows = blobs.join([blobs.unpack_windows(blob) for (blob,) in rows])
+        settings = tuple(manifest.explainer["settings"])
+        return windows.replace(settings=settings, source=manifest.shape.reference)
 
     def model(self, folder: Path) -> Any:
         """The model in the study, or None. An ONNX model is a path, in `folder`."""
@@ -62,62 +70,24 @@ class CaseStore(Database):
         (path := folder / f"model{suffix}").write_bytes(content)
         return load_model(path)
 
-    def add_notes(self, notes: Iterable[str]) -> None:
-        self._insert("notes", ((None, note) for note in notes))
-
     def notes(self) -> list[str]:
-        return [note for (note,) in self._rows("SELECT note FROM notes")]
-
-    def add_course(self, life: int, points: Sequence[tuple[Any, float]]) -> None:
-        self._insert("courses", [(None, life, msgspec.json.encode(points).decode())])
-
-    def add_case(self, unit: Any, life: int | None, first: Any) -> int:
-        """Open an episode, which `set_window` and `add_alarms` then fill. Gives its number."""
-        return self._rows(
-            "INSERT INTO cases (source, position, name, unit, life, first, alarms, doubt) "
-            "VALUES ('', 0, '', ?, ?, ?, 0, 0) RETURNING id",
-            [unit, life, first],
-        )[0]["id"]
-
-    def set_window(self, case: int, window: Windows, source: str, position: int, name: str) -> None:
-        """Make `window` the one that is explained for its episode."""
-        self._rows(
-            "UPDATE cases SET source = ?, position = ?, name = ?, time = ? WHERE id = ?",
-            [source, position, name, *blobs.end_times(window), case],
+        """On the files that were left out, or wait."""
+        rows = self._rows(
+            "SELECT note FROM notes UNION ALL SELECT note FROM sources WHERE note != ''"
         )
-        blob = blobs.pack_windows(window)
-        self._rows("REPLACE INTO records (id, window) VALUES (?, ?)", [case, blob])
+        return [note for (note,) in rows]
 
-    def add_alarms(
-        self, case: int, alarms: Windows, source: str, positions: Sequence[int], doubt: float
-    ) -> None:
-        """Lengthen an episode. `doubt` is the sum over `alarms`."""
-        times = blobs.end_times(alarms)
-        self._rows(
-            "UPDATE cases SET last = ?1, alarms = alarms + ?2, "
-            "doubt = round((doubt * alarms + ?3) / (alarms + ?2), 5) WHERE id = ?4",
-            [times[-1], len(alarms), doubt, case],
-        )
-        columns = zip(positions, times, window_digests(alarms), strict=True)
-        self._insert("alarms", ((None, case, source, *alarm) for alarm in columns))
-
-    def unfinished(self) -> Iterator[tuple[int, bytes]]:
-        """Each such case with its packed window, looked up only when it is wanted."""
-        case = 0
-        while rows := self._rows(
-            f"SELECT id, window FROM cases JOIN records USING (id) WHERE id > ? AND {_UNFINISHED} "
-            "ORDER BY id LIMIT 1",
-            [case],
-        ):
-            case, window = rows[0]
-            yield case, window
+    def unfinished(self, failed: bool = True) -> list[int]:
+        """The cases that are still to explain, with or without those that have failed before."""
+        rows = self._rows(f"SELECT id, status FROM cases WHERE {_UNFINISHED} ORDER BY id")
+        return [case for case, status in rows if failed or status == "pending"]
 
     def finish(self, case: int, columns: dict[str, Any]) -> None:
         """Record a case's result, unless a second run on the same study got there first."""
         columns = columns | {"id": case}
         if self._rows(
-            "UPDATE cases SET status = :status, verdict = :verdict, remedy = :remedy "
-            f"WHERE id = :id AND {_UNFINISHED} RETURNING id",
+            "UPDATE cases SET status = :status, verdict = :verdict, remedy = :remedy, "
+            f"model = :model WHERE id = :id AND {_UNFINISHED} RETURNING id",
             columns,
         ):
             self._rows(
@@ -138,18 +108,30 @@ class CaseStore(Database):
     def window(self, case: int) -> Windows:
         return blobs.unpack_windows(self.case(case)["window"])
 
+    def latest_window(self, case: int) -> Windows:
+        """The last window of the case's episode so far. In a case of version 2, the picked one."""
+        rows = self._rows("SELECT window FROM latest WHERE id = ?", [case])
+        return blobs.unpack_windows(rows[0][0]) if rows else self.window(case)
+
+    def baseline(self, life: int | None) -> Windows | None:
+        """The first window of a machine on which there was no alarm, if the study knows one."""
+        rows = self._rows("SELECT window FROM baselines WHERE machine = ?", [life])
+        return blobs.unpack_windows(rows[0][0]) if rows else None
+
     def explanations(self) -> Iterator[Explanation]:
         case = 0
         while rows := self._rows(
-            "SELECT id, explanation FROM records WHERE id > ? AND explanation IS NOT NULL "
-            "ORDER BY id LIMIT 32",
+            "SELECT id, explanation FROM records JOIN cases USING (id) WHERE id > ? "
+            "AND explanation IS NOT NULL AND status != 'withdrawn' ORDER BY id LIMIT 32",
             [case],
         ):
             case = rows[-1]["id"]
             yield from (blobs.unpack_explanation(row["explanation"]) for row in rows)
 
     def counts(self) -> Counter[str]:
-        rows = self._rows("SELECT status, sum(cases) FROM tally GROUP BY status")
+        rows = self._rows(
+            "SELECT status, sum(cases) FROM tally WHERE status != 'withdrawn' GROUP BY status"
+        )
         return +Counter(dict(map(tuple, rows)))
 
     def query(self, sql: str) -> pd.DataFrame:
@@ -165,16 +147,3 @@ class CaseStore(Database):
             elif kind in ("mixed", "mixed-integer"):  # files may differ in their kind of id
                 table[name] = column.astype("str").where(column.notna())
         return table
-
-
-def _model_file(model: Model) -> tuple[str | None, bytes | None]:
-    if model.card:
-        with tempfile.TemporaryDirectory() as folder:
-            model.wrapped.save(path := Path(folder, "model.ifonly"))
-            return path.suffix, path.read_bytes()
-    if (
-        isinstance(file := model.wrapped, str | PathLike)
-        and Path(file).stat().st_size < _LARGEST_MODEL
-    ):
-        return ".onnx", Path(file).read_bytes()
-    return None, None

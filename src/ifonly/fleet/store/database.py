@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Self
 
 from ifonly.errors import IfonlyError
@@ -13,6 +13,18 @@ from ifonly.errors import IfonlyError
 MIGRATIONS = {int(path.name[:4]): path for path in Path(__file__).parent.glob("migrations/*.sql")}
 _APPLICATION = int.from_bytes(b"ifon")
 _PATIENCE = 30  # seconds to wait for another writer
+_WHOLE = "The study is whole, with all that was finished."
+_ADVICE = {
+    sqlite3.SQLITE_FULL: f"Free some space, and run the same command again. {_WHOLE}",
+    sqlite3.SQLITE_IOERR: f"See that its disk is connected and not full. {_WHOLE}",
+    sqlite3.SQLITE_BUSY: f"Another program is writing to it: try again later. {_WHOLE}",
+    sqlite3.SQLITE_READONLY: "Copy it to a folder in which you may write.",
+    sqlite3.SQLITE_CANTOPEN: "See that it exists, that its folder can be written and is not full.",
+}
+
+
+class StudyError(IfonlyError):
+    """The study's file cannot be read or written, whatever the data and the model are."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +75,22 @@ class Database:
             yield replace(self, _transaction=db)
             db.execute("COMMIT")
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Self]:
+        """A store to read several things from, between which no run can write."""
+        with self._connection() as db:
+            db.execute("BEGIN")
+            yield replace(self, _transaction=db)
+
     def _rows(self, sql: str, values: Any = ()) -> list[sqlite3.Row]:
         with self._connection() as db:
             return db.execute(sql, values).fetchall()
 
     def _insert(self, table: str, rows: Any) -> None:
         """Add whole rows. A key of None is numbered by the database."""
-        for row in rows:
-            self._rows(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        if rows := list(rows):
+            with self._connection() as db:
+                db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -78,16 +98,17 @@ class Database:
             yield self._transaction
             return
         try:
-            address = f"{self.path.resolve().as_uri()}?mode=rw"
+            address = sqlite_address(self.path.resolve())
             with closing(sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)) as db:
                 db.row_factory = sqlite3.Row
                 db.execute("PRAGMA trusted_schema = OFF")
                 yield db
         except sqlite3.Error as error:
-            raise IfonlyError(
-                f"Cannot use the study {self.path}: {error}. Check that it is a whole file from "
-                "'ifonly fleet', that it can be written, and that no other program holds it."
-            ) from error
+            advice = _ADVICE.get(
+                getattr(error, "sqlite_errorcode", 0) & 0xFF,
+                "Check that it is a whole file from 'ifonly fleet'.",
+            )
+            raise StudyError(f"Cannot use the study {self.path}: {error}. {advice}") from error
 
     def _missing_migrations(self) -> list[int]:
         [(application, version, tables)] = self._rows(
@@ -104,3 +125,9 @@ class Database:
                 f"{max(MIGRATIONS)}. Upgrade ifonly."
             )
         return sorted(number for number in MIGRATIONS if number > version)
+
+
+def sqlite_address(path: PurePath) -> str:
+    """A URI that never makes a file. SQLite takes a Windows share's host as part of the path."""
+    place = path.as_uri().removeprefix("file:")
+    return f"file:{'' if place.startswith('///') else '//'}{place}?mode=rw"

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from ifonly.fleet.store.cases import CaseStore
+from ifonly.fleet.store.machines import MachineStore
 
 _NEAREST_FILES, _NEAREST_EPISODES = 12, 200
 _SEARCHED = "status IN ('found', 'blind spot', 'not found')"
@@ -41,14 +41,14 @@ WITH standing AS (
     WHERE kind IN ('agreed', 'wrong') AND NOT undone GROUP BY case_id
 )
 SELECT cases.id AS "case", alarms.source, alarms.position, unit, alarms.time, verdict, answer,
-    iif(answer = 'wrong', json_extract(record, '$.label'), verdict) AS label, digest,
-    alarms.source = cases.source AND alarms.position = cases.position AS shown
+    iif(answer = 'wrong', json_extract(record, '$.label'), verdict) AS label, alarms.digest,
+    alarms.time IS cases.time AND alarms.digest = cases.digest AS shown
 FROM standing JOIN cases ON cases.id = standing.case_id JOIN alarms ON alarms.case_id = cases.id
 WHERE shown OR json_extract(record, '$.scope') = 'episode' ORDER BY cases.id, alarms.id
 """
 
 
-class ReviewStore(CaseStore):
+class ReviewStore(MachineStore):
     """The cases with the experts' answers, each a record in JSON that names its kind."""
 
     def add_answer(self, case: int, record: str) -> int:
@@ -100,13 +100,16 @@ class ReviewStore(CaseStore):
 
     def course(self, case: sqlite3.Row) -> list[Any]:
         """Times, each with the model's answer, over the part of a unit's life around a case."""
+        if case["picked"] is not None:
+            return self.levels(case["life"], near=case["picked"])
         rows = self._rows(_COURSE, [case["life"], case["time"], _NEAREST_FILES])
         return [point for row in rows for point in msgspec.json.decode(row["points"])]
 
     def episodes_near(self, case: sqlite3.Row, start: Any, end: Any) -> list[sqlite3.Row]:
         return self._rows(
-            "SELECT id, name, first, last, answer FROM cases WHERE life = ? AND status != 'already'"
-            " AND last >= ? AND first <= ? ORDER BY abs(id - ?) LIMIT ?",
+            "SELECT id, name, first, last, answer FROM cases WHERE life = ? "
+            "AND status NOT IN ('already', 'withdrawn') "
+            "AND last >= ? AND first <= ? ORDER BY abs(id - ?) LIMIT ?",
             [case["life"], start, end, case["id"], _NEAREST_EPISODES],
         )
 

@@ -1,0 +1,253 @@
+"""Keeps a study up to date unattended, and tells people of each alarm that lasts."""
+
+import re
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from ifonly.counterfactuals.explainer import Explainer
+from ifonly.errors import IfonlyError
+from ifonly.fleet.growing import GrowingStudy, RunOptions
+from ifonly.fleet.messages import Receiver, deliver
+from ifonly.fleet.sources.memory import as_source
+from ifonly.fleet.status import FleetStatus, fleet_status, when
+from ifonly.fleet.store.outbox import Outbox
+from ifonly.fleet.study import Study
+from ifonly.report.blocks import Section, Text
+from ifonly.report.result import Result
+from ifonly.storage.files import PathLike
+from ifonly.text import counted
+
+_FLOOD = 20  # old alarms in a first look, past which they share one message
+
+
+@dataclass(frozen=True)
+class Alert:
+    """An alarm that has lasted, as its message has it. `id` is the same in every repeat."""
+
+    id: str
+    machine: str
+    case: int | None
+    title: str
+    sentence: str
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.sentence}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Check(Result):
+    """What one look at the source found.
+
+    Attributes
+    ----------
+    alerts
+        The alarms that no earlier check has reported.
+    status
+        Every machine's, afterwards.
+    error
+        Why the source or the study could not be used; else empty.
+    troubles
+        Sentences on files that were left out, cases that failed and messages that wait.
+    sent
+        The messages that have now reached all receivers.
+    """
+
+    json_format = "ifonly-check"
+    title = "Watch"
+
+    status: FleetStatus
+    alerts: list[Alert] = field(default_factory=list)
+    error: str = ""
+    troubles: list[str] = field(default_factory=list)
+    sent: int = 0
+
+    @property
+    def headline(self) -> str:
+        news = f"{counted(len(self.alerts), 'alarm')} to report. " if self.alerts else ""
+        sent = f" Sent {counted(self.sent, 'message')}." if self.sent else ""
+        unread = "Nothing new could be read. " if self.error else ""
+        return f"{unread}{news}{self.status.headline}{sent}"
+
+    def sections(self) -> list[Section]:
+        told = {alert.case for alert in self.alerts} - {None}
+        rest = [
+            m for m in self.status.machines if m.case not in told or m.status == "no usable data"
+        ]
+        notes = [note for note in self.status.notes if note not in self.troubles]
+        others = replace(self.status, machines=rest, notes=[*self.troubles, *notes])
+        news = Section("New", [Text(str(alert)) for alert in self.alerts], printed=True)
+        return [
+            *([news] if self.alerts else []),
+            *others.sections()[:-1],
+            self.status.sections()[-1],
+        ]
+
+    def _record(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("alerts", "error", "troubles", "sent")}
+        return own | self.status._record()
+
+
+class Watch:
+    """Follows a folder or a database into a study. Use `check` once, or iterate over `every`.
+
+    It may be killed at any moment: the next one goes on, and no case or message is lost.
+
+    Parameters
+    ----------
+    explainer, source, path, options
+        As for `explain_fleet`. The source is a `Folder` or its path, or a `Query`.
+    notify
+        Apprise URLs, which need the extra `notify`. Each gets one message for each alarm that
+        lasts, other than those that were over before the study was first watched.
+    silent_after
+        The time without rows, such as "2h", after which a machine has no usable data. The study
+        remembers it. By default it follows from the rhythm in which rows come.
+    """
+
+    def __init__(
+        self,
+        explainer: Explainer,
+        source: Any,
+        *,
+        path: PathLike = "study.db",
+        notify: str | Sequence[str] = (),
+        silent_after: str | None = None,
+        **options: Any,
+    ) -> None:
+        urls = dict.fromkeys([notify] if isinstance(notify, str) else notify)
+        self._receivers = [Receiver(url, place) for place, url in enumerate(urls, 1)]
+        limit = None if silent_after is None else seconds(silent_after, "--silent-after")
+        source, run = as_source(source, explainer), RunOptions(**options)
+        self._growing = GrowingStudy(path, explainer, source, run)
+        self.study, self._outbox = (
+            Study(path, self._growing.explainer),
+            Outbox(self._growing.store.path),
+        )
+        self._status, self._retry = fleet_status(self._outbox), True
+        with self._outbox.transaction() as outbox:
+            settings = outbox.settings()
+            if not settings.identity:
+                for incident in self._over(outbox.untold()):
+                    outbox.set_told(incident["id"])
+            settings.identity = settings.identity or secrets.token_hex(4)
+            outbox.set_settings(replace(settings, silent_after=limit or settings.silent_after))
+
+    def every(self, span: str | float = "1min") -> Iterator[Check]:
+        """Check for ever, once in each `span`: text such as "10min", or seconds."""
+        pause = seconds(span, "--every")
+        while True:
+            began = time.monotonic()
+            yield self.check()
+            time.sleep(max(began + pause - time.monotonic(), 0))
+
+    def check(self) -> Check:
+        """Take in what is new, explain it, and send what is due. Errors are in the result."""
+        growing, error, troubles = self._growing, "", []
+        alerts: list[Alert] = []
+        down: set[Receiver] = set()
+        sent = 0
+        try:
+            growing.read()
+        except IfonlyError as refusal:
+            error = str(refusal)
+        try:
+            self._status = fleet_status(self._outbox)
+            alerts += self._write_messages()
+            sent += deliver(self._outbox, self._receivers, down)
+            # Alarms that people wait for are explained first, and each is sent at once.
+            urgent = {incident["case_id"] for incident in self._outbox.untold()}
+            cases = sorted(growing.store.unfinished(self._retry), key=lambda c: c not in urgent)
+            self._retry = False
+            for case in growing.explain(cases):
+                if case in urgent:
+                    alerts += self._write_messages()
+                    sent += deliver(self._outbox, self._receivers, down)
+            self._status = fleet_status(self._outbox)
+            troubles = self._troubles(cases, down)
+        except IfonlyError as refusal:
+            error = str(refusal)
+        made = self._status.provenance
+        return Check(
+            status=self._status,
+            alerts=alerts,
+            error=error,
+            troubles=troubles,
+            sent=sent,
+            provenance=made,
+        )
+
+    def _troubles(self, cases: list[int], down: set[Receiver]) -> list[str]:
+        troubles = list(self._outbox.refusals())
+        if failed := sorted(set(cases) & set(self._outbox.unfinished())):
+            why = self._outbox.case(failed[0])["sentence"]
+            troubles.append(f"{counted(len(failed), 'case')} failed. Case {failed[0]}: {why}")
+        if waiting := len(self._outbox.unsent()):
+            names = [r.name for r in self._receivers if r in down or not down]
+            troubles.append(
+                f"Not yet delivered to {' and '.join(names) or 'any receiver, as none is named'}: "
+                f"{counted(waiting, 'message')}. The next check tries again."
+            )
+        return troubles
+
+    def _over(self, incidents: list[sqlite3.Row]) -> list[sqlite3.Row]:
+        """Those that have cleared, or whose machine is gone."""
+        alive = {m.machine for m in self._status.machines if m.status in ("new alarm", "ongoing")}
+        return [i for i in incidents if i["cleared"] is not None or i["machine"] not in alive]
+
+    def _write_messages(self) -> list[Alert]:
+        """Report each incident whose case is finished, in the transaction that marks it as told."""
+        if not self._outbox.untold():
+            return []
+        with self._outbox.transaction() as outbox:
+            untold, settings, alerts = outbox.untold(), outbox.settings(), []
+            if len(old := self._over(untold)) > _FLOOD and not outbox.has_told():
+                title = f"{len(old):,} earlier alarms were found in {self._growing.source.name}"
+                words = "They had cleared, or their machines had stopped, before the watch began."
+                alerts.append(Alert(f"{settings.identity}-0", "", None, title, words))
+                for incident in old:
+                    outbox.set_told(incident["id"])
+            for incident in outbox.untold():
+                if incident["status"] != "pending":
+                    alerts.append(self._alert(incident, settings))
+                    outbox.set_told(incident["id"])
+            for alert in alerts if self._receivers else ():
+                place = self.study.path.name
+                place = f"Case {alert.case} of {place}" if alert.case else f"See {place}"
+                body = f"{alert.sentence}\n\n{place}. Message {alert.id}."
+                outbox.add_message(alert.id, alert.case, alert.title, body)
+        return alerts
+
+    def _alert(self, incident: sqlite3.Row, settings: Any) -> Alert:
+        manifest = self._growing.manifest
+        since, cleared = (
+            key if key is None else when(settings.timebase, manifest.shape, key)
+            for key in (incident["since"], incident["cleared"])
+        )
+        span = f"since {since}" if cleared is None else f"from {since}, cleared at {cleared}"
+        verdict, sentence = incident["verdict"], incident["sentence"]
+        named = manifest.goal.is_class and isinstance(verdict, str) and verdict != "alarm"
+        title = " ".join(f"{incident['name']}: alarm{f' ({verdict})' * named} {span}".split())
+        if incident["status"] == "failed":
+            sentence = f"It could not be explained: {sentence}"
+        name = f"{settings.identity}-{incident['id']}"
+        return Alert(name, incident["name"], incident["case_id"], title, sentence)
+
+
+def seconds(span: str | float, option: str) -> float:
+    """For text such as "10min" or "2d", or a number of seconds."""
+    text = re.sub(r"(?<=[\d.])\s*$", "s", str(span))
+    try:
+        length = pd.Timedelta(re.sub(r"(?<=\d)[dw]$", lambda m: m[0].upper(), text)).total_seconds()
+    except ValueError:
+        length = 0
+    if not length > 0:
+        raise IfonlyError(
+            f"Cannot use {span!r} for {option}. Give a span such as 30s, 10min or 2D."
+        )
+    return length
