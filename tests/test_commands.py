@@ -22,7 +22,7 @@ JOBS = {
     "compare": (f"plant.csv {MODEL} --methods comte --cases 2 --repeats 0", "--out a.html"),
     "timeline": (f"plant.csv {MODEL} --id 1 --clusters 2 --stride 3", "--out a.html"),
     "fleet": (f"plant.csv {MODEL} --stride 9 --study new.db", "--out a.html"),
-    "watch": (f"plant.csv {MODEL} --stride 9 --once", None),
+    "watch": (f"plant.csv {MODEL} --stride 9 --study w.db --lasts 9 --once", None),
     "review": ("study.db", "--export-constraints a.toml"),
     "forecast": ("plant.csv --target heat --control load --horizon 2", "--out a.html"),
     "audit": ("plant.csv --target heat --lags 2 --folds 2 --compare no", "--out a.html"),

@@ -19,7 +19,7 @@ from ifonly.progress import Progress, silent
 if TYPE_CHECKING:
     from ifonly.fleet.watch import Check, Watch
 
-TROUBLE, NEW_ALARM, SILENT = 1, 4, 8
+TROUBLE, ERROR, NEW_ALARM, SILENT = 1, 2, 4, 8
 
 
 def watch(
@@ -43,8 +43,8 @@ def watch(
     """Follow a folder or a database, and tell people of new alarms.
 
     It adds to the study as 'ifonly fleet' does, and rides out a source or a receiver that is down.
-    With --once, the exit status is 2 for an error, and otherwise the sum of: 4 for new alarms, 8
-    for machines without usable data, and 1 for a file, a case or a message that failed.
+    With --once, the exit status is the sum of: 4 for new alarms, 8 for machines without usable
+    data, 2 for an error, and 1 for a file, a case or a message that failed.
 
     Examples:
       ifonly watch exports/ --model pump.ifonly --notify mailtos://me:password@example.com
@@ -88,15 +88,14 @@ def watch(
     if once:
         with progress_bar() as progress:
             check = begin(progress).check()
-        print(check.to_json() if as_json else check, flush=True)
+        if check.alerts or not check.error:
+            print(check.to_json() if as_json else check, flush=True)
         if check.error:
-            raise IfonlyError(check.error)
+            tell([f"ifonly: {check.error}"])
+            return ERROR + NEW_ALARM * bool(check.alerts)
         unusable = check.status.counts["no usable data"] or not check.status.machines
-        return (
-            TROUBLE * bool(check.troubles)
-            + NEW_ALARM * bool(check.alerts)
-            + SILENT * bool(unusable)
-        )
+        flags = {TROUBLE: check.troubles, NEW_ALARM: check.alerts, SILENT: unusable}
+        return sum(flag for flag, raised in flags.items() if raised)
     log = _Log(as_json)
     while True:
         try:

@@ -53,8 +53,8 @@ class Lives:
         if found is None:
             name = PurePosixPath(self._source).with_suffix("").as_posix() if self._source else noun
             name = _DATE.sub("", name).strip("-_./ ") or noun if unit is None else f"{noun} {unit}"
-            if unit is not None and known and not self._beside(known[0]):
-                name += f" ({PurePosixPath(self._source).parent})"
+            if unit is not None and known and not any(map(self._beside, known)):
+                name += f" ({'/'.join(_site(self._source)) or self._source})"
             found = Machine(self._next, unit, self._source, name, float(keys[0]), -np.inf)
             self._next += 1
             self.all.append(found)
@@ -62,10 +62,7 @@ class Lives:
 
     def _beside(self, machine: Machine) -> bool:
         """Whether its rows came from the same folder. Two sites may use the same ids."""
-        folders = (
-            _DATE.sub("", str(PurePosixPath(n).parent)) for n in (machine.source, self._source)
-        )
-        return len(set(folders)) == 1
+        return _site(machine.source) == _site(self._source)
 
     def _named(
         self, known: list[Machine], keys: np.ndarray, met: Callable[[Machine], Overlap]
@@ -92,6 +89,13 @@ class Lives:
             if meeting == "alike" or (meeting == "none" and (family or len(known) == 1)):
                 return machine
         return None
+
+
+@lru_cache(2**14)
+def _site(source: str) -> tuple[str, ...]:
+    """A file's folders, but for those that name a date or a part of a dataset."""
+    folders = PurePosixPath(source).parent.parts
+    return tuple(f for f in folders if not (_DATE.search(f) or f.isdecimal() or "=" in f))
 
 
 @lru_cache(2**14)

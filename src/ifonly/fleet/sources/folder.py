@@ -3,10 +3,11 @@
 import math
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import pandas as pd
 from ifonly.data import roles
 from ifonly.data.io.archives import is_archive, read_windows
 from ifonly.data.io.signals import parse_rates, shared_rate_note
-from ifonly.data.io.suffixes import NOT_DATA
+from ifonly.data.io.suffixes import is_data
 from ifonly.data.io.tables import read_panel
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
@@ -81,10 +82,10 @@ class Folder:
             raise SourceDown(f"There is no folder or file at {self.path}. Check the path.")
         found = {}
         for folder, inner, names in os.walk(self.path, onerror=_unreachable):
-            inner[:] = [name for name in inner if not name.startswith(".")]
+            inner[:] = [name for name in inner if not name.startswith((".", "_temporary"))]
             within = Path(folder).relative_to(self.path)
-            for path in (within / name for name in names if not name.startswith((".", "~"))):
-                if path.suffix.lower() not in (*NOT_DATA, *_UNFINISHED):
+            for path in (within / name for name in names):
+                if is_data(path) and path.suffix.lower() not in _UNFINISHED:
                     found[path.as_posix()] = self.path / path
         return {name: found[name] for name in sorted(found, key=_natural_order)}
 
@@ -149,7 +150,8 @@ class Folder:
                 panel = Panel.from_table(table, info=first.info, **named)
                 cutting = {name: self._cutting[name] for name in ("length", "stride", "channels")}
                 return model.cut(panel, **named, **cutting).measured()
-        return model.read(paths[0], **self._cutting, **self._reading).measured()
+        with self._with_its_keys(paths[0]) as part:
+            return model.read(part, **self._cutting, **self._reading).measured()
 
     def deliveries(self, request: Request) -> Iterator[Delivery]:
         found, reading = self.files(), request.reading
@@ -220,10 +222,22 @@ class Folder:
             )
         return panel
 
+    @contextmanager
+    def _with_its_keys(self, path: Path) -> Iterator[Path]:
+        """A part of a dataset has columns in its folders' names, as in "pump=7/part-0.parquet"."""
+        if "=" not in path.parent.name or self.path not in path.parent.parents:
+            yield path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            (copy := folder / path.relative_to(self.path)).parent.mkdir(parents=True)
+            shutil.copyfile(path, copy)
+            yield Path(folder)
+
     def _panel(self, path: Path, unit: Any, time: Any, reading: dict[str, Any]) -> Panel:
         """A file's table, by these unit and time columns where it has them."""
         named = {name: self._cutting[name] for name in ("unit", "time")}
-        panel = read_panel(path, **named, expected=(unit, time), **reading)
+        with self._with_its_keys(path) as part:
+            panel = read_panel(part, **named, expected=(unit, time), **reading)
         usual = {"unit": roles.find(panel.table, unit), "time": roles.find(panel.table, time)}
         panel = Panel.from_table(panel, **{role: named[role] or usual[role] for role in named})
         self._tell(panel.info.notes)

@@ -15,7 +15,15 @@ from ifonly.errors import IfonlyError
 from ifonly.fleet.digests import plain_ids
 from ifonly.storage.records import to_json
 
-_NAMES = ("channels", "physical_units", "unit_name", "time_name", "time_unit", "sample_rate", "clock")
+_NAMES = (
+    "channels",
+    "physical_units",
+    "unit_name",
+    "time_name",
+    "time_unit",
+    "sample_rate",
+    "clock",
+)
 _MOST_BYTES = 2**30
 
 
