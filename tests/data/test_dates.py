@@ -134,6 +134,9 @@ def test_times_that_a_zone_cannot_place(read):
         ("when", ["2023-W51", "2023-W52", "2024-W01"], "2023-12-18"),
         ("when", ["2023Q4", "2024Q1"], "2023-10-01"),
         ("year;month;day", ["2024;2;1", "2024;2;2"], "2024-02-01"),
+        ("week", [202352, 202353, 202401], "2023-12-25"),
+        ("week", ["2023-52", "2024-01"], "2023-12-25"),
+        ("date;hour;minute", ["2024-02-13;8;59", "2024-02-13;9;0"], "2024-02-13 08:59"),
         ("start;end", ["2024-02-01;2024-02-02", "2024-02-02;2024-02-03"], "2024-02-01"),
     ],
 )
@@ -149,6 +152,19 @@ def test_whatever_is_known_as_a_time_is_the_time(read, header, cells, first):
 def test_time_since_a_start_is_no_channel(read, header):
     panel = Panel.from_table(read([0, 5, 10], header))
     assert (panel.times.tolist(), panel.channels) == ([0, 5, 10], ("x",))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("hour;minute", ["23;0", "0;0", "1;0"]),
+        ("time", ["23:00:00", "24:00:00", "25:00:00"]),
+        ("time", ["0 days 23:00:00", "1 days 00:00:00", "1 days 01:00:00"]),
+    ],
+)
+def test_clocks_and_durations_become_seconds(read, header, cells):
+    panel = Panel.from_table(read(cells, header))
+    assert ((panel.times / 3600).tolist(), panel.channels) == ([23, 24, 25], ("x",))
 
 
 def test_a_meter_is_no_time(read):

@@ -89,6 +89,11 @@ def test_files_with_their_own_ids(folder):
     assert np.bincount(panel.units).tolist() == [25, 49, 25]
 
 
+def test_each_files_row_numbers_are_no_ids(folder):
+    days = {f"day{day}": log(24 * day).assign(id=range(24)) for day in range(4)}
+    assert read_panel(folder(days)).unit is None
+
+
 def test_ids_that_each_file_counts_anew_stay_apart(folder):
     def plant(level):
         return pd.concat([log(0, level=level + pump).assign(pump=pump) for pump in (1, 2)])

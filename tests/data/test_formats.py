@@ -35,6 +35,18 @@ def test_the_levels_of_a_header_are_joined(read, text):
     np.testing.assert_array_equal(table.iloc[:, 1:], GROUPED)
 
 
+@pytest.mark.parametrize("lower", [["A", "C"], [1, 2], ["in", "out"]])
+def test_a_second_level_of_any_kind(read, lower):
+    levels = pd.MultiIndex.from_product([["a", "b"], lower])
+    table = read(pd.DataFrame(np.full((4, 4), 0.5), TIMES, levels).to_csv())
+    assert list(table) == ["time", *(f"{upper}_{name}" for upper, name in levels)]
+
+
+def test_the_row_numbers_that_pandas_writes_are_no_channel(tmp_path):
+    GROUPED.reset_index(drop=True).to_csv(tmp_path / "a.csv")
+    assert read_panel(tmp_path / "a.csv").channels == ("temp_mean", "temp_max", "flow_mean")
+
+
 def test_parquet_under_its_short_suffix(tmp_path):
     GROUPED.to_parquet(tmp_path / "a.pq")
     assert list(read_table(tmp_path / "a.pq")) == ["time", "temp_mean", "temp_max", "flow_mean"]

@@ -62,6 +62,15 @@ def test_units_and_labels_are_no_tags(path, columns):
     assert list(read_table(path, wide=True)) == list(columns)
 
 
+def test_one_tag_at_two_sites_is_not_averaged(path):
+    rows = [
+        f"{t},{site},{tag},{site == 'b':d}\n" for t in range(9) for site in "ab" for tag in "pq"
+    ]
+    path.write_text("time,site,tag,value\n" + "".join(rows))
+    table = read_table(path, resample=9)
+    assert table.to_numpy().tolist() == [["a", 0, 0, 0], ["b", 0, 1, 1]]
+
+
 @pytest.mark.parametrize("european", [False, True])
 def test_in_a_change_log_each_tag_has_its_type_and_holds_its_value(path, european):
     path.write_text(CHANGES.replace(",", ";").replace(".", ",") if european else CHANGES)

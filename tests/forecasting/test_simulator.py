@@ -181,3 +181,33 @@ assert "Made by ifonly" in report.to_html() and model.replay(table, 0).samples.a
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+
+
+@pytest.fixture
+def discounted(tmp_path):
+    def discounted(levels):
+        rows = [f"{shop},{t},{t},{levels[t % 3]}\n" for shop in ("007", "12") for t in range(12)]
+        (tmp_path / "sales.csv").write_text("unique_id,ds,y,control\n" + "".join(rows))
+        table = ifonly.read_table(tmp_path / "sales.csv")
+        return LineForecaster(paths=10).fit(table), table
+
+    return discounted
+
+
+def test_a_control_in_per_cent_shows_its_unit(discounted):
+    model, table = discounted(["0%", "10%", "20%"])
+    assert model.effect(table, "20%", 0).headline.startswith("Having control at 20%, instead of")
+    slight = model.forecast(table, 0.2)
+    assert slight.scenario == "control at 0.2%"
+    assert any("For 20%, write 20%" in note for note in slight.notes)
+
+
+def test_a_percentage_suits_only_a_control_that_is_a_share(discounted):
+    model, table = discounted([0, 0.1, 0.2])
+    assert model.forecast(table, ["20%", 0, "10%"]).plan[0, :, 0].tolist() == [0.2, 0, 0.1]
+    plan = pd.DataFrame({"unique_id": 12, "ds": [12, 13, 14], "control": 20})
+    plan.attrs["physical_units"] = {"control": "%"}
+    assert model.forecast(table, plan).plan[1, :, 0].tolist() == [0.2] * 3
+    model, table = discounted([5, 6, 7])
+    with pytest.raises(IfonlyError, match="Leave out the %"):
+        model.forecast(table, "20%")

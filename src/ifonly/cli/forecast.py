@@ -161,7 +161,7 @@ def forecast(
     horizon
         Steps to forecast. By default as many as the future has, or else 14.
     do
-        A scenario, as VALUE or CONTROL=VALUE, with one value or one for each step.
+        A scenario, as VALUE or CONTROL=VALUE, with one value (0.2 or 20%) or one for each step.
         Repeat it for more controls. Or a table of ids, times and controls.
     versus
         The scenario to compare with. By default the controls as planned, or else as usual.
@@ -221,12 +221,18 @@ def _scenario(settings: list[str] | None, option: str, reading: Reading, unit: s
         return None
     named = [setting.rpartition("=") for setting in settings if not _is_table(setting)]
     if len({name for name, _, _ in named if name}) == len(settings):
-        return {name: _numbers(values, option) for name, _, values in named}
+        return {name: _settings(values, option) for name, _, values in named}
     if len(settings) > 1:
         raise IfonlyError(f"Give {option} once for each control, as CONTROL=VALUE.")
     if named:
-        return _numbers(settings[0], option)
-    return reading.table(Path(settings[0]), unit if "," in str(unit) else None, None)
+        return _settings(settings[0], option)
+    return reading.plan(Path(settings[0]), unit)
+
+
+def _settings(text: str, option: str) -> Any:
+    """Percentages stay text, as only the history shows what they come to."""
+    numbers = _numbers(text.replace("%", ""), option)
+    return text.split(",") if "%" in text else numbers
 
 
 def _is_table(setting: str) -> bool:

@@ -72,9 +72,13 @@ class Reading:
         tell(panel.info.notes)
         return panel
 
-    def table(self, path: Path, unit: str | None = None, time: str | None = None) -> Any:
-        """The same rows as a DataFrame."""
-        return self.panel(path, unit, time).table
+    def plan(self, path: Path, unit: str | None) -> Any:
+        """A table of settings as a DataFrame, with its ids in `unit` if it has that column."""
+        from ifonly.data.io.tables import read_table
+
+        table = read_table(path, expected=(unit, None), **asdict(self))
+        tell(table.attrs["notes"])
+        return table
 
 
 @Parameter(name="*", group="Cutting windows")

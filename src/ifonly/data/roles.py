@@ -78,7 +78,7 @@ def unit_and_time(
     ids = [name for name in table if name in free or name == info.unit]  # a file may be a label too
     unit = None if single else _stated(table, ids, "unit column", unit, info.unit, "unique_id")
     time = None if untimed else _stated(table, free, "time column", time, info.time, "ds")
-    dated = [name for name in free if table.dtypes[name].kind == "M" and name != unit]
+    dated = [name for name in free if table[name].dtype.kind == "M" and name != unit]
     dated = named_for("time", dated) or dated
     if time is None and not untimed and len(dated) == 1:
         time = dated[0]

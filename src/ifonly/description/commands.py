@@ -28,7 +28,8 @@ class FileOptions:
         words = ["ifonly", name, str(self.path)]
         for option, value in (self.options | more).items():
             if value is not None and option != "wide":
-                words += [f"--{option.replace('_', '-')}", _as_typed(value)]
+                words.append(f"--{option.replace('_', '-')}")
+                words += [] if value is True else [_as_typed(value)]
         return command_line(words)
 
 
@@ -44,7 +45,7 @@ def suggest(panel: Panel, keys: list[Any], rows: int, file: FileOptions) -> dict
     if odd or (panel.info.recording and time is None):
         command = file.command("describe", sample_rate=f"HZ,{odd}=HZ" if odd else "HZ")
         return {"First give the sample rate, which is not stated": command}
-    others = panel.table.drop(columns=[*keys, unit, time], errors="ignore")
+    others = panel.table.drop(columns=[*keys, unit, time, *panel.info.other_times], errors="ignore")
     levels = others.head(10**6).nunique()
     varying = [name for name in others.select_dtypes("number") if levels[name] > 1]
     sampled = (panel.sample_rate or 0) >= 100
@@ -68,6 +69,10 @@ def suggest(panel: Panel, keys: list[Any], rows: int, file: FileOptions) -> dict
             "train", **cutting, fails_within=min(30, length), out="model.ifonly"
         )
     trainable = bool(commands)
+    if readings and not (labels or controls):
+        commands["To learn a detector, if all of this is normal running"] = file.command(
+            "train", **cutting, normal=True, out="detector.ifonly"
+        )
     if readings and time is not None and not sampled and not panel.settings:
         measured = [name for name in readings if not others[name].is_monotonic_increasing]
         target = (targets or sorted(measured, key=lambda name: -levels[name]) or readings)[0]

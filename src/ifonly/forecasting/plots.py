@@ -58,7 +58,7 @@ def _scenarios(
                     panel.sharey(axes[order * width])
                     panel.autoscale(axis="y")
                 else:
-                    panel.set_ylabel([names.target, *names.controls][order])
+                    panel.set_ylabel(history.caption([names.target, *names.controls][order]))
             _mark(top, times, ~forecast.supported[row])
         if goal and goal.total is None:
             for edge in (goal.low, goal.high):
@@ -81,7 +81,7 @@ def dose_response(curve: DoseResponse, ax: Any = None, id: object = None) -> Fig
         _fan(panel, levels, gains, BLUE)
         faces = np.where(fine, BLUE, "white")
         panel.scatter(levels, np.median(gains, 0), c=faces, edgecolors=BLUE, zorder=3)
-        panel.set_xlabel(curve.control)
+        panel.set_xlabel(curve.history.caption(curve.control))
         panel.set_ylabel(f"extra {curve.history.names.target}{_which(curve.history, row)}")
     return figure
 

@@ -105,6 +105,8 @@ def sign_of(cells: pd.Series, name: str) -> str | None:
 
 
 def _plain(cells: pd.Series) -> pd.Series:
+    if not cells.str.contains(r"[^\d.,eE+-]|-$", na=False).any():
+        return cells
     cells = cells.str.normalize("NFKC").str.strip()
     for form, plain in _RESPELLINGS:
         cells = cells.str.replace(form, plain, regex=True)

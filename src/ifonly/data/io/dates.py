@@ -9,10 +9,10 @@ import pandas as pd
 
 from ifonly.data.clock import show_time
 from ifonly.data.io import time_numbers
-from ifonly.data.io.stamps import DateOrder, to_clock, to_stamps
+from ifonly.data.io.stamps import DateOrder, to_clock, to_duration, to_stamps
 from ifonly.data.names import named_for, plays, time_unit
 from ifonly.data.table_info import TableInfo
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
 _DAY_SECONDS = 86_400
@@ -46,6 +46,8 @@ def read_dates(
                 stamps = to_stamps(cells, order, info.notes)
             if stamps is None and clock is not None:
                 clocks[name] = clock
+            elif stamps is None and (spans := to_duration(cells)) is not None:
+                table[name], info.physical_units[name] = spans.dt.total_seconds(), "s"
         if stamps is not None:
             table[name] = stamps
             if stamps.dt.tz is None and (stamps.dropna().dt.normalize() == stamps.dropna()).all():
@@ -61,11 +63,14 @@ def read_dates(
         info.notes.append(
             f"Joined the date in {day!r} and the time of day in {name!r} as {kept!r}."
         )
-    for day, hour in zip(days[len(clocks) :], named_for("hour", table.columns), strict=False):
-        if table[hour].isin(range(24)).all() and table[day].duplicated().any():
-            table[day] += pd.to_timedelta(table[hour], unit="h").dt.as_unit("us")
-            info.notes.append(f"Added the hour in {hour!r} to the date in {day!r}.")
-            info.other_times = [*info.other_times, hour]
+    parts, clock = time_numbers.clock_parts(table)
+    if parts and (bare := days[len(clocks) :]) and table[bare[0]].duplicated().any():
+        table[bare[0]] += clock
+        info.notes.append(f"Added the time of day in {listing(parts)} to the date in {bare[0]!r}.")
+        info.other_times = [*info.other_times, *parts]
+    elif len(parts) > 1 and not (_dated(table) or usual or clocks) and time is None:
+        table.insert(0, "time", clock)
+        clocks["time"], info.other_times = clock, [*info.other_times, *parts]
     lone = [
         name for name in clocks if name == time or (time is None and ":" in _first(table, name))
     ]

@@ -90,7 +90,8 @@ def read_stream(
     samples = {place: [row[place] for row in body if place < len(row)] for place in header.valued}
     namings = [ids.naming(name, stated, samples.get(p, ())) for p, name in enumerate(header.names)]
     measured = [place for place in samples if namings[place] != "id"]
-    sample = pd.Series(sorted({cell for place in measured for cell in samples[place]}), dtype=str)
+    written = {cell for place in measured for cell in samples[place]}
+    sample = pd.Series(list(filter(cells.looks_numeric, written)), dtype=str)
     mark = decimal or (None if from_workbook else cells.decimal_mark(sample))
     precise = _ROUNDS_LONG_NUMBERS and sample.str.contains(_LONG_NUMBER).any()
     skipped = line_counts[header.start]
@@ -110,10 +111,11 @@ def read_stream(
     info = TableInfo(dict(header.units), _trim(chunks, rows, header))
     _check_shifts(chunks, header, skipped)
 
+    parts = [dict(chunks.pop(0).items()) for _ in range(len(chunks))]  # so that each piece is freed
     columns, worded = {}, {}
     lost: dict[str, list[str]] = {}
     for place, name in enumerate(header.names):
-        pieces = [chunk.pop(place) for chunk in chunks]
+        pieces = [part.pop(place) for part in parts]
         if not name and not any(piece.count() for piece in pieces):
             continue
         name = name or _spare_name(place, header)
@@ -140,7 +142,11 @@ def read_stream(
             return turbofan.named(table, info.notes)
         info.notes.append("Found no row of names, so the columns are numbered.")
     if rows[0][:1] in (["TOA5"], ["TOACI1"]):
-        info.codes, info.other_times = _CAMPBELL_CODES, ["RECORD"] * ("RECORD" in table)
+        info.codes, counter = _CAMPBELL_CODES, "RECORD"
+    else:  # pandas and R write the rows' numbers under no name.
+        counter = "" if header.names[0] else "index"
+    if counter in table and table[counter].dtype.kind == "i" and table.shape[1] > 1:
+        info.other_times = [counter] * bool((table[counter].diff().dropna() == 1).mean() > 0.8)
     return table, info
 
 

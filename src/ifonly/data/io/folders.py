@@ -113,12 +113,11 @@ def _add_keys(table: pd.DataFrame, info: TableInfo, stated: ids.Stated) -> None:
         info.other_times += [name] * calendar
 
 
-def own_unit(table: pd.DataFrame, unit: Any, time: Any) -> Any:
-    """`unit`, as guessed among the files' own columns, if it does tell machines apart in them."""
-    if unit is None or time is None:
-        return unit
-    counts_rows = not table.duplicated([FILE, unit]).any()
-    return None if counts_rows and not table.duplicated([FILE, time]).any() else unit
+def counts_rows(table: pd.DataFrame, unit: Any, time: Any) -> bool:
+    """Whether what looks like a column of ids only numbers the rows of each file anew."""
+    if unit is None or time is None or table[unit].dtype.kind not in "iu":
+        return False
+    return not (table.duplicated([FILE, unit]).any() or table.duplicated([FILE, time]).any())
 
 
 def find_units(table: pd.DataFrame, info: TableInfo, unit: Any, time: Any, tag: Any) -> Any:

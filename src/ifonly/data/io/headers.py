@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import Literal
 
 from ifonly.data.io.cells import NO_READING, is_no_reading, looks_numeric
@@ -43,8 +43,10 @@ def find_header(rows: list[list[str]]) -> Header:
     valued = [place for place, tally in enumerate(tallies) if tally["value"] > tally["text"] / 2]
     used = sum(tally["blank"] < len(body) / 2 for tally in tallies)
 
+    by_row = [Counter(row[place] for place in valued) for row in kinds]
+
     def count(index: int, kind: Kind) -> int:
-        return sum(kinds[index][place] == kind for place in valued)
+        return by_row[index][kind]
 
     def is_full(index: int) -> bool:
         return 2 * sum(map(bool, rows[index])) > used
@@ -54,7 +56,8 @@ def find_header(rows: list[list[str]]) -> Header:
     clean = [is_full(i) and count(i, "value") > 0 and not count(i, "text") for i in filled]
     run = next((i for i in range(len(clean)) if all(clean[i : i + _CLEAN_RUN])), len(clean))
     # A word that recurs further down its column is a reading, not a name.
-    later = [{rows[i][place] for i in filled[run:] if count(i, "value")} for place in range(width)]
+    data = [rows[i] for i in filled[run:] if count(i, "value")]
+    later = [{row[place] for row in data} for place in range(width)]
 
     def merit(index: int) -> tuple[int, bool, int]:
         row = rows[index]
@@ -96,37 +99,41 @@ def _levels(
     writes each group's name once, over the first of its columns.
     """
     width = len(rows[0])
-    worded = list(takewhile(lambda i: "value" not in map(_kind, rows[i]), filled))
-    keys = sum(map(bool, rows[worded[-1]])) if len(worded) > 2 else width
-    above = [rows[i] for i in worded[:-1]]
-    if (
-        keys < width
-        and all(rows[worded[-1]][:keys])
-        and all(all(row[keys:]) for row in above)
-        and any(len(set(row[keys:])) < width - keys or not row[0] for row in above)
-    ):
-        levels = [rows[worded[-1]], *([""] * keys + row[keys:] for row in above)]
-        top, start = worded[0], worded[-1] + 1
+    index = next((i for i in filled[2:5] if _names_the_index(rows, filled, i)), None)
+    if index is not None:
+        keys, top, start = sum(map(bool, rows[index])), filled[0], index + 1
+        levels = [[""] * keys + rows[i][keys:] for i in filled if i < index]
+        named = len(set(zip(*(level[keys:] for level in levels[:-1]), strict=True)))
+        units = [levels.pop()] if named == width - keys and _are_units(levels[-1]) else []
+        levels.append(rows[index])
     else:
-        places = [i for i in filled if i < start and not _are_units(rows[i])][-2:]
-        if len(places) < 2 or places[1] - places[0] > 1:
+        places = [i for i in filled if i < start]
+        units = [rows[places.pop()]] if len(places) > 2 and _are_units(rows[places[-1]]) else []
+        if len(places) < 2 or places[-1] - places[-2] > 1:
             return None
-        upper, lower = (rows[i] for i in places)
+        top, upper, lower = places[-2], rows[places[-2]], rows[places[-1]]
+        if "value" in map(_kind, upper) or not any(upper[1:]) or _are_units(lower):
+            return None
         used = [place for place in range(width) if upper[place] or lower[place]]
-        if "value" in map(_kind, upper) or not any(upper[1:]):
-            return None
-        for row in (upper, lower):  # One that names the columns by itself needs no other.
-            named = [row[place] for place in used[0 if upper[0] or lower[0] else 1 :]]
-            if all(named) and len(set(named)) == len(named):
-                return None
+        as_pandas = not (upper[0] or lower[0]) and all(upper[1:]) and all(lower[1:])
+        for row in () if as_pandas else (upper, lower):
+            cells = [row[place] for place in used]
+            if all(cells) and len(set(cells)) == len(cells):
+                return None  # A row that names the columns by itself needs no other.
         spread = accumulate(upper, lambda last, cell: cell or last)
         levels = [[group * (place in used) for place, group in enumerate(spread)], lower]
-        top = places[0]
-    units = [row for row in rows[top + 1 : start] if any(row[1:]) and _are_units(row[1:])]
-    if units and len(levels) > 2:
-        levels = [level for level in levels if level[keys:] != units[0][keys:]]
     names = [join_levels(parts) for parts in zip(*levels, strict=True)]
     return top, start, names, units[0] if units else [""] * width
+
+
+def _names_the_index(rows: list[list[str]], filled: list[int], index: int) -> bool:
+    """Whether a row has names in its first cells alone, under rows that are full from there on."""
+    keys, above = sum(map(bool, rows[index])), [rows[i] for i in filled if i < index]
+    if keys == len(rows[index]) or any(_kind(cell) != "text" for cell in rows[index][:keys]):
+        return False
+    worded = all(not row[0] or "value" not in map(_kind, row) for row in above)
+    repeats = any(not row[0] or len(set(row[keys:])) < len(row) - keys for row in above)
+    return worded and repeats and all(all(row[keys:]) for row in above)
 
 
 def join_levels(parts: Iterable[object]) -> str:
@@ -155,9 +162,11 @@ def name_columns(cells: list[str], unit_row: list[str]) -> tuple[list[str], dict
 
 @lru_cache(maxsize=4096)
 def _kind(cell: str) -> Kind:
+    if looks_numeric(cell):
+        return "value"
     if is_no_reading(cell):
         return "blank"
-    return "value" if looks_numeric(cell) or looks_dated(cell) else "text"
+    return "value" if looks_dated(cell) else "text"
 
 
 def _are_units(row: list[str]) -> bool:

@@ -22,6 +22,8 @@ def stated_unit(
         there = found[0] is not None or None not in found[1:]
         # Whether a folder's files are its units is for each folder to show.
         unit = expected if there and not (stacked and FILE in found) else None
+    if stacked and str(unit).split(",")[0] == folders.RECORD and folders.RECORD not in table:
+        return None  # `find_keys` adds it
     if roles.is_no_unit(table, unit):
         return roles.NO_UNIT
     if not isinstance(unit, str) or "," not in unit or unit in table:
@@ -53,8 +55,9 @@ def find_keys(
         info.time = time
         unit = _unit_beside_tags(own, info) if stated is None else unit
     tag = info.tags[0] if info.tags else None
-    if stacked and stated is None:
-        unit = folders.own_unit(table, unit, time)
+    if stacked and stated is None and folders.counts_rows(table, unit, time):
+        info.notes.append(f"Left out {unit!r}, which only numbers each file's rows.")
+        table, unit = table.drop(columns=unit), None
     if of_day:
         series = dict.fromkeys(name for name in (unit, tag, FILE if stacked else None) if name)
         pass_midnights(table, info, list(series), stacked)
@@ -74,4 +77,11 @@ def _unit_beside_tags(table: pd.DataFrame, info: TableInfo) -> Any:
         and not (tags.is_unit_column(name) and tags.holds_units(table[name]))
     ]
     timed = [] if info.time is None else [info.time]
-    return roles.unit_and_time(table[names + timed], None, None, info)[0]
+    unit = roles.unit_and_time(table[names + timed], None, None, info)[0]
+    if unit is None and timed and info.tags:
+        tag, value = info.tags
+        parting = roles.parting_columns(table.drop(columns=value), tag, info.time, kinds="O")
+        if len(parting) == 1:
+            unit = info.unit = parting[0]
+            info.notes.append(f"Took {unit!r} as the column of units; --unit names another.")
+    return unit

@@ -73,6 +73,8 @@ def to_stamps(cells: pd.Series, order: DateOrder | None, notes: list[str]) -> pd
     sample = cells.dropna().head(200)
     if len(sample) and sample.str.fullmatch(_PERIOD).all():
         return _periods(cells)
+    if "week" in str(cells.name).lower() and sample.str.fullmatch(r"\d{4}[-/]\d\d?").all():
+        return _periods(cells.str.replace("[-/]", "W", regex=True)) if len(sample) else None
     for form, plain in _WHOLE_RESPELLINGS:
         if len(sample) and sample.str.match(form).all():
             cells = cells.str.replace(form, plain, regex=True)
@@ -126,6 +128,15 @@ def to_clock(cells: pd.Series) -> pd.Series | None:
         if clock.count() <= 0.9 * sample.count():
             return None
     return clock.set_axis(cells.index)
+
+
+def to_duration(cells: pd.Series) -> pd.Series | None:
+    """Texts such as "36:00:00" and "1 days 12:00:00" as spans, or None for anything else."""
+    form = r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?"
+    for sample in (cells.head(200), cells):
+        if not (sample.count() and sample.dropna().str.fullmatch(form).all()):
+            return None
+    return pd.to_timedelta(cells.str.replace(",", ""), errors="coerce")
 
 
 def _periods(cells: pd.Series) -> pd.Series | None:

@@ -26,6 +26,7 @@ from ifonly.data.io.delimited import NoRowsError, read_text
 from ifonly.data.io.missing import blank_codes
 from ifonly.data.io.stamps import DateOrder
 from ifonly.data.io.suffixes import PARQUET
+from ifonly.data.io.time_numbers import clock_parts, join_calendar
 from ifonly.data.io.widening import widen
 from ifonly.data.names import named_for
 from ifonly.data.panel import Panel
@@ -141,6 +142,10 @@ def read_table(
         by_record = unit or info.unit or (folders.FILE if stacked else None)
         by_record = None if roles.is_no_unit(table, by_record) else by_record
         row_rates = signals.add_seconds(table, info, by_record, time, rates, bool(sample_rate))
+        if time == "date" and roles.find(table, time) is None:
+            join_calendar(table, info)
+        if time == "time" and roles.find(table, time) is None and len(clock_parts(table)[0]) > 1:
+            time = None  # `read_dates` adds it
         if not roles.is_no_unit(table, time):
             time = roles.column(table, time, "time column") or roles.find(table, expected[1])
         labels = [name for name in table if ids.naming(name, stated) == "label"]

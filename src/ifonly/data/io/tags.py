@@ -47,7 +47,7 @@ def find_tags(table: pd.DataFrame, unit: Any, time: Any) -> tuple[Any, Any] | No
                 time is not None
                 and not any(plays(tag, role) for role in ("unit", "label", "quality"))
                 and _alone(table, tag, value, others)
-                and _behaves_as_tags(table, tag, value, time, generic)
+                and _behaves_as_tags(table, tag, value, unit, time, generic)
             ):
                 return tag, value
     return None
@@ -98,7 +98,9 @@ def _alone(table: pd.DataFrame, tag: Any, value: Any, others: list[Any]) -> bool
     return True
 
 
-def _behaves_as_tags(table: pd.DataFrame, tag: Any, value: Any, time: Any, generic: bool) -> bool:
+def _behaves_as_tags(
+    table: pd.DataFrame, tag: Any, value: Any, unit: Any, time: Any, generic: bool
+) -> bool:
     rows = table.dropna(subset=[tag, time]).sort_values(time, kind="stable").head(_SAMPLE_ROWS)
     codes, names = pd.factorize(rows[tag])
     quantities = {found[0].lower() for name in names if (found := _QUANTITY.search(str(name)))}
@@ -109,9 +111,9 @@ def _behaves_as_tags(table: pd.DataFrame, tag: Any, value: Any, time: Any, gener
     if len(quantities) > 1 or _units_differ(rows, codes, tag):
         return True
     apart = numbers.groupby(codes).transform("mean").var() > 0.9 * numbers.var()
-    together = rows.duplicated(time).mean() > 0.25
-    if together:
-        parted = rows.duplicated([time, tag]).mean() < rows.duplicated(time).mean() / 2
+    keys = [time, *(name for name in rows if name == unit or plays(name, "unit"))]
+    if rows.duplicated(time).mean() > 0.25:
+        parted = rows.duplicated([*keys, tag]).mean() < rows.duplicated(keys).mean() / 2
         return bool(parted and (generic or worded))
     # A label or a shift follows the one clock of its table. Tags each have their own.
     moves = rows[time].diff().dropna()

@@ -46,7 +46,8 @@ def from_numbers(cells: pd.Series, notes: list[str], hinted: bool = True) -> pd.
                 notes.append(f"Read {name!r} as dates, with the year first.")
                 return stamps.dt.as_unit("us")
     first, last = _UNIX_SECONDS
-    first = 1e8 if re.search("(?i)unix|epoch|posix|stamp", name) else first
+    first = 6e8 if "stamp" in name.lower() else first
+    first = 1e8 if re.search("(?i)unix|epoch|posix", name) else first
     for unit, scale in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
         stated = time_unit(name) in (None, unit)
         if stated and first * scale <= low <= high <= last * scale and (hinted or _ticks(cells)):
@@ -78,6 +79,18 @@ def join_calendar(table: pd.DataFrame, info: TableInfo) -> None:
         info.notes.append(f"Joined {listing(parts.values())} as 'date'.")
 
 
+def clock_parts(table: pd.DataFrame) -> tuple[list[Any], pd.Series]:
+    """The columns of the hour and any minute and second, and the time of day that they give."""
+    parts, seconds = [], pd.Series(0.0, table.index)
+    for form, size, most in (("hr|hour", 3600, 24), ("min(ute)?", 60, 59), ("sec(ond)?", 1, 60)):
+        named = [name for name in table if re.fullmatch(form, str(name).lower())]
+        if not (named and table[named[0]].isin(range(most + 1)).all()):
+            break
+        parts.append(named[0])
+        seconds += size * table[named[0]].astype(float)
+    return parts, pd.to_timedelta(seconds, unit="s").dt.as_unit("us")
+
+
 def elapsed_columns(table: pd.DataFrame) -> list[Any]:
     """The numeric columns that count time, by a name such as "minute" or "time_s" and by rising."""
     numeric = [name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"]
@@ -101,14 +114,19 @@ def _ticks(cells: pd.Series) -> bool:
 def _weeks(cells: pd.Series) -> pd.Series | None:
     years, weeks = divmod(cells, 100)
     named = re.search(_WEEK, str(cells.name)) or weeks.max() > 12
-    if not (named and years.max() <= 2100 and weeks.dropna().between(1, 53).all()):
-        return None
-    return mondays(years, weeks)
+    return mondays(years, weeks) if named and years.max() <= 2100 else None
 
 
 def mondays(years: pd.Series, weeks: pd.Series) -> pd.Series | None:
-    """The first days of ISO weeks, or None if a year has no such week."""
+    """The first days of ISO weeks. Where a year has more weeks than ISO's, they simply run on."""
+    if not weeks.dropna().between(1, 53).all():
+        return None
     fourth = pd.to_datetime(pd.DataFrame({"year": years, "month": 1, "day": 4}))
     days = fourth + pd.to_timedelta(7 * (weeks - 1) - fourth.dt.day_of_week, unit="D")
     fits = (days + pd.Timedelta(days=3)).dt.year == years
-    return days.dt.as_unit("us") if fits[years.notna()].all() else None
+    if not fits[years.notna()].all():  # a retailer's calendar
+        span = range(int(years.min()), int(years.max()) + 1)
+        lengths = weeks.groupby(years).max().reindex(span).fillna(0).clip(52)
+        since = years.map(lengths.cumsum() - lengths) + weeks
+        days = days.min() + pd.to_timedelta(7 * (since - since.min()), unit="D")
+    return days.dt.as_unit("us")

@@ -11,6 +11,7 @@ from ifonly.data.io.cells import as_text, is_no_reading
 from ifonly.data.io.columns import MOST_STATES, typed
 from ifonly.data.io.tags import is_unit_column
 from ifonly.data.names import named_for
+from ifonly.data.roles import parting_columns
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
@@ -30,6 +31,12 @@ def widen(table: pd.DataFrame, info: TableInfo, unit: Any, time: Any) -> pd.Data
     if time is None:
         raise IfonlyError(f"To give each {tag!r} a column, name the column of times with --time.")
     keys = [name for name in (unit, time) if name is not None]
+    series = table.assign(**{tag: table.groupby([*keys[:-1], tag]).ngroup()})
+    if parting := parting_columns(series.drop(columns=value), tag, time, kinds="O"):
+        raise IfonlyError(
+            f"Each {tag!r} has several series, which {listing(parting)} tells apart. "
+            f"Give --unit {','.join([*keys[:-1], *parting])}."
+        )
     names, readings = as_text(table[tag]), table[value]
     for quality in named_for("quality", table.columns):
         bad = table[quality].astype(str).str.lower().str.startswith("bad", na=False)

@@ -78,6 +78,15 @@ class History:
         """Those that lie `steps` after the end of one series."""
         return pd.Index(self.clock.around(self.last[[row]], steps)[0])
 
+    def unit_of(self, name: Any) -> str:
+        """A column's physical unit as it follows a number: "%", " €" or ""."""
+        unit = self.panel.physical_units.get(name, "")
+        return unit if unit in ("", "%") else f" {unit}"
+
+    def caption(self, name: Any) -> str:
+        """Such as "discount (%)"."""
+        return f"{name} ({unit})" if (unit := self.unit_of(name).strip()) else str(name)
+
     def position(self, id: object) -> int:
         """Of the series with this id, or of the first."""
         return 0 if id is None else match_name(id, self.ids, "series")

@@ -1,5 +1,6 @@
 """What a user says of the steps in question: settings of the controls, and known covariates."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -16,7 +17,7 @@ from ifonly.forecasting.inputs.dataset import (
     whole_panel,
 )
 
-Setting = float | Sequence[float] | np.ndarray
+Setting = float | str | Sequence[float | str] | np.ndarray  # text such as "20%"
 Scenario: TypeAlias = Setting | Mapping[str, Setting] | pd.DataFrame | None
 
 
@@ -32,7 +33,7 @@ class ScenarioTable:
         self.panel = whole_panel(table, names.unit if by_series else NO_UNIT, names.time).on(clock)
         if by_series:
             rows = np.arange(len(self.panel))
-            series = history.ids.get_indexer(self.panel.ids)[self.panel.units]
+            series = _positions(self.panel.ids, history)[self.panel.units]
         else:
             series, rows = np.indices((len(history.ids), len(self.panel))).reshape(2, -1)
         if (self.panel.repeats[rows] & (series >= 0)).any():
@@ -63,14 +64,18 @@ def read_scenario(do: Scenario, history: History, steps: np.ndarray) -> np.ndarr
         table = ScenarioTable(do, history)
         _refuse_strays(table, history, steps)
         columns = [read_numbers(table.panel, controls[j]) for j in named]
+        for place, j in enumerate(named):
+            if table.panel.physical_units.get(table.panel.column(controls[j])) == "%":
+                columns[place] = columns[place] / _per_cent(history, controls[j])
         plan[..., named] = table.spread(columns, steps, float)
     elif isinstance(do, Mapping):
         for name, setting in do.items():
-            plan[..., match_name(name, controls, "control")] = _by_step(setting, plan.shape[:2])
+            j = match_name(name, controls, "control")
+            plan[..., j] = _by_step(setting, plan.shape[:2], history, controls[j])
     elif do is not None:
         if len(controls) > 1:
             raise IfonlyError(f"Say which control is meant: {listing(controls)}, with its value.")
-        plan[..., 0] = _by_step(do, plan.shape[:2])
+        plan[..., 0] = _by_step(do, plan.shape[:2], history, controls[0])
     return plan
 
 
@@ -105,7 +110,43 @@ def differing(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return ((one != other) & ~(np.isnan(one) & np.isnan(other))).any((0, 1))
 
 
-def _by_step(setting: Setting, shape: tuple[int, ...]) -> np.ndarray:
+def percent_notes(history: History, plan: np.ndarray) -> list[str]:
+    """Where a control is in per cent, and the plan looks as if it were a share."""
+    notes = []
+    for j, name in enumerate(history.names.controls):
+        size = np.nan_to_num(np.abs(plan[..., j])).max()
+        if history.unit_of(name) == "%" and 0 < size < 1 < history.table[name].abs().max():
+            notes.append(
+                f"{name} is in per cent, so {size:g} is {size:g}%. "
+                f"For {100 * size:g}%, write {100 * size:g}%."
+            )
+    return notes
+
+
+def _positions(ids: pd.Index, history: History) -> np.ndarray:
+    """Or -1. One table may hold as numbers the ids that another holds as text."""
+    if (ids.dtype.kind == "O") != (history.ids.dtype.kind == "O"):
+        return history.ids.astype(str).get_indexer(ids.astype(str))
+    return history.ids.get_indexer(ids)
+
+
+def _per_cent(history: History, name: str) -> float:
+    """How many per cent make 1 in a control's own numbers."""
+    if history.unit_of(name) == "%":
+        return 1
+    if history.unit_of(name) or history.table[name].abs().max() > 1:
+        raise IfonlyError(f"{name!r} is no percentage or share in the history. Leave out the %.")
+    return 100
+
+
+def _by_step(setting: Setting, shape: tuple[int, ...], history: History, name: str) -> np.ndarray:
+    items = [setting] if isinstance(setting, str) else setting
+    if isinstance(items, list | tuple):
+        shares = [re.fullmatch(r"(-?\d*\.?\d+) ?%", str(item)) for item in items]
+        setting = [
+            float(share[1]) / _per_cent(history, name) if share else item
+            for item, share in zip(items, shares, strict=True)
+        ]
     try:
         values = np.broadcast_to(np.asarray(setting, float), shape)
     except (TypeError, ValueError) as error:
@@ -119,7 +160,7 @@ def _by_step(setting: Setting, shape: tuple[int, ...]) -> np.ndarray:
 
 def _refuse_strays(table: ScenarioTable, history: History, steps: np.ndarray) -> None:
     if (table.series < 0).any():
-        unknown = table.panel.ids[~table.panel.ids.isin(history.ids)]
+        unknown = table.panel.ids[_positions(table.panel.ids, history) < 0]
         raise IfonlyError(f"The plan has series without history: drop {listing(unknown)}.")
     if (stray := np.flatnonzero(~np.isin(table.offsets, steps))).size:
         first, last = history.times(table.series[stray[0]], steps[[0, -1]]).astype(str)

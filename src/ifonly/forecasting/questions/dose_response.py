@@ -39,8 +39,12 @@ class DoseResponse(SeriesResult):
 
     @property
     def headline(self) -> str:
+        low, high = (
+            f"{level:.4g}{self.history.unit_of(self.control)}"
+            for level in (self.levels.min(), self.levels.max())
+        )
         return (
-            f"Raising {self.control} from {self.levels.min():.4g} to {self.levels.max():.4g} "
+            f"Raising {self.control} from {low} to {high} "
             f"changes {self._subject()} by {amount(self.gains[..., -1])}."
         )
 

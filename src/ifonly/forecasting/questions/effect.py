@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.forecasting.inputs.scenarios import differing
+from ifonly.forecasting.inputs.scenarios import differing, percent_notes
 from ifonly.forecasting.questions.answer import (
     SeriesResult,
     amount,
@@ -54,7 +54,9 @@ class Effect(SeriesResult):
 
     @property
     def notes(self) -> list[str]:
-        return super().notes + support_notes(self.history, self.supported)
+        plans = np.concatenate([self.do.plan, self.versus.plan])
+        notes = super().notes + percent_notes(self.history, plans)
+        return notes + support_notes(self.history, self.supported)
 
     @property
     def headline(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import IfonlyError
+from ifonly.forecasting.inputs.scenarios import percent_notes
 from ifonly.forecasting.questions.answer import (
     SeriesResult,
     amount,
@@ -50,7 +51,8 @@ class Forecast(SeriesResult):
 
     @property
     def notes(self) -> list[str]:
-        return super().notes + support_notes(self.history, self.supported)
+        notes = super().notes + percent_notes(self.history, self.plan)
+        return notes + support_notes(self.history, self.supported)
 
     @property
     def scenario(self) -> str:
@@ -63,13 +65,14 @@ class Forecast(SeriesResult):
         for j in controls:
             name, plan = self.history.names.controls[j], self.plan[..., j]
             values, used = np.unique(plan), np.unique(plan[plan != 0])
+            unit = self.history.unit_of(name)
             if np.isnan(values[0]):
                 continue
             if len(values) == 1:
-                parts.append(f"{name} at {values[0]:.4g}")
+                parts.append(f"{name} at {values[0]:.4g}{unit}")
             elif len(used) == 1 and (plan == plan[0]).all():
                 span = self.history.clock.span(int((plan[0] != 0).sum()))
-                parts.append(f"{name} at {used[0]:.4g} for {span}")
+                parts.append(f"{name} at {used[0]:.4g}{unit} for {span}")
             else:
                 parts.append(f"{name} as planned")
         unset = "as they were" if self.steps[0] <= 0 else "as usual"
