@@ -118,6 +118,29 @@ def test_a_dead_sensor_stops_every_all_clear(ask):
     assert done.status == 2 and "'flow' has no reading since" in done.err
 
 
+@pytest.mark.parametrize(
+    ("columns", "rows", "more", "cause"),
+    [
+        (["temp", "flow"], range(114, 120), (), "'temp', 'flow' have no reading since"),
+        (["temp", "flow"], range(114, 120), ("--resample", "1h"), "after 2024-03-05 17:00"),
+        (["temp"], range(120), (), "'temp' has no reading at all"),
+        (["time"], range(114, 120), (), "no 'time' is given in 6 rows"),
+    ],
+)
+def test_nothing_that_is_lost_on_the_way_leaves_an_all_clear(ask, columns, rows, more, cause):
+    table = machine(114).assign(comment=None)
+    for name in columns:
+        table = blank(table, rows, name)
+    done = ask("explain", table, *more)
+    assert done.status == 2 and cause in done.err
+
+
+def test_a_hole_in_a_column_that_the_model_does_not_get_stops_nothing(ask):
+    table = blank(machine().assign(spare=1.5), range(100, 120), "spare")
+    done = ask("explain", table, reference=machine(seed=1))
+    assert "2024-03-05 23:00" in done.out and "worn" in done.out and "spare" not in done.err
+
+
 def test_each_unit_that_cannot_be_judged_has_a_record():
     rows = machine().assign(time=np.arange(120))
     units = {

@@ -141,3 +141,14 @@ def test_an_audit_looks_back_across_the_night():
     report = ifonly.audit(Ridge(), shop_sales(lambda d, h: shop(d, h) & (d < 6)), target="y")
     assert "gap" not in " ".join(note for note in report.notes if "no gap" not in note)
     assert report.test.proven
+
+
+def test_no_sales_are_forecast_or_drawn_overnight(tmp_path):
+    pytest.importorskip("torch")
+    sales = shop_sales(saturdays)
+    ifonly.CausalDeepAR(horizon=20).fit(sales).save(tmp_path / "shop.safetensors")
+    forecast = ifonly.CausalDeepAR.load(tmp_path / "shop.safetensors").forecast(sales, do=0)
+    rows = forecast.to_frame()
+    assert rows["ds"].tolist() == opening(saturdays, start="2024-05-06")[:20].tolist()
+    assert rows["mean"].idxmax() in (4, 14)  # noon
+    assert np.isnan(forecast.plot().axes[0].lines[-1].get_ydata()).sum() == 1

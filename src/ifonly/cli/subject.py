@@ -82,21 +82,28 @@ class SubjectOptions:
         """The windows to judge and those to compare with, with the same channels in one order."""
         from ifonly.models.channel_order import in_one_order
 
-        windows = self.windows(model, data)
         if reference is None:
-            return windows, windows
-        real = self.windows(model, reference)
+            return (self.windows(model, data),) * 2
+        windows, real = self._read(model, data), self._read(model, reference)
         if windows.holes and set(real.channels) < set(windows.channels):
             # A hole in a column that the model does not get must stop nothing.
             used = [name for name in windows.channels if name in real.channels]
-            windows = self.windows(model, data, channels=used)
-        windows, real, notes = in_one_order(model, windows, real)
+            windows = self._read(model, data, channels=used)
+        windows, real, notes = in_one_order(
+            model, self._told(model, windows), self._told(model, real)
+        )
         tell(notes)
         return windows, real
 
-    def windows(self, model: "Model", data: Path, **more: Any) -> "Windows":
+    def windows(self, model: "Model", data: Path) -> "Windows":
         """Read `data` as the model takes it, and tell what was done and left out."""
-        windows = model.read(data, **self.windowing.keywords() | more, **asdict(self.reading))
+        return self._told(model, self._read(model, data))
+
+    def _read(self, model: "Model", data: Path, **more: Any) -> "Windows":
+        return model.read(data, **self.windowing.keywords() | more, **asdict(self.reading))
+
+    @staticmethod
+    def _told(model: "Model", windows: "Windows") -> "Windows":
         tell(windows.left_out)
         model.require_layout(windows)
         tell(model.notes(windows))

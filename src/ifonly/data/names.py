@@ -15,7 +15,17 @@ _UNIT = re.compile(rf"(?!1$|in$|min$){_SYMBOL}(?:[ /*·.]{_SYMBOL}){{0,4}}", re.
 _BRACKETED = re.compile(r"(.*\S)\s*(?:[(（]([^()]+)[)）]|[\[［]([^\[\]]*\D)[\]］])")
 
 Role = Literal[
-    "unit", "time", "clock", "hour", "tag", "value", "quality", "label", "target", "control"
+    "unit",
+    "time",
+    "clock",
+    "hour",
+    "tag",
+    "value",
+    "quality",
+    "label",
+    "target",
+    "control",
+    "remark",
 ]
 _MACHINE = "engine|machine|asset|device|turbine|pump|motor|store|sku|item|product|series|unit"
 _ROLES: dict[Role, str] = {
@@ -31,6 +41,7 @@ _ROLES: dict[Role, str] = {
     "label": r"label|class|(is)?(fault|failure|failed|anomaly|alarm)(type)?|condition|health"
     r"|state|changepoint",
     "target": r"y|target|sales|demand|qty|quantity|(units)?sold|units|cnt|count|(log)?move|.*power",
+    "remark": r"(comment|note|remark|bemerkung|kommentar|description|event)s?|(unnamed|column)?\d*",
     "control": r"control|discount|price|promo(tion)?|deal|setpoint",
 }
 

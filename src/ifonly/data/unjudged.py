@@ -8,10 +8,11 @@ import numpy as np
 
 from ifonly.data.clock import show_time
 from ifonly.data.grid import Grid
+from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
-Cause = Literal["missing", "conflict", "gap", "uneven", "short", "unlabelled"]
+Cause = Literal["missing", "conflict", "gap", "uneven", "short", "untimed", "unlabelled"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Unjudged:
         None where the table is one series.
     cause
         "missing" readings, a "conflict" between rows of one time, a "gap", an "uneven" step, a
-        record too "short" for a window, or, in windows to learn from, "unlabelled" rows.
+        record too "short" for a window, "untimed" rows at its end, or, in windows to learn from,
+        "unlabelled" ones.
     channels
         The sensors that stop it, where readings are missing.
     since
@@ -62,9 +64,12 @@ def unjudged_units(
     panel, records = grid.panel, []
     bounds = np.searchsorted(panel.units[grid.source], np.arange(len(ids) + 1))
     latest = np.r_[-1, ends][np.searchsorted(ends, bounds[1:])]
-    for unit in np.flatnonzero(latest < bounds[1:] - 1):
+    stopped, untimed = latest < bounds[1:] - 1, _untimed_endings(panel)
+    for unit in np.flatnonzero(stopped | (untimed > 0)):
         first, last = bounds[unit], bounds[unit + 1] - 1
         cause, channels, since, why = _obstacle(grid, first, last, length, bridge)
+        if not stopped[unit]:
+            cause, why = "untimed", f"no {panel.time!r} is given in {counted(untimed[unit], 'row')}"
         judged = grid.times[latest[unit]] if latest[unit] >= first else None
         whose = "" if panel.unit is None else f" of {panel.unit} {ids[unit]}"
         said = f"The rows{whose} cannot be judged: {why}."
@@ -73,6 +78,19 @@ def unjudged_units(
         times = grid.times[since], judged, grid.times[last]
         records.append(Unjudged(ids[unit], cause, channels, *times, said))
     return tuple(records)
+
+
+def _untimed_endings(panel: Panel) -> np.ndarray:
+    """For each unit, the rows with readings but no time that follow its latest row in the table."""
+    table, counts = panel.table, np.zeros(len(panel.ids), int)
+    if panel.time is None or len(panel) == len(table) or not len(panel):
+        return counts
+    rows = np.flatnonzero(table[panel.time].isna())
+    rows = rows[table.iloc[rows][list(panel.channels)].notna().any(axis=1)]
+    units = 0 * rows if panel.unit is None else panel.ids.get_indexer(table[panel.unit].iloc[rows])
+    earliest, latest = panel.rows[panel.firsts], panel.rows[np.roll(panel.firsts, -1)]
+    later = (rows - latest[units]) * np.where(latest < earliest, -1, 1)[units] > 0
+    return np.bincount(units[later & (units >= 0)], minlength=len(counts))
 
 
 def _obstacle(

@@ -156,6 +156,7 @@ def _on_time(panel: Panel) -> list[str]:
     times = panel.local_times
     span = f"from {show_time(times.min())} to {show_time(times.max())}"
     pace = f"at {panel.sample_rate:g} Hz" if panel.sample_rate else f"in steps of {panel.clock}"
+    pace += f", open {panel.clock.hours}" if panel.clock.hours else ""
     lines = [f"Time: {panel.time!r}, {span}, {pace}."]
     if panel.gaps.any():
         longest = int(np.nanargmax(panel.steps))

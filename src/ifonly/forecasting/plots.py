@@ -17,7 +17,7 @@ from ifonly.forecasting.questions.effect import Effect
 from ifonly.forecasting.questions.forecast import Forecast
 from ifonly.forecasting.questions.placebos import PlaceboChecks
 from ifonly.forecasting.questions.plan import Plan
-from ifonly.report.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, panels
+from ifonly.report.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, panels, parted
 
 
 def forecast(result: Forecast, ax: Any = None, id: object = None) -> Figure:
@@ -135,8 +135,7 @@ def _past(
     """What happened before `steps`, and during them if they are past."""
     shown = min(max(2 * len(steps), 28) + 1 - steps[0], history.lengths[row])
     panel.plot(
-        _times(history, row, np.arange(1 - shown, 1)),
-        history.recent(values, shown)[row],
+        *parted(_times(history, row, np.arange(1 - shown, 1)), history.recent(values, shown)[row]),
         color=INK,
         linewidth=1,
         drawstyle="steps-mid" if stepped else "default",
@@ -151,7 +150,8 @@ def _fan(
     stepped: bool = False,
     label: str | None = None,
 ) -> None:
-    lowest, low, median, high, highest = np.quantile(samples, [0.1, 0.25, 0.5, 0.75, 0.9], axis=0)
+    quantiles = np.quantile(samples, [0.1, 0.25, 0.5, 0.75, 0.9], axis=0)
+    along, lowest, low, median, high, highest = parted(along, *quantiles)
     if len(along) == 1:  # a band needs two points
         panel.vlines(along, lowest, highest, color=colour, alpha=0.3, linewidth=6)
         panel.plot(along, median, "o", color=colour, label=label)

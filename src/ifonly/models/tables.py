@@ -54,7 +54,8 @@ def cut_for(
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
     channels = channels or (own.channels if own.names_channels else None)
     readings = [label, *([channels] if isinstance(channels, str) else channels or ())]
-    panel = Panel.from_table(table, **_unit_and_time(own, columns, unit, time), readings=readings)
+    named = _unit_and_time(own, columns, unit, time)
+    panel = Panel.from_table(table, **named, readings=own.channels)
     if own.step and panel.info.recording and "time" not in columns:
         raise IfonlyError(
             f"The model learnt from signals at {1 / own.step:g} Hz, and this file does not state "
@@ -64,6 +65,8 @@ def cut_for(
     if not channels and (read := needs.channels_among(panel.channels)):
         read |= {*panel.settings, *(roles.find(panel.table, name) for name in needs.settings)}
         channels = [name for name in panel.channels if name in read]
+    if not channels:
+        _refuse_dead_sensors(panel, label)
     return Windows.from_table(
         _in_hours_of(own.clock, panel),
         length=length,
@@ -80,7 +83,7 @@ def cut_like(like: Windows, table: pd.DataFrame | Panel) -> Windows:
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
     unit = None if like.unit_ids is None else roles.find(columns, like.unit_name)
     time = None if like.ends is None else roles.find(columns, like.time_name)
-    panel = Panel.from_table(table, unit=unit, time=time, readings=channels or ())
+    panel = Panel.from_table(table, unit=unit, time=time)
     panel = _in_hours_of(like.clock, panel)
     return Windows.from_table(panel, length=like.length, channels=channels, bridge=True)
 
@@ -116,6 +119,18 @@ def _unit_and_time(own: Signature, table: pd.DataFrame, unit: Any, time: Any) ->
         "unit": unit or roles.find(table, own.unit),
         "time": time or roles.find(table, own.time),
     }
+
+
+def _refuse_dead_sensors(panel: Panel, label: Any) -> None:
+    """A model that takes its channels by position would read the next one in their place."""
+    table = panel.table
+    for name in table.columns.drop([*panel.channels, roles.find(table, label)], errors="ignore"):
+        spared = plays(name, "label") or plays(name, "remark")
+        if not spared and table[name].dtype.kind in "iuf" and table[name].isna().all():
+            raise IfonlyError(
+                f"Nothing can be judged, as {name!r} has no reading at all. If the model does not "
+                "take that column, name those that it takes with --channels."
+            )
 
 
 def _check_roles(own: Signature, panel: Panel, unit: Any, time: Any, readings: list[Any]) -> None:

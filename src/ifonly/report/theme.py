@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import matplotlib
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -112,6 +113,18 @@ def panels(
             place = cell.subgridspec(rows, columns, **grid)
             ax.set_axis_off()
             yield ax.get_figure(), list(place.subplots(squeeze=False, **shared).flat)
+
+
+def parted(times: Any, *series: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The times and series with a NaN wherever the day closes, so that no line spans a night."""
+    times = np.asarray(times)
+    if times.dtype.kind != "M" or len(times) < 3:
+        return times, *series
+    steps = np.diff(times)
+    usual = np.median(steps)
+    at = np.flatnonzero((steps > 2.5 * usual) & (usual < np.timedelta64(1, "D"))) + 1
+    broken = (np.insert(values.astype(float), at, np.nan) for values in series)
+    return np.insert(times, at, times[at - 1]), *broken
 
 
 def svg(figure: Figure) -> Markup:

@@ -109,7 +109,9 @@ def resample(
     if unit is not None:
         keys[unit] = ids[grid // spacing]
     result = pd.DataFrame(columns | keys)[table.columns]
-    result = result.dropna(how="all", subset=list(columns)).reset_index(drop=True)
+    # A unit's last row stays even if it is blank, or its record would seem to end well.
+    last = np.diff(grid // spacing, append=-1) != 0
+    result = result[result[list(columns)].notna().any(axis=1) | last].reset_index(drop=True)
     empty = result.isna().sum().sum()
     by_rule = {how: [name for name in names if rules[name] == how] for how in _IN_WORDS}
     taken = [f"{_IN_WORDS[how]} of {listing(own, 3)}" for how, own in by_rule.items() if own]
