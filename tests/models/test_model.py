@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ifonly
+from ifonly.data.simulated_machines import pump_fleet
 from ifonly.models import sampling, training
 from ifonly.models.model import Model
 
@@ -28,6 +31,14 @@ def table():
 def huge(table, monkeypatch):
     monkeypatch.setattr(sampling, "WHOLE_SAMPLES", 2**18)
     return ifonly.Windows.from_table(table, length=20, label="state")
+
+
+def test_a_trained_model_keeps_its_axis_order_whatever_that_of_the_arrays():
+    trained = ifonly.load_model(Path(__file__).parents[1] / "samples" / "model-forest-1.ifonly")
+    windows = ifonly.Windows.from_table(pump_fleet(1, regimes=2), length=12)
+    model = Model(trained, layout="channels_last")
+    answers = model(model.reference(windows.values.swapaxes(1, 2)))
+    assert answers.probabilities == pytest.approx(trained.predict_proba(windows))
 
 
 def test_a_small_reference_is_surveyed_whole(table):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -78,6 +79,11 @@ def test_some_lags_of_a_longer_window_and_arrays_without_names():
     assert numbers(estimator, VALUES, layout="channels_first") == pytest.approx(
         estimator.predict(some)
     )
+
+
+def test_names_are_found_behind_a_search_and_a_step_that_is_skipped():
+    search = GridSearchCV(make_pipeline("passthrough", LinearRegression()), {}, cv=2)
+    assert numbers(search.fit(table("{c}_lag{lag}"), TRUTH)) == pytest.approx(TRUTH)
 
 
 def test_windows_in_another_order_are_matched_after_the_first_answer_too():

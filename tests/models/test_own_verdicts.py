@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -63,6 +63,34 @@ def test_predict_is_the_verdict_even_where_the_reference_shows_no_difference(est
     assert verdicts.tolist() == estimator.predict(BETWEEN.reshape(200, -1)).tolist()
     front = explainer.explain(VALUES[1], "ok", budget=400).front
     assert {estimator.predict(edit.counterfactual.reshape(1, -1))[0] for edit in front} == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("threshold", "positive", "least_ok"),
+    [(0.05, None, 0.95), (0.95, None, 0.05), (0.9, "ok", 0.9)],
+)
+def test_the_search_is_graded_from_the_models_own_threshold(threshold, positive, least_ok):
+    estimator = FixedThresholdClassifier(
+        LogisticRegression(), threshold=threshold, pos_label=positive
+    )
+    explainer = Explainer(make_pipeline(estimator).fit(FLAT, LABELS), WINDOWS)
+    answers = explainer.model(BETWEEN)
+    expected = logit(answers.probabilities[:, 0]) - logit(least_ok)
+    assert explainer.destination("ok").lead(answers) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("regressor", [Ridge().fit(FLAT, WORN), lambda x: 500 + x[:, 0, 0]])
+def test_a_regressor_without_a_target_is_asked_for_a_band(regressor):
+    explainer = Explainer(regressor, WINDOWS)
+    for ask in (explainer.destination, lambda: explainer.explain(VALUES[1])):
+        with pytest.raises(IfonlyError, match="a band such as '>=60'"):
+            ask()
+
+
+def test_channels_in_another_order_reach_a_function_in_the_first():
+    model = Model(lambda x: x[:, 0, 0], output="values")
+    first = model(WINDOWS).values
+    assert (model(WINDOWS.with_channels(["flow", "temp"])).values == first).all()
 
 
 def test_a_label_that_the_reference_never_showed_finds_its_column():

@@ -191,6 +191,7 @@ class Explainer:
         """The goal that `target` names, with the real windows that reach it."""
         target = self.model.healthy if target is None else target
         if target is None:
+            self.model.meaning.require_classes()
             choice = f"one of {listing(self.classes)}" if self.classes else "a band such as '>=60'"
             raise IfonlyError(f"Nothing tells which answer is healthy. Give a target: {choice}.")
         goal = read_goal(target, self.classes)

@@ -78,6 +78,7 @@ class ClassRegion(TargetRegion):
             self._position = model.position(label)
             label = model.classes[self._position]
         self.has_confidence = model.meaning.kind in ("probabilities", "logits")
+        self._cut = model.meaning.cut
         # A forest's zero means "less than one tree", which is far from impossible.
         least = 1.0 if seen is None else seen.min(where=seen > 0, initial=0.01)
         self._floor = least / 2 if seen is not None and (seen == 0).any() else 1e-30
@@ -90,6 +91,7 @@ class ClassRegion(TargetRegion):
         if answers.probabilities is None:
             return np.where(reached, 1.0, -1.0)
         logs = np.log(answers.probabilities + self._floor)
+        logs[:, -1] -= self._cut
         rival = np.delete(logs, self._position, axis=1).max(1, initial=np.log(self._floor))
         lead = logs[:, self._position] - rival
         # A model with its own threshold has the last word, and the odds only grade its answer.

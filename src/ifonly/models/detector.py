@@ -19,7 +19,8 @@ class Detector:
     Parameters
     ----------
     score
-        A function from windows as (n, channels, time) to one number each. High is odd.
+        A function from windows as (n, channels, time) to one number each. High is odd. For another
+        axis order, give the explainer a `layout`.
     threshold
         A score above it is an alarm.
 

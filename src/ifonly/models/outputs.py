@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from ifonly.errors import IfonlyError, listing
 
@@ -61,8 +61,11 @@ class Meaning:
     """Turns replies into answers.
 
     `kind` is one of OUTPUTS, or "scores" for a decision function, which ranks classes as logits do
-    but promises no probability.
+    but promises no probability. `cut` is the log-odds of the second of two classes at which the
+    model's verdict turns.
     """
+
+    cut = 0.0
 
     def __init__(
         self, reply: Reply, kind: str | None, own: list[Any] | None, names: Sequence[Any] | None
@@ -96,9 +99,9 @@ class Meaning:
             return []
         if self.kind == "labels":
             seen = np.unique(reply.outputs).tolist()
-            for labels in (names, range(len(names))) if names is not None else ():
-                if set(seen) <= set(labels):
-                    return list(labels)
+            for known in (names, range(len(names))) if names is not None else ():
+                if set(seen) <= set(known):
+                    return list(known)
             return seen
         labels: list[Any] = list(range(max(self.width, 2)))
         if reply.labels is None:
@@ -110,6 +113,15 @@ class Meaning:
         named = {column: seen[row] for row, column in zip(rows, columns, strict=True)}
         self._unnamed = [column for column in labels if column not in named]
         return [named.get(c, f"output {c}" if c in seen else c) for c in labels]
+
+    def find_cut(self, reply: Reply, stated: float) -> None:
+        """As near to the `stated` one as the model's own labels allow."""
+        if reply.labels is None or self.kind in ("labels", "values") or len(self._labels) != 2:
+            return
+        odds = logit(self._probabilities(reply.outputs)[:, 1].clip(1e-12, 1 - 1e-12))
+        second = reply.labels == self._labels[1]
+        low, high = odds[~second].max(initial=-np.inf), odds[second].min(initial=np.inf)
+        self.cut = float(np.clip(stated, low, high)) if low <= high else 0.0
 
     def read(self, reply: Reply) -> Answers:
         outputs = reply.outputs

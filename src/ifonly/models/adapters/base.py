@@ -38,6 +38,7 @@ class Function:
     classes: list[Any] | None = None
     output: str | None = None  # what the outputs are, where the model's interface tells
     threshold: float | None = None  # a detector's
+    cut: float = 0.0  # the log-odds of the second of two classes at which its verdict turns
     head: str | int | None = None  # which of several outputs is the answer
     features: tuple[str, ...] = ()  # the names of the columns that it was fitted on
     _lists_heads: bool | None = None

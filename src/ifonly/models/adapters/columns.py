@@ -127,8 +127,9 @@ def _lags(
     styles, first, last = {reading.style for reading in readings}, numbers.min(), numbers.max()
     if "step" not in styles:
         if last - first >= length or (last >= length and first != 1):
+            furthest = features[int(numbers.argmax())]
             raise IfonlyError(
-                f"The model's columns reach {last} steps back, to {features[numbers.argmax()]!r}, "
+                f"The model's columns reach {last} steps back, to {furthest!r}, "
                 f"but these windows have {length}. Give --length {last + 1}."
             )
         return numbers - 1 if last == length else numbers  # lags from 1 up can fill a window

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from ifonly.errors import IfonlyError
 from ifonly.models.adapters.base import RECIPE, Frame, Function, comes_from
@@ -80,14 +81,16 @@ class Estimator(Tabular):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.method, self.flat, self.asks_labels = "predict", False, False
-        self.width = getattr(model, "n_features_in_", None) or None
+        # A search or a pipeline may hide what its first step knows.
+        first = steps_of(model)[0]
+        self.width = getattr(first, "n_features_in_", None) or None
         # The second is CatBoost's.
-        names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+        names = getattr(first, "feature_names_in_", getattr(first, "feature_names_", None))
         self.features = () if names is None else tuple(map(str, names))
         plain = type(model).__module__.partition(".")[0] in _TABLE_LIBRARIES
         self.only_tables = plain and not {"steps", "estimator", "estimators"} & set(vars(model))
-        self.as_frame = hasattr(model, "feature_names_in_")
-        if len(classes := np.asarray(getattr(model, "classes_", ())).tolist()):
+        self.as_frame = hasattr(first, "feature_names_in_")
+        if classes := np.asarray(getattr(model, "classes_", ())).tolist():
             self.classes, self.output = classes, "labels"
         elif _is_regressor(last_step(model)):
             self.output = "values"
@@ -100,6 +103,7 @@ class Estimator(Tabular):
                 self.method, self.output = "decision_function", "scores"
         if self.method != "predict" and hasattr(model, "predict"):
             self.asks_labels = not _predicts_the_largest(last_step(model), self.method)
+            self.cut = _stated_cut(last_step(model), self.method)
 
     def settle(self, sample: np.ndarray, frame: Frame) -> None:
         self._find_form(sample[:_TRIED], frame)
@@ -174,6 +178,18 @@ def _predicts_the_largest(model: Any, method: str) -> bool:
     return homes[0] in _PREDICT_THE_LARGEST and homes[1].startswith(
         homes[0].partition(".")[0] + "."
     )
+
+
+def _stated_cut(model: Any, method: str) -> float:
+    """The threshold of a FixedThresholdClassifier or its like, as log-odds or as a score."""
+    cut: Any = getattr(model, "best_threshold_", getattr(model, "threshold", None))
+    if not isinstance(cut, float | int | np.floating):
+        return 0.0
+    if method == "predict_proba":
+        cut = logit(cut) if getattr(model, "response_method", "") != "decision_function" else 0.0
+    positive = getattr(model, "pos_label", None)
+    of_first = positive is not None and positive == getattr(model, "classes_", [None])[0]
+    return float(np.nan_to_num(-cut if of_first else cut, posinf=0, neginf=0))
 
 
 def _is_regressor(model: Any) -> bool:

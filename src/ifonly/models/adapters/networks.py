@@ -42,6 +42,9 @@ class Network(Function):
 class Torch(Network):
     """A module, script or export. It is asked in evaluation mode, and handed back as it was."""
 
+    device: Any
+    dtype: Any
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         if not hasattr(model, "parameters"):  # a traced function

@@ -58,6 +58,8 @@ class OnnxFile:
 class Onnx(Tabular):
     """It takes windows whole or flattened, or has one named input for each column of a table."""
 
+    shape: list[Any]
+
     def __init__(self, path: Path, find_detectors: bool) -> None:
         super().__init__(OnnxFile.read(path))
         session = self.model.session
