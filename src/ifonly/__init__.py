@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ifonly.causes.diagnosis import Diagnosis as Diagnosis
+    from ifonly.causes.explainer import CauseExplainer as CauseExplainer
     from ifonly.clusters.explainer import ClusterExplainer as ClusterExplainer
     from ifonly.counterfactuals.explainer import Explainer as Explainer
     from ifonly.counterfactuals.goals import Band as Band
@@ -58,6 +60,8 @@ _HOMES = {
     "Constraints": "models.constraints",
     "Band": "counterfactuals.goals",
     "compare": "counterfactuals.scoreboard.comparison",
+    "CauseExplainer": "causes.explainer",
+    "Diagnosis": "causes.diagnosis",
     "ClusterExplainer": "clusters.explainer",
     "dtw_distances": "numerics.dtw",
     "dtw_path": "numerics.dtw",

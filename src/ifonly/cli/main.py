@@ -16,6 +16,7 @@ COMMANDS = {
     "describe": "Show what was understood of a file, and what to run next.",
     "train": "Fit a baseline model on labelled or run-to-failure data.",
     "explain": "Find the smallest believable change that turns a verdict.",
+    "diagnose": "Name what set an alarm off, and what followed from it.",
     "compare": "Score the counterfactual methods on your model and data.",
     "timeline": "Follow one unit's life among similar real ones.",
     "fleet": "Explain every alarm into one study file.",

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.fft import dct
 
 from ifonly.counterfactuals.plausibility import Plausibility
-from ifonly.data.clock import show_time
+from ifonly.data.naming import name_of
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
@@ -72,18 +72,6 @@ class Reference:
     def name(self, index: int) -> str:
         """How a person would find one of the real windows."""
         return name_of(self.windows[index]) or f"window {self._positions[index]} of the reference"
-
-
-def name_of(window: Windows) -> str:
-    """For Windows of one, such as "engine 7, up to cycle 259"; empty where neither is known."""
-    unit, end = (None if part is None else part[0] for part in (window.unit_ids, window.ends))
-    parts = [] if unit is None else [f"{window.unit_name} {unit}"]
-    if end is not None:
-        when = f"{window.time_name} {show_time(end)}"
-        if window.time_unit or isinstance(end, np.datetime64):
-            when = f"{show_time(end)} {window.time_unit}"
-        parts.append(f"{'' if parts else 'the window '}up to {when.strip()}")
-    return ", ".join(parts)
 
 
 def sensor_noise(windows: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from ifonly.report.html import render
 # The module that writes each page, its question, and the command that does so for real data.
 _PAGES = (
     ("alarm", "What would this signal have had to be for another verdict?", "explain"),
+    ("diagnose", "What set this alarm off, and what followed?", "diagnose"),
     ("timeline", "Which real machines does this one resemble, and when did it turn?", "timeline"),
     ("fleet", "What would have cleared the alarms of a whole fleet?", "fleet"),
     ("compare", "Which counterfactual method suits this signal?", "compare"),

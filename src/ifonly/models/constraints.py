@@ -90,6 +90,15 @@ class Constraints:
             raise IfonlyError("predicate must be a function from one window to True or False.")
 
     @classmethod
+    def of(cls, given: "Constraints | PathLike | None") -> "Constraints":
+        """As an explainer takes them: ready made, the path of a file, or None for none."""
+        if isinstance(given, dict):
+            raise IfonlyError("constraints is a dict. Pass ifonly.Constraints(**that_dict).")
+        if isinstance(given, Constraints):
+            return given
+        return cls() if given is None else cls.from_toml(given)
+
+    @classmethod
     def from_toml(cls, path: PathLike, *, trust: bool = False) -> "Constraints":
         """Read a file whose keys are the parameters above.
 

@@ -2,14 +2,19 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 import pandas as pd
 
+from ifonly.errors import IfonlyError
 from ifonly.storage.files import PathLike, delivered
+
+Built = TypeVar("Built")
 
 
 def to_json(record: Any, path: PathLike | None = None, indent: int | None = None) -> str:
@@ -41,3 +46,32 @@ def _encodable(value: Any) -> Any:
     if value is pd.NA or value is pd.NaT:
         return None
     return value.isoformat() if isinstance(value, pd.Timestamp) else str(value)
+
+
+def packed(value: np.ndarray | np.generic) -> Any:
+    """An array as plain values, from which `unpacked` gives it back bit for bit."""
+    plain = (value.astype(str) if value.dtype.kind == "M" else value).tolist()
+    return {"dtype": value.dtype.name, "values": plain} if value.ndim else plain
+
+
+def unpacked(_: type, record: dict[str, Any]) -> np.ndarray:
+    return np.array(record["values"], record["dtype"])
+
+
+def read(source: PathLike, form: str, version: int, build: Callable[[dict], Built]) -> Built:
+    """What `build` makes of JSON in the format `form`, given as text or as the path of a file."""
+    inline = isinstance(source, str) and source.lstrip().startswith("{")
+    name = "The text" if inline else source
+    try:
+        record = msgspec.json.decode(str(source) if inline else Path(source).read_bytes())
+        if record["format"] != form:
+            raise KeyError("format")
+        if record["version"] <= version:
+            return build(record)
+    except OSError as error:
+        raise IfonlyError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
+    except (msgspec.MsgspecError, ValueError, LookupError, TypeError) as error:
+        raise IfonlyError(
+            f"{name} is not a whole {form.replace('-', ' ')}. Give what to_json or --json wrote."
+        ) from error
+    raise IfonlyError(f"{name} was written by a newer ifonly. Upgrade to open it.")

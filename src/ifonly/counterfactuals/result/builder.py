@@ -8,7 +8,6 @@ import numpy as np
 from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.base import Remarker
 from ifonly.counterfactuals.plausibility import CHECKS
-from ifonly.counterfactuals.reference import name_of
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.clearance import Clearance
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
@@ -16,6 +15,7 @@ from ifonly.counterfactuals.result.past import past_of
 from ifonly.counterfactuals.search.candidates import Trials
 from ifonly.counterfactuals.search.gate import certify, importance
 from ifonly.counterfactuals.search.problem import Problem
+from ifonly.data.naming import name_of
 from ifonly.data.windows import Windows
 from ifonly.models.outputs import Answers
 

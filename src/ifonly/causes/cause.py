@@ -1,0 +1,198 @@
+"""A cause in physical units, with the channels that followed it, and how to say it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifonly.causes.evidence import Evidence
+from ifonly.causes.record import Record
+from ifonly.causes.search import Fault
+from ifonly.causes.shapes import Kind
+from ifonly.text import joined, quantity
+
+_VISIBLE = 2.0  # times a channel's usual movement within a window
+_BEGUN = 0.1  # of an effect's peak
+
+
+@dataclass(frozen=True)
+class Follower:
+    """A channel that moved because of a cause.
+
+    Attributes
+    ----------
+    delay
+        Steps after the cause.
+    change
+        Its largest move, in its own unit.
+    driver
+        The channel through which the effect reached it.
+    """
+
+    channel: str
+    delay: int
+    change: float
+    driver: str
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A channel whose own behaviour changed, beyond what its drivers explain.
+
+    Attributes
+    ----------
+    start, stop
+        The steps of the window at which it began and ended. `start` is negative where the record
+        shows it before the window, and `stop` is None while it lasts.
+    earlier
+        Whether it was already under way at `start`, and the record reaches no further back.
+    kind
+        "step", "drift", "oscillation", "noise", "spike", or for a sensor "stuck" or "bias".
+    size, unit
+        How far it has moved the channel. For an oscillation the amplitude, for noise the standard
+        deviation, and for a stuck sensor its reading.
+    period
+        Of an oscillation, in steps.
+    sensor
+        True where the channels that it drives did not follow, so the reading is false. False
+        where they did, and None where they cannot tell.
+    evidence
+        Its surprises over the most that normal running shows: 1 is borderline, and 3 is clear.
+    followers
+        The channels that moved because of it, the earliest first.
+    rivals
+        Channels that would account for the window about as well.
+    held_by
+        The channel that hid it by acting against it, as a controller's valve does, or None.
+    """
+
+    channel: str
+    start: int
+    stop: int | None
+    earlier: bool
+    kind: Kind
+    size: float
+    unit: str
+    period: float | None
+    sensor: bool | None
+    evidence: float
+    followers: tuple[Follower, ...]
+    rivals: tuple[str, ...]
+    held_by: str | None
+
+    @property
+    def summary(self) -> str:
+        """Such as "feed flow stepped up": without size and time, to group alarms by."""
+        way = "up" if self.size > 0 else "down"
+        verbs = {
+            "step": f"{'was pushed' if self.held_by else 'stepped'} {way}",
+            "drift": f"{'was pushed ever further' if self.held_by else 'drifted'} {way}",
+            "oscillation": "began to oscillate",
+            "noise": "turned erratic",
+            "spike": f"spiked {way}",
+            "stuck": "froze",
+            "bias": f"began to read too {'high' if self.size > 0 else 'low'}",
+        }
+        return f"{self.channel} {verbs[self.kind]}"
+
+    def sentence(self, record: Record) -> str:
+        size = quantity(abs(self.size), self.unit)
+        when = f"{record.at(self.start)}{' or earlier' * self.earlier}"
+        amounts = {
+            "drift": f"by {size} from {record.when(self.start)}{' or earlier' * self.earlier}",
+            "oscillation": f"{when}, by ±{size} every {record.lasting(self.period or 0)}",
+            "noise": f"{when}, with a scatter of {size}",
+            "stuck": f"at {self.size:.6g} {self.unit}".rstrip() + f" {when}",
+        }
+        text = f"{self.summary} {amounts.get(self.kind, f'by {size} {when}')}"
+        if self.stop is not None and self.kind != "spike":
+            text += f", until {record.when(self.stop)}"
+        return text + (f", and {self.held_by} took it up." if self.held_by else ".")
+
+    def remarks(self) -> list[str]:
+        """What a person should know before acting on it."""
+        name, remarks = self.channel, []
+        if self.kind == "stuck":
+            remarks.append(
+                f"{name} never stands still for so long in normal running. Check its sensor, "
+                "its data link or, if it is a valve, its travel."
+            )
+        elif self.sensor:
+            remarks.append(f"What {name} normally drives did not follow it, so suspect its sensor.")
+        elif self.sensor is None:
+            remarks.append(
+                f"No other channel can confirm whether {name} really changed or its sensor failed."
+            )
+        else:
+            remarks.append(f"What {name} drives followed it, so the change is real.")
+        if self.rivals:
+            remarks.append(f"The records cannot tell it from {joined(self.rivals)} as the cause.")
+        if self.earlier:
+            remarks.append(
+                "It was under way when the readings begin, so the order of events is unseen. "
+                "Give a longer record to find its start."
+            )
+        elif self.start < 0:
+            remarks.append("It began before the window, and was traced back through the record.")
+        if self.evidence < 2:
+            remarks.append("The evidence is slight: normal running comes close to it.")
+        return remarks
+
+
+def describe(fault: Fault, judge: Evidence, record: Record) -> Cause:
+    """A fault that was found in the last steps of the record."""
+    dynamics, shape, channel = judge.dynamics, fault.shape, fault.channel
+    steps = len(fault.own)
+    first = len(record.times) - record.lead - steps
+    followers = followers_of(judge, fault.effect, channel, fault.own)
+    moved, own = (part[shape.start : shape.stop] for part in (fault.effect[:, channel], fault.own))
+    in_loop = {dynamics.channels[i] for i in dynamics.equations.drivers[channel] if i >= 0}
+    valves = [one.channel for one in followers if one.channel in in_loop]
+    hidden = valves and shape.kind in ("step", "drift") and _level(moved) / _level(own) < 0.4
+    course = own if hidden or fault.sensor else moved
+    sizes = {
+        "oscillation": np.sqrt(2) * course.std(),
+        "noise": np.sqrt(np.mean(course**2)),
+        "spike": course[np.abs(course).argmax()],
+        "stuck": record.values[channel, -1] / dynamics.scales[channel],
+    }
+    return Cause(
+        channel=dynamics.channels[channel],
+        start=first + shape.start,
+        stop=None if shape.stop == steps else first + shape.stop,
+        earlier=fault.earlier,
+        kind="bias" if fault.sensor and shape.kind == "step" else shape.kind,
+        size=float(sizes.get(shape.kind, _level(course)) * dynamics.scales[channel]),
+        unit=record.physical_units[channel],
+        period=shape.period and round(shape.period, 1),
+        sensor=fault.sensor,
+        evidence=float(fault.evidence),
+        followers=followers,
+        rivals=tuple(dynamics.channels[i] for i in fault.rivals),
+        held_by=valves[0] if hidden else None,
+    )
+
+
+def followers_of(
+    judge: Evidence, effect: np.ndarray, channel: int, course: np.ndarray, visible: float = _VISIBLE
+) -> tuple[Follower, ...]:
+    """The channels that `effect` moves visibly. `course` is the change in the cause itself."""
+    dynamics, peaks = judge.dynamics, np.abs(effect).max(0)
+    begun = (np.abs(effect) > _BEGUN * peaks).argmax(0)
+    begun -= (np.abs(course) > _BEGUN * np.abs(course).max()).argmax()
+    pulls = np.abs(dynamics.equations.pulls(effect)).sum(1)
+    drivers = np.take_along_axis(dynamics.equations.drivers, pulls.argmax(1)[:, None], 1)[:, 0]
+    moved = [i for i in np.flatnonzero(peaks > visible * judge.movement) if i != channel]
+    return tuple(
+        Follower(
+            dynamics.channels[i],
+            max(int(begun[i]), 0),
+            float(effect[np.abs(effect[:, i]).argmax(), i] * dynamics.scales[i]),
+            dynamics.channels[drivers[i]],
+        )
+        for i in sorted(moved, key=lambda i: (max(begun[i], 0), drivers[i] != channel, -peaks[i]))
+    )
+
+
+def _level(course: np.ndarray) -> float:
+    """Where a course ends."""
+    return float(course[-max(len(course) // 8, 1) :].mean()) or 1e-300

@@ -1,0 +1,1 @@
+"""How the channels of a plant drive each other, learnt from its normal running."""
