@@ -147,6 +147,19 @@ def test_detectors_that_do_not_fit_are_refused(model, message):
         model()(REFERENCE)
 
 
+@pytest.mark.parametrize(
+    ("labels", "healthy"),
+    [((0, 1, 1), None), (("0", "1", "1"), None), (("ok", "leak", "jam"), None), ((1, -1, -1), "1")],
+)
+def test_an_audit_takes_every_label_but_the_normal_one_for_an_alarm(labels, healthy):
+    values = np.concatenate([NORMAL[:60], NORMAL[60:80] + 9, NORMAL[80:100]])
+    windows = Windows.from_array(
+        values, layout="channels_first", labels=np.repeat(labels, [60, 20, 20])
+    )
+    report = ifonly.audit_classifier(Detector(energy, 3), windows, healthy=healthy)
+    assert report.scores["balanced_accuracy"] == 0.75  # it misses half of the faults
+
+
 @pytest.fixture
 def plant(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -119,6 +119,10 @@ class ClassifierOptions:
         The axis order that the model takes. Needed with several channels, unless it declares it.
     model_output
         What the model returns, where its answers do not show it.
+    model_head
+        The name or position of the output that is the model's answer, where it has several.
+    threshold
+        Take the model's one number as an anomaly score, and any above this as an alarm.
     """
 
     fails_within: int | None = None
@@ -127,6 +131,8 @@ class ClassifierOptions:
     classes: str | None = None
     model_layout: Literal["channels_first", "channels_last", "time_only"] | None = None
     model_output: Literal["probabilities", "logits", "labels"] | None = None
+    model_head: str | None = None
+    threshold: float | None = None
 
 
 def audit(
@@ -228,6 +234,8 @@ def _audit_classifier(
         classes=options.classes,
         model_layout=options.model_layout,
         model_output=options.model_output,
+        model_head=options.model_head,
+        threshold=options.threshold,
         windowing=windowing,
         reading=reading,
     )
@@ -245,8 +253,8 @@ def _audit_estimator(
 ) -> "AuditResult":
     if options.control is not None:
         raise IfonlyError("--control is for --model deepar. Name the column with --known instead.")
-    estimator = model if model in _MODELS else ifonly.load_model(model, trust)
     with progress_bar() as progress:
+        estimator = model if model in _MODELS else ifonly.load_model(model, trust)
         return ifonly.audit(estimator, panel, progress=progress, **given, **options.keywords())
 
 

@@ -56,6 +56,7 @@ def audit_classifier(
         The units that still ran on their last row, or else those that failed, as for `train`.
     healthy
         The class that is no alarm. By default one named like "ok" or "healthy", or 0 beside 1.
+        For a detector it is the label of normal running, and any other is due an alarm.
     new_data
         The model from `train` has seen none of these windows, so score them all.
     layout, classes, output
@@ -98,8 +99,12 @@ def audit_classifier(
     if not model.has_classes:
         raise IfonlyError(NO_CLASSIFIER)
     names = list(model.classes)
-    actual = _class_numbers(model, windows, names) if lives is None else lives <= fails_within
-    sound = _healthy_class(model, names, healthy)
+    sound: int | None
+    if lives is None and model.kind == "score":
+        actual, sound = _alarms_due(windows, healthy), 0
+    else:
+        actual = _class_numbers(model, windows, names) if lives is None else lives <= fails_within
+        sound = _healthy_class(model, names, healthy)
     table = pd.DataFrame({"actual": actual.astype(int), "predicted": answers.verdicts})
     table = table.assign(**stated(unit=windows.unit_ids, time=windows.ends, steps_left=lives))
     if (chances := answers.probabilities) is not None and model.meaning.kind != "scores":
@@ -165,6 +170,22 @@ def _class_numbers(model: Model, windows: Windows, names: list[Any]) -> np.ndarr
         for label in labels.tolist()
     ]
     return np.array(places)[codes]
+
+
+def _alarms_due(windows: Windows, healthy: Any) -> np.ndarray:
+    """Whether each label is another than that of normal running."""
+    codes, distinct = pd.factorize(np.asarray(windows.labels))
+    labels = distinct.tolist()
+    known = [f"{label:g}" if isinstance(label, float) else str(label) for label in labels]
+    if healthy is None:
+        healthy = healthy_among(labels)
+    if healthy is None and set(known) in ({"0", "1"}, {"False", "True"}):
+        healthy = min(known)
+    if healthy is None:
+        raise IfonlyError(f"Say which of {listing(labels)} is normal running, with healthy.")
+    if healthy in labels:
+        return codes != labels.index(healthy)
+    return codes != match_name(str(healthy), known, "healthy label")
 
 
 def _healthy_class(model: Model, names: list[Any], healthy: Any) -> int | None:
