@@ -1,9 +1,11 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import savemat
+from scipy.signal import butter, sosfilt
 from scipy.special import expit
 
 import ifonly
@@ -85,6 +87,25 @@ def test_a_line_is_named_with_its_harmonics(windows, hertz, name):
     assert (edit.kind, edit.frequency) == ("line", pytest.approx(hertz, rel=0.01))
     assert edit.before == pytest.approx((1.25 / 2) ** 0.5, rel=0.05)
     assert edit.order.startswith(name) and "and 1 harmonic been absent" in member.sentence
+
+
+def test_a_band_of_noise_is_named_by_its_edges(explainer, windows):
+    passband = butter(6, [1500, 1900], "band", fs=8000, output="sos")
+    hiss = sosfilt(passband, np.random.default_rng(0).normal(0, 0.6, len(TIME)))
+    member = explainer.assess(windows.values[0] + hiss, windows.values[3])
+    low, high = map(float, re.search(r"the band at (\d+)–(\d+) Hz", member.sentence).groups())
+    assert (low, high) == pytest.approx((1500, 1900), abs=130)
+
+
+@pytest.mark.parametrize("fault", ["impacts", "line"])
+def test_the_search_takes_out_the_fault_and_leaves_the_shafts_own_tone(explainer, windows, fault):
+    alarm = windows.values[1]
+    if fault == "line":
+        alarm = windows.values[0] + 0.4 * np.sin(2 * np.pi * 1234 * TIME)
+    result = explainer.explain(alarm, budget=400)
+    assert result.edits[0].kind == fault
+    shaft = np.exp(2j * np.pi * 1480 / 60 * TIME) / 512
+    assert abs((result.counterfactual - alarm)[0] @ shaft) < abs(alarm[0] @ shaft) / 4
 
 
 def test_the_speed_comes_from_a_column_that_the_model_does_not_take():

@@ -115,17 +115,18 @@ def power_in(signal: np.ndarray, bands: list[Passband]) -> np.ndarray:
     """The mean square of the signal within each band."""
     power = 2 * np.abs(fft.rfft(signal - signal.mean()) / len(signal)) ** 2
     bins = fft.rfftfreq(len(signal))
-    return np.array([power[(bins >= low) & (bins <= high)].sum() for low, high in bands])
+    return np.array([power[(bins > low) & (bins <= high)].sum() for low, high in bands])
+
+
+def kurtosis_in(signal: np.ndarray, band: Passband) -> float:
+    """Of the envelope within a band: 1 for a tone, 2 for noise, and more for bursts."""
+    power = np.abs(analytic(signal, band)) ** 2
+    return float(np.mean(power**2) / (power.mean() ** 2 or 1))
 
 
 def spikiest_band(signal: np.ndarray) -> Passband:
-    """The band whose envelope has the highest kurtosis, which is where impacts ring."""
-
-    def kurtosis(band: Passband) -> float:
-        power = np.abs(analytic(signal, band)) ** 2
-        return float(np.mean(power**2) / (power.mean() ** 2 or 1))
-
-    return max(passbands(signal), key=kurtosis)
+    """The band with the highest kurtosis, which is where impacts ring."""
+    return max(passbands(signal), key=lambda band: kurtosis_in(signal, band))
 
 
 def find_train(signal: np.ndarray) -> Train | None:

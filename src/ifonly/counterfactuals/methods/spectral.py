@@ -15,6 +15,7 @@ from ifonly.numerics import spectra
 _DONORS, _MOST_CHANNELS, _ALONE = 16, 8, 2
 _STRENGTHS = 1.0, 0.85, 0.6
 _UNUSUAL = 2.0  # times the power that nine donors in ten stay below
+_FAINT = 0.25  # of the envelope: a smaller surplus is left alone
 _BANDS = 32  # into which a spectrum is smoothed
 
 
@@ -42,12 +43,15 @@ def _without_impacts(signal: np.ndarray, donors: np.ndarray) -> np.ndarray:
     train = spectra.find_train(signal)
     if train is None:
         return np.zeros_like(signal)
-    ringing = -_without_excess(signal, donors)
-    envelope = np.abs(spectra.analytic(ringing, (0, 0.5)))
+    unusual = uniform_filter1d((_excess_power(signal, donors) > 0) * 1.0, len(signal) // _BANDS)
+    ringing, usual = (_filtered(signals, unusual) for signals in (signal, donors))
     width = 1 + 2 * int(0.05 / train.frequency)
-    loud = envelope > 2 * np.quantile(envelope, 0.25) + 0.1 * np.quantile(envelope, 0.98)
-    during = uniform_filter1d(maximum_filter1d(loud.astype(float), width), width)
-    return -ringing * during.round(6)
+    envelope = np.abs(spectra.analytic(ringing, (0, 0.5)))
+    envelope = uniform_filter1d(maximum_filter1d(envelope, width), width).clip(min=1e-12)
+    # The envelope of noise peaks at about twice its RMS.
+    quiet = 2 * np.median(usual.std(1))
+    surplus = 1 - quiet / envelope
+    return -ringing * np.where(surplus > _FAINT, surplus, 0)
 
 
 def _without_line(signal: np.ndarray, donors: np.ndarray) -> np.ndarray:
@@ -74,12 +78,12 @@ def _without_band(signal: np.ndarray, donors: np.ndarray) -> np.ndarray:
     bands, count = label(excess > 0)
     if count < 2:
         return np.zeros_like(signal)
-    return _filtered(signal, excess * (bands == np.bincount(bands, excess).argmax()))
+    return _lessened(signal, excess * (bands == np.bincount(bands, excess).argmax()))
 
 
 def _without_excess(signal: np.ndarray, donors: np.ndarray) -> np.ndarray:
     """Filters every band that is unusually loud down to the donors' level."""
-    return _filtered(signal, _excess_power(signal, donors))
+    return _lessened(signal, _excess_power(signal, donors))
 
 
 def _excess_power(signal: np.ndarray, donors: np.ndarray) -> np.ndarray:
@@ -93,6 +97,10 @@ def _power(signals: np.ndarray) -> np.ndarray:
     return uniform_filter1d(terms**2, signals.shape[-1] // _BANDS).clip(min=1e-12)
 
 
-def _filtered(signal: np.ndarray, excess: np.ndarray) -> np.ndarray:
-    gain = np.sqrt((1 - excess / _power(signal)).clip(min=0))
-    return fft.idct(fft.dct(signal - signal.mean(), norm="ortho") * (gain - 1), norm="ortho")
+def _lessened(signal: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    return _filtered(signal, np.sqrt((1 - excess / _power(signal)).clip(min=0)) - 1)
+
+
+def _filtered(signals: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    centred = signals - signals.mean(-1, keepdims=True)
+    return fft.idct(fft.dct(centred, norm="ortho") * gain, norm="ortho")

@@ -103,6 +103,8 @@ class Case:
     def when(self, start: int, stop: int) -> str:
         """A phrase for the steps from `start` up to `stop`, such as "in cycles 12–20"."""
         first, last, name = self.time(start), self.time(stop - 1), self.time_name.lower()
+        if self.time_unit and stop - start >= 0.98 * len(self.times):
+            return "throughout"
         if self.time_unit:
             span = f"at {first}" if first == last else f"between {first} and {last}"
             return f"{span} {self.time_unit}"
@@ -112,6 +114,11 @@ class Case:
         if " " in last and first.split()[0] == last.split()[0] and first != last:
             last = last.split()[1]  # the same day
         return f"at {named}" if stop - start == 1 else f"from {named} to {last}"
+
+    def hertz(self, band: tuple[float, float]) -> str:
+        """A band in periods per sample as, for example, "2500–3500 Hz"."""
+        low, high = (edge / self.clock[0] for edge in band)
+        return f"{number(low)}–{number(high)} Hz"
 
     def says(self, verdict: Any, confidence: float | None, score: float | None = None) -> str:
         """An answer in a few words: "healthy (0.93)", or "alarm (score 3.1, threshold 2.0)"."""

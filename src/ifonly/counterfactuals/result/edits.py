@@ -32,7 +32,7 @@ class Edit:
     share: float  # of the whole counterfactual's effect
     clause: str  # completes "Had ..."
     shown: tuple[str, str]  # `before` and `after` as the clause has them
-    frequency: float | None = None  # in hertz, of impacts or a line
+    frequency: float | None = None  # in hertz: of impacts, a line, or the middle of a band
     order: str = ""  # its name, where the shaft's speed is known
 
     def __repr__(self) -> str:
@@ -103,12 +103,15 @@ def _of_stretch(case: Case, channel: int, change: Change, when: str) -> dict[str
 
 def _of_frequency(case: Case, channel: int, found: Finding) -> dict[str, Any]:
     hertz, unit = found.frequency / case.clock[0], case.physical_units[channel]
-    order = case.shaft.name(hertz) if case.shaft else ""
+    order = case.shaft.name(hertz) if case.shaft and found.kind != "frequency band" else ""
     at = f"at {quantity(hertz, 'Hz')}" + f" ({order})" * bool(order)
     gap = abs(found.after - found.before)
     before, after = (quantity(size, unit, gap) for size in (found.before, found.after))
     if found.kind == "impacts":
         what, measure, sizes = f"impacts {at}", "typical peak", f"peaks of {after}"
+    elif found.band:
+        at = f"at {case.hertz(found.band)}"
+        what, measure, sizes = f"band {at}", "RMS", f"{after} RMS"
     else:
         what, measure, sizes = f"line {at}", "RMS", f"{after} RMS"
         what += f" and {counted(found.harmonics, 'harmonic')}" * (found.harmonics > 0)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual
 from ifonly.counterfactuals.result.explanation import Explanation
+from ifonly.counterfactuals.result.story import of_one_frequency
 from ifonly.counterfactuals.result.vibration import vibrating
 from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.text import counted, joined, number, percent
@@ -142,8 +143,7 @@ def _spectra(result: Explanation) -> Section | None:
 
 def leading_finding(member: Counterfactual) -> int:
     """The channel whose frequency the sentence names."""
-    places = map(member.case.channels.index, member.channels)
-    return next(channel for channel in places if channel in member.findings)
+    return member.case.channels.index(of_one_frequency(member.edits)[0].channel)
 
 
 def _margin(result: Explanation) -> Section | None:

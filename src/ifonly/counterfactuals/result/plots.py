@@ -63,7 +63,8 @@ def plot_vibration(result: Explanation) -> Figure:
     assert best is not None
     channel = leading_finding(best)
     found = best.findings[channel]
-    stop = min(len(case.times), found.start + int(_SHOWN_PERIODS / found.frequency))
+    steps = max(MOST_STEPS, int(_SHOWN_PERIODS / found.frequency))
+    stop = min(len(case.times), found.start + steps)
     with theme.panels(2, 2, height=3.9) as (figure, (signal, spare, plain, envelope)):
         spare.remove()
         signal.set_subplotspec(signal.get_gridspec()[0, :])

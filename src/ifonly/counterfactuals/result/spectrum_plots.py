@@ -21,10 +21,11 @@ def draw_spectra(
     """The two spectra of one channel, with the frequency that the sentence names marked."""
     rate, old = 1 / case.clock[0], case.window[channel].astype(float)
     found = member.findings.get(channel) if member else None
-    band = (found and found.band) or spectra.spikiest_band(old)
-    highest = (band[1] - band[0]) / 2
-    if found and found.band:
-        highest = (_SHOWN_HARMONICS + 0.6) * found.frequency
+    if found and found.band and found.kind == "impacts":
+        band, highest = found.band, (_SHOWN_HARMONICS + 0.6) * found.frequency
+    else:
+        band = spectra.spikiest_band(old)
+        highest = (band[1] - band[0]) / 2
     signals = [(old, theme.INK, "as recorded")]
     if member is not None and (member.window[channel] != case.window[channel]).any():
         signals.append((member.window[channel].astype(float), theme.BLUE, "counterfactual"))
@@ -32,15 +33,20 @@ def draw_spectra(
         style = {"color": colour, "lw": 1, "label": label}
         plain.plot(*_thinned(spectra.spectrum(signal), 0.5, rate), **style)
         envelope.plot(*_thinned(spectra.envelope_spectrum(signal, band), highest, rate), **style)
-    edges = "–".join(f"{edge * rate:,.0f}" if rate > 100 else number(edge * rate) for edge in band)
     unit = f" ({unit})" if (unit := case.physical_units[channel]) else ""
-    titles = f"Spectrum of {case.channels[channel]}{unit}", f"Envelope spectrum of {edges} Hz"
+    titles = (
+        f"Spectrum of {case.channels[channel]}{unit}",
+        f"Envelope spectrum of {case.hertz(band)}",
+    )
     for panel, title in zip((plain, envelope), titles, strict=True):
         panel.set_title(title)
         panel.set_xlabel("frequency (Hz)")
         panel.margins(x=0)
         panel.set_ylim(0, 1.2 * panel.get_ylim()[1])
-    _mark(envelope if found is None or found.band else plain, case, found)
+    if found and found.band and found.kind == "frequency band":
+        plain.axvspan(*np.multiply(found.band, rate), color=theme.AMBER, alpha=0.2, lw=0)
+        found = None
+    _mark(plain if found and found.kind == "line" else envelope, case, found)
 
 
 def _mark(panel: Axes, case: Case, found: Finding | None) -> None:

@@ -54,13 +54,14 @@ def find_movement(case: Case, window: np.ndarray, edits: tuple[Edit, ...]) -> Mo
 
 def condition(case: Case, edits: tuple[Edit, ...], movement: Movement | None) -> str:
     """What completes "Had ...": the edits that matter in words, and a count of the rest."""
-    if named := [edit for edit in edits if edit.frequency is not None]:
-        lead = named[0]
-        told = [edit for edit in named if _alike(edit, lead)]
+    if told := of_one_frequency(edits):
+        lead = told[0]
         change = lead.clause
         if others := [edit.channel for edit in told[1:]]:
             change += f", and likewise in {_channels(others)}"
-        if weighty := [edit for edit in edits if edit not in told and edit.share > lead.share]:
+        if weighty := [
+            edit for edit in edits if edit not in told and edit.share > max(e.share for e in told)
+        ]:
             change, told = f"{change}, and {weighty[0].clause}", [*told, weighty[0]]
     elif movement:
         names = [case.channels[channel] for channel in movement.channels]
@@ -74,6 +75,15 @@ def condition(case: Case, edits: tuple[Edit, ...], movement: Movement | None) ->
     if rest := [edit.channel for edit in edits if edit not in told]:
         change += f", with {counted(len(rest), 'lesser edit')} in {_channels(rest)}"
     return change
+
+
+def of_one_frequency(edits: tuple[Edit, ...]) -> list[Edit]:
+    """The edits about the frequency that matters most, led by the one that changes it most."""
+    named = [edit for edit in edits if edit.frequency is not None]
+    alike = [edit for edit in named if _alike(edit, named[0])]
+    return sorted(
+        alike, key=lambda edit: min(edit.before, edit.after) / max(edit.before, edit.after)
+    )
 
 
 def _moved(case: Case, movement: Movement) -> str:

@@ -1,4 +1,4 @@
-"""What an edit does to a vibration: which train of impacts, or which line, it takes out or adds.
+"""What an edit does to a vibration: which train of impacts, line or band it takes out or adds.
 
 A frequency is named only if it is in one of the two signals and far weaker in the other.
 """
@@ -17,23 +17,25 @@ _LEFT_AT_MOST, _GONE = 0.8, 0.25  # of a line's height
 _FEWEST_IMPACTS = 3
 _LINE_SPAN = 0.6  # of the window; a briefer tone is told as a band
 _LINE_SHARE, _LONE_LINE_SHARE, _TRAIN_SHARE = 0.5, 0.7, 0.25  # of all the power that moved
-_COARSE_BANDS = [(low, low + 1 / 32) for low in np.arange(16) / 32]
+_COARSE_BANDS = [(low, low + 1 / 64) for low in np.arange(32) / 64]
+_BAND_EDGE, _WIDEST_BAND = 0.1, 0.15
+_STEADY_KURTOSIS = 3.5  # of an envelope: noise has 2, and a burst far more
 
 
 @dataclass(frozen=True)
 class Finding:
     """One channel's edit in terms of a frequency, over the steps from `start` up to `stop`."""
 
-    kind: str  # "impacts" or "line"
+    kind: str  # "impacts", "line" or "frequency band"
     frequency: float  # in periods per sample
     start: int
     stop: int
-    before: float  # the typical impact's peak, or the RMS of the line with its harmonics
+    before: float  # the typical impact's peak, or the RMS of a band or of a line and its harmonics
     after: float
     added: bool  # the edit strengthens it
     whole: bool  # the other signal has next to none of it
     harmonics: int = 0
-    band: spectra.Passband | None = None  # where impacts show best
+    band: spectra.Passband | None = None  # the band itself, or where impacts show best
 
 
 def vibrating(case: Case) -> list[int]:
@@ -56,7 +58,12 @@ def findings(case: Case, window: np.ndarray) -> dict[int, Finding]:
     found = {c: line for c, (line, share) in lines.items() if line and share > _LONE_LINE_SHARE}
     found = {channel: line for channel, line in found.items() if line.harmonics < 2}
     found |= _shared_train({c: pair for c, pair in pairs.items() if c not in found}, untouched)
-    return {c: line for c, (line, share) in lines.items() if line and share > _LINE_SHARE} | found
+    for channel, (line, share) in lines.items():
+        if channel not in found and (
+            other := line if share > _LINE_SHARE else _band(*pairs[channel])
+        ):
+            found[channel] = other
+    return found
 
 
 def _shared_train(pairs: dict[int, Pair], untouched: list[np.ndarray]) -> dict[int, Finding]:
@@ -145,8 +152,39 @@ def _line(old: np.ndarray, new: np.ndarray) -> tuple[Finding | None, float]:
         if share > most:
             whole = min(sizes) < _GONE * max(sizes)
             place = float(lines[0]), span.start, span.stop
-            best, most = Finding("line", *place, *sizes, added, whole, len(lines) - 1), share
+            best, most = (
+                Finding("line", *place, sizes[0], sizes[1], added, whole, len(lines) - 1),
+                share,
+            )
     return best, most
+
+
+def _band(old: np.ndarray, new: np.ndarray) -> Finding | None:
+    """A steady change of loudness in a narrow band, which leaves the other bands as loud."""
+    span = _span(old, new)
+    if span.stop - span.start < max(_LINE_SPAN * len(old), spectra.SHORTEST):
+        return None
+    old, new = old[span], new[span]
+    before, after = (spectra.power_in(signal, _COARSE_BANDS) for signal in (old, new))
+    moved = np.abs(before - after)
+    low = high = int(moved.argmax())
+    while low > 0 and moved[low - 1] > _BAND_EDGE * moved.max():
+        low -= 1
+    while high + 1 < len(moved) and moved[high + 1] > _BAND_EDGE * moved.max():
+        high += 1
+    band, inside = (_COARSE_BANDS[low][0], _COARSE_BANDS[high][1]), slice(low, high + 1)
+    sizes = [float(power[inside].sum() ** 0.5) for power in (before, after)]
+    others = np.delete(before, inside).sum(), np.delete(after, inside).sum()
+    narrow = low > 0 and band[1] - band[0] <= _WIDEST_BAND
+    total = moved.sum() + (old.mean() - new.mean()) ** 2
+    alone = moved[inside].sum() > _LONE_LINE_SHARE * total and max(others) < 2 * min(others)
+    if not (narrow and alone and min(sizes) < _LEFT_AT_MOST * max(sizes)):
+        return None
+    added = sizes[1] > sizes[0]
+    if spectra.kurtosis_in(new if added else old, band) > _STEADY_KURTOSIS:
+        return None
+    place = sum(band) / 2, span.start, span.stop
+    return Finding("frequency band", *place, sizes[0], sizes[1], added, False, band=band)
 
 
 def _span(old: np.ndarray, new: np.ndarray) -> slice:
