@@ -72,7 +72,7 @@ class Train:
 
 def oscillates(signal: np.ndarray) -> bool:
     """Whether a signal swings about its mean often enough for a spectrum to say something."""
-    crossings = np.count_nonzero(np.diff(signal > signal.mean()))
+    crossings = int(np.count_nonzero(np.diff(signal > signal.mean())))
     return len(signal) >= SHORTEST and crossings >= 2 * FEWEST_PERIODS
 
 

@@ -60,8 +60,8 @@ def _without_line(signal: np.ndarray, donors: np.ndarray) -> np.ndarray:
     heights = np.array([each.amplitudes for each in theirs])
     # Speeds differ a little, so a donor's line counts a few bins to each side.
     reach = 2 * spectra.LOBE * heights.shape[1] * 2 // len(signal)
-    usual = np.median(maximum_filter1d(heights, reach), axis=0)
-    usual = spectra.Spectrum(theirs[0].frequencies, usual, len(signal))
+    typical = np.median(maximum_filter1d(heights, reach), axis=0)
+    usual = spectra.Spectrum(theirs[0].frequencies, typical, len(signal))
     lines = spectra.find_line(signal, usual)
     if not len(lines):
         return np.zeros_like(signal)

@@ -55,8 +55,8 @@ def find_edits(
     edits = []
     for channel in np.flatnonzero((window != case.window).any(1)).tolist():
         steps = np.flatnonzero(window[channel] != case.window[channel])
-        breaks = [] if channel in findings else np.flatnonzero(np.diff(steps) > _HOLE + 1) + 1
-        for run in np.split(steps, breaks):
+        hole = len(case.times) if channel in findings else _HOLE
+        for run in np.split(steps, np.flatnonzero(np.diff(steps) > hole + 1) + 1):
             start, stop = int(run[0]), int(run[-1]) + 1
             old, new = real[channel, start:stop], edited[channel, start:stop]
             name, when = case.channels[channel], case.when(start, stop)

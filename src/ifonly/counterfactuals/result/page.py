@@ -43,8 +43,9 @@ def tiles(result: Explanation) -> list[Tile]:
 
 def sections(result: Explanation) -> list[Section]:
     best = result.best
-    parts = [_finding(result), best and _edits(best), _spectra(result), _margin(result)]
-    parts += [_blind_spot(result), _front(result), _donor(result), best and _believability(best)]
+    parts = [_finding(result), _edits(best) if best else None, _spectra(result), _margin(result)]
+    parts += [_blind_spot(result), _front(result), _donor(result)]
+    parts += [_believability(best)] if best else []
     search = Text(
         f"Method {result.method}; {counted(result.rows, 'model row')} in "
         f"{counted(result.calls, 'call')}. A counterfactual shows what the model responds to. "

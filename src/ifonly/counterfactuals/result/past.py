@@ -107,9 +107,14 @@ def _in_reference(window: Windows, reference: Reference) -> np.ndarray:
     if not shared.any():
         return none
     twin = int(shared.argmax())
-    _, theirs, own = np.intersect1d(np.ravel(windows[twin].times), times[0], return_indices=True)
+    steps = np.asarray(windows[twin].times)[0]
+    theirs, own = np.isin(steps, times[0]), np.isin(times[0], steps)
     readings = reference.standardise(window.values[0])[:, own]
-    alike = len(own) and np.allclose(reference.standard[twin][:, theirs], readings, atol=1e-3)
+    alike = (
+        own.any()
+        and theirs.sum() == own.sum()
+        and np.allclose(reference.standard[twin][:, theirs], readings, atol=1e-3)
+    )
     return windows.leading_to(window) if alike else none
 
 

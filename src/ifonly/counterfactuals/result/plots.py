@@ -67,7 +67,9 @@ def plot_vibration(result: Explanation) -> Figure:
     stop = min(len(case.times), found.start + steps)
     with theme.panels(2, 2, height=3.9) as (figure, (signal, spare, plain, envelope)):
         spare.remove()
-        signal.set_subplotspec(signal.get_gridspec()[0, :])
+        grid = signal.get_gridspec()
+        assert grid is not None
+        signal.set_subplotspec(grid[0, :])
         draw_channel(signal, case, best, channel, slice(found.start, stop))
         signal.set_title(with_unit(case.channels[channel], case.physical_units[channel]))
         label_time(signal, case)

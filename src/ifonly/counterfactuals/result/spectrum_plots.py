@@ -30,9 +30,9 @@ def draw_spectra(
     if member is not None and (member.window[channel] != case.window[channel]).any():
         signals.append((member.window[channel].astype(float), theme.BLUE, "counterfactual"))
     for signal, colour, label in signals:
-        style = {"color": colour, "lw": 1, "label": label}
-        plain.plot(*_thinned(spectra.spectrum(signal), 0.5, rate), **style)
-        envelope.plot(*_thinned(spectra.envelope_spectrum(signal, band), highest, rate), **style)
+        whole, bursts = spectra.spectrum(signal), spectra.envelope_spectrum(signal, band)
+        plain.plot(*_thinned(whole, 0.5, rate), color=colour, lw=1, label=label)
+        envelope.plot(*_thinned(bursts, highest, rate), color=colour, lw=1)
     unit = f" ({unit})" if (unit := case.physical_units[channel]) else ""
     titles = (
         f"Spectrum of {case.channels[channel]}{unit}",
