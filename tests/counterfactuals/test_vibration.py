@@ -108,6 +108,18 @@ def test_the_search_takes_out_the_fault_and_leaves_the_shafts_own_tone(explainer
     assert abs((result.counterfactual - alarm)[0] @ shaft) < abs(alarm[0] @ shaft) / 4
 
 
+@pytest.mark.parametrize("stamped", [False, True])
+def test_rounded_times_and_clock_times_give_the_same_frequency(stamped):
+    table = bearing_records(6)
+    table["time"] = table["time"].round(5)
+    if stamped:
+        table["time"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(table["time"], "s")
+        table.attrs = {}
+    windows = ifonly.Windows.from_table(table, unit="record", length=1024, label="condition")
+    member = ifonly.Explainer(rough, windows).assess(windows[2], windows[0], 0)
+    assert member.edits[0].frequency == pytest.approx(4.95 * 1480 / 60, rel=0.01)
+
+
 def test_the_speed_comes_from_a_column_that_the_model_does_not_take():
     table = bearing_records(9, rpm=1800)
     table["rpm"] = 1800.0 + table["record"]

@@ -75,7 +75,9 @@ class Case:
     @property
     def clock(self) -> tuple[float, str]:
         """The time from one sample to the next, and its unit."""
-        step = np.median(np.diff(self.times))
+        steps = np.diff(self.times)
+        # The mean evens out times that were rounded, and the median skips nights and weekends.
+        step = np.median(steps) if steps.max() > 2 * steps.min() else steps.mean()
         if self.times.dtype.kind != "M":
             return float(step), self.time_unit or (self.time_name if self._counted else "step")
         seconds = float(step / np.timedelta64(1, "s"))

@@ -104,7 +104,9 @@ class Counterfactual:
     @property
     def channels(self) -> list[str]:
         """The edited channels, most important first."""
-        return list(dict.fromkeys(edit.channel for edit in self.edits))
+        moved = np.square(self.case.offsets(self.window)).sum(1)
+        ranked = np.argsort(-(moved if self.weights is None else self.weights), kind="stable")
+        return [self.case.channels[channel] for channel in ranked if moved[channel]]
 
     @property
     def says(self) -> str:

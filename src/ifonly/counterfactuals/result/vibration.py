@@ -13,8 +13,10 @@ from ifonly.numerics import spectra
 Pair = tuple[np.ndarray, np.ndarray]  # one channel before and after an edit
 
 _MOST_CHANNELS = 8
+_SLOWEST_STAMPED = 0.02  # seconds between clock times, for them to be those of a sampled signal
 _LEFT_AT_MOST, _GONE = 0.8, 0.25  # of a line's height
 _FEWEST_IMPACTS = 3
+_ABOVE_NOISE = 4  # times the floor of a spectrum
 _LINE_SPAN = 0.6  # of the window; a briefer tone is told as a band
 _LINE_SHARE, _LONE_LINE_SHARE, _TRAIN_SHARE = 0.5, 0.7, 0.25  # of all the power that moved
 _COARSE_BANDS = [(low, low + 1 / 64) for low in np.arange(32) / 64]
@@ -40,7 +42,8 @@ class Finding:
 
 def vibrating(case: Case) -> list[int]:
     """The channels of which a spectrum has something to say."""
-    if case.time_unit != "s":
+    step, unit = case.clock
+    if unit != "s" or (not case.time_unit and step > _SLOWEST_STAMPED):
         return []
     return [channel for channel, row in enumerate(case.window) if spectra.oscillates(row)]
 
@@ -117,8 +120,9 @@ def _impacts(
     span = _span(old, new)
     old, new = old[span], new[span]
     strong, weak = (new, old) if added else (old, new)
-    faint = _left(strong, weak, frequency, band) < _GONE
-    whole = faint and not spectra.band_of_train(weak, frequency)
+    left = spectra.envelope_spectrum(weak, band)
+    in_noise = left.at(frequency) < _ABOVE_NOISE * left.floor().at(frequency)
+    whole = bool(in_noise and _left(strong, weak, frequency, band) < _GONE)
     peaks = _typical_peak(old, frequency), _typical_peak(new, frequency)
     return Finding("impacts", frequency, span.start, span.stop, *peaks, added, whole, band=band)
 
