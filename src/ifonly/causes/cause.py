@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.csgraph import dijkstra
 
 from ifonly.causes.evidence import Evidence
 from ifonly.causes.record import Record
@@ -11,7 +12,8 @@ from ifonly.causes.shapes import Kind
 from ifonly.text import joined, quantity
 
 _VISIBLE = 2.0  # times a channel's usual movement within a window
-_BEGUN = 0.1  # of an effect's peak
+_CARRIES = 0.3  # of the strongest pull on a channel, for a link to have carried the effect
+_DETOUR = 10_000  # steps, added to other links so that they serve only as a last resort
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Follower:
     Attributes
     ----------
     delay
-        Steps after the cause.
+        Steps after the cause at which it began to move.
     change
         Its largest move, in its own unit.
     driver
@@ -141,12 +143,12 @@ class Cause:
 def describe(fault: Fault, judge: Evidence, record: Record) -> Cause:
     """A fault that was found in the last steps of the record."""
     dynamics, shape, channel = judge.dynamics, fault.shape, fault.channel
-    steps = len(fault.own)
+    name, steps = dynamics.channels[channel], len(fault.own)
     first = len(record.times) - record.lead - steps
-    followers = followers_of(judge, fault.effect, channel, fault.own)
+    followers = followers_of(judge, fault.effect, [channel])
     moved, own = (part[shape.start : shape.stop] for part in (fault.effect[:, channel], fault.own))
-    in_loop = {dynamics.channels[i] for i in dynamics.equations.drivers[channel] if i >= 0}
-    valves = [one.channel for one in followers if one.channel in in_loop]
+    in_loop = np.array(dynamics.channels)[dynamics.loops == dynamics.loops[channel]]
+    valves = [one.channel for one in followers if one.channel in in_loop and one.driver == name]
     hidden = valves and shape.kind in ("step", "drift") and _level(moved) / _level(own) < 0.4
     course = own if hidden or fault.sensor else moved
     sizes = {
@@ -156,7 +158,7 @@ def describe(fault: Fault, judge: Evidence, record: Record) -> Cause:
         "stuck": record.values[channel, -1] / dynamics.scales[channel],
     }
     return Cause(
-        channel=dynamics.channels[channel],
+        channel=name,
         start=first + shape.start,
         stop=None if shape.stop == steps else first + shape.stop,
         earlier=fault.earlier,
@@ -173,23 +175,27 @@ def describe(fault: Fault, judge: Evidence, record: Record) -> Cause:
 
 
 def followers_of(
-    judge: Evidence, effect: np.ndarray, channel: int, course: np.ndarray, visible: float = _VISIBLE
+    judge: Evidence, effect: np.ndarray, origins: list[int], visible: float = _VISIBLE
 ) -> tuple[Follower, ...]:
-    """The channels that `effect` moves visibly. `course` is the change in the cause itself."""
-    dynamics, peaks = judge.dynamics, np.abs(effect).max(0)
-    begun = (np.abs(effect) > _BEGUN * peaks).argmax(0)
-    begun -= (np.abs(course) > _BEGUN * np.abs(course).max()).argmax()
-    pulls = np.abs(dynamics.equations.pulls(effect)).sum(1)
-    drivers = np.take_along_axis(dynamics.equations.drivers, pulls.argmax(1)[:, None], 1)[:, 0]
-    moved = [i for i in np.flatnonzero(peaks > visible * judge.movement) if i != channel]
+    """The channels that `effect` moves visibly, each with the quickest path that carried it."""
+    dynamics, equations = judge.dynamics, judge.dynamics.equations
+    pulls, peaks = np.abs(equations.pulls(effect)).sum(1), np.abs(effect).max(0)
+    delays = np.zeros((len(peaks), len(peaks)))
+    for driven, slot in np.argwhere(pulls > 0):
+        driver, share = equations.drivers[driven, slot], pulls[driven, slot] / pulls[driven].max()
+        # The fractions keep instant links in the graph, and give ties to the stronger link.
+        delays[driver, driven] = equations.delay(driver, driven) + (2 - share) / 1000
+        delays[driver, driven] += _DETOUR * (share < _CARRIES)
+    after, through, _ = dijkstra(delays, indices=origins, return_predecessors=True, min_only=True)
+    moved = np.flatnonzero((peaks > visible * judge.movement) & (through >= 0))
     return tuple(
         Follower(
             dynamics.channels[i],
-            max(int(begun[i]), 0),
+            int(after[i] % _DETOUR),
             float(effect[np.abs(effect[:, i]).argmax(), i] * dynamics.scales[i]),
-            dynamics.channels[drivers[i]],
+            dynamics.channels[through[i]],
         )
-        for i in sorted(moved, key=lambda i: (max(begun[i], 0), drivers[i] != channel, -peaks[i]))
+        for i in sorted(moved, key=lambda i: after[i] % _DETOUR)
     )
 
 

@@ -14,7 +14,7 @@ from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.report.result import Result
 from ifonly.storage import records
 from ifonly.storage.files import PathLike
-from ifonly.text import counted, joined, number, quantity
+from ifonly.text import against_threshold, counted, joined, number, quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,9 +100,10 @@ class Diagnosis(Result):
 
     @property
     def lead(self) -> str:
-        limit = "" if self.threshold is None else f"; its threshold is {number(self.threshold)}"
-        said = f"model says {self.verdict}{limit}. {self.caveat}".rstrip()
-        return f"{self.record.name}: the {said}" if self.record.name else f"The {said}"
+        said, score = str(self.verdict), self.verdict.score
+        if score is not None and self.threshold is not None:
+            said = f"{self.verdict.label} ({against_threshold(score, self.threshold)})"
+        return f"{self.record.situation(said)} {self.caveat}".rstrip()
 
     @property
     def sentence(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import uniform_filter1d
 
 from ifonly.causes.cause import describe, followers_of
 from ifonly.causes.diagnosis import Diagnosis
@@ -186,15 +187,17 @@ class CauseExplainer:
         new = dynamics.replay(new, dynamics.surprises(old), fixed)
         values = self._changed(record, (new - old)[1:])
         values[fixed[1:].T] = wanted[1:].T[fixed[1:].T]
-        first = next(iter(courses))
-        followers = followers_of(self._judge, new - old, first, (new - old)[:, first], visible=0.5)
-        before, after = self._verdicts(np.array([record.values, values])[..., -window.length :])
+        # A reading that stands perfectly still may raise an alarm for that alone.
+        lively = values + (record.values - uniform_filter1d(record.values, 5)) * fixed[1:].T
+        asked = np.array([record.values, values, lively])[..., -window.length :]
+        before, after, natural = self._verdicts(asked)
         return WhatIf(
             do={self.channels[channel]: course for channel, course in courses.items()},
             start=start,
-            followers=tuple(f for f in followers if self.channels.index(f.channel) not in courses),
+            followers=followers_of(self._judge, new - old, list(courses), visible=0.5),
             verdict=before,
             new_verdict=after,
+            too_still=after.alarm and not natural.alarm,
             doubts=doubts_about(courses, dynamics, old, new, record.physical_units),
             record=record,
             restored=values,

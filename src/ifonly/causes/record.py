@@ -49,6 +49,11 @@ class Record:
         """The window's part of (channels, steps), shaped as the user gave it."""
         return to_layout(values[:, self.lead :], self.layout).reshape(self.shape).copy()
 
+    def situation(self, said: str) -> str:
+        """The window's name, and what the model says of it, as a sentence."""
+        name = self.name.replace("the window", "The window", 1)
+        return f"{name}: the model says {said}." if name else f"The model says {said}."
+
     def unit(self, channel: str) -> str:
         return self.physical_units[self.channels.index(channel)]
 

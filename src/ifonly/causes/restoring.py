@@ -56,6 +56,7 @@ def without_an_error(
     true = rows - _in_channel(error, channel, rows)
     corrected = dynamics.surprises(true)
     fooled = np.isin(np.arange(len(weights)), dynamics.equations.drivers[channel])
+    fooled |= (dynamics.loops == dynamics.loops[channel]) & (np.arange(len(weights)) != channel)
     fooled &= ((corrected**2 - surprises**2).T * weights).sum(1) > 0
     return Removal(true, np.where(fooled, surprises, corrected), error)
 

@@ -92,7 +92,9 @@ def find_faults(judge: Evidence, rows: np.ndarray, least: float = _PROMPTED) -> 
             after.evidence[stuck] = state.evidence[stuck]
             after.evidence[[fault.channel, *(named.channel for _, named in found)]] = 0
         (fault, after), *others = sorted(trials, key=lambda trial: trial[1].cost)
-        if (support := float((state.evidence - after.evidence).max())) < least:
+        # What it explains in others speaks for it too, but cannot stand in for its own surprises.
+        support = min((state.evidence - after.evidence).max(), 4 * state.evidence[fault.channel])
+        if support < least:
             break
         tied = {other.channel for other, left in others if left.cost < after.cost + _NEAR_TIE}
         rivals = tuple(
@@ -126,11 +128,11 @@ def _try(
         shape = Shape("stuck", int(start), length, fault, fault, 0.0)
     elif shape.start <= (weights[channel] > 0).argmax():
         shape = shape._replace(start=0)
-    witnessed = dynamics, channel, shape, surprises, weights
-    sensor = None if dynamics.held[channel] else sensors.is_false_reading(*witnessed)
+    sensor, witnesses = sensors.hear_witnesses(dynamics, channel, shape, surprises, weights)
+    sensor = None if dynamics.held[channel] and sensor else sensor
     removals = []
     if sensor:
-        error = sensors.reading_error(*witnessed)
+        error = sensors.reading_error(dynamics, [channel, *witnesses], shape, surprises, weights)
         removals = [restoring.without_an_error(dynamics, rows, surprises, weights, channel, error)]
         left = judge.of(removals[0].surprises, trust)
         sensor = sensors.accounts_for_all(dynamics, channel, left) or None

@@ -13,29 +13,29 @@ _CONVINCING = 5.0  # χ²
 _CALM = 1.5  # evidence
 
 
-def witnesses(dynamics: Dynamics, channel: int) -> np.ndarray:
-    """What a channel drives, but for what drives it back: a controller obeys any reading."""
-    equations = dynamics.equations
-    return np.setdiff1d(equations.driven_by(channel), equations.drivers[channel])
-
-
-def is_false_reading(
+def hear_witnesses(
     dynamics: Dynamics, channel: int, shape: Shape, surprises: np.ndarray, weights: np.ndarray
-) -> bool | None:
-    """None where the witnesses leave it open. `weights` are (channels, steps)."""
-    change, odds = dynamics.alone(channel, shape.fault), 0.0
-    for other in witnesses(dynamics, channel):
-        sign = (
-            lfilter(dynamics.equations.response(channel, other), 1, change) / dynamics.noise[other]
-        )
+) -> tuple[bool | None, list[int]]:
+    """Whether the reading is false, or None if that is open, and the channels that can tell.
+
+    A controller obeys any reading, so following says nothing of a channel in a loop with it.
+    `weights` are (channels, steps).
+    """
+    equations, change = dynamics.equations, dynamics.alone(channel, shape.fault)
+    odds, witnesses = 0.0, []
+    for other in np.setdiff1d(equations.driven_by(channel), equations.drivers[channel]):
+        sign = lfilter(equations.response(channel, other), 1, change) / dynamics.noise[other]
         size = weights[other] @ sign**2 + 1e-9
         ignored = np.clip((weights[other] * sign) @ surprises[:, other] / size, -0.3, 1.3)
-        odds += (ignored**2 - (1 - ignored) ** 2) / (1 / size + _LINK_ERROR**2)
+        says = (ignored**2 - (1 - ignored) ** 2) / (1 / size + _LINK_ERROR**2)
+        if says > 0 or dynamics.loops[other] != dynamics.loops[channel]:
+            odds += says
+            witnesses.append(int(other))
+    if shape.kind == "stuck":
+        return True, witnesses
     if odds > 0 and shape.kind == "step":
         odds += np.clip(shape.abruptness, -30, min(odds, _CONVINCING))
-    if shape.kind == "stuck":
-        return bool(odds > -_CONVINCING)
-    return None if abs(odds) < _CONVINCING else bool(odds > 0)
+    return None if abs(odds) < _CONVINCING else bool(odds > 0), witnesses
 
 
 def accounts_for_all(dynamics: Dynamics, channel: int, evidence: np.ndarray) -> bool:
@@ -46,10 +46,10 @@ def accounts_for_all(dynamics: Dynamics, channel: int, evidence: np.ndarray) -> 
 
 
 def reading_error(
-    dynamics: Dynamics, channel: int, shape: Shape, surprises: np.ndarray, weights: np.ndarray
+    dynamics: Dynamics, judges: list[int], shape: Shape, surprises: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """The error that leaves the least surprise in the channel and its witnesses."""
-    length, judges = len(surprises), [channel, *witnesses(dynamics, channel)]
+    """The error in the first of `judges` that leaves the least surprise in all of them."""
+    length, channel = len(surprises), judges[0]
     age = np.arange(length) - shape.start + 1.0
     during = (age > 0) & (np.arange(length) < shape.stop)
     if shape.kind in ("step", "drift"):

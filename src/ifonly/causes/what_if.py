@@ -34,6 +34,8 @@ class WhatIf(Result):
         The channels that would have moved.
     verdict, new_verdict
         What the model says of the window, and of `counterfactual`.
+    too_still
+        Whether `new_verdict` is an alarm only because a set channel lacks its usual jitter.
     doubts
         Why the history does not support the answer; empty if it does.
     """
@@ -46,6 +48,7 @@ class WhatIf(Result):
     followers: tuple[Follower, ...]
     verdict: Verdict
     new_verdict: Verdict
+    too_still: bool
     doubts: tuple[str, ...]
     record: Record
     restored: np.ndarray  # (channels, steps) like the record's values
@@ -66,8 +69,7 @@ class WhatIf(Result):
 
     @property
     def lead(self) -> str:
-        said = f"model says {self.verdict}."
-        return f"{self.record.name}: the {said}" if self.record.name else f"The {said}"
+        return self.record.situation(str(self.verdict))
 
     @property
     def sentence(self) -> str:
@@ -82,8 +84,10 @@ class WhatIf(Result):
         return (
             f"Had {held} from {self.record.when(self.start)}, {moved} would have moved, and the "
             f"model would have said {self.new_verdict}."
-            + " The history does not support this answer."
-            * (not self.supported)
+            + " That is only because a reading held so still looks frozen: with its usual jitter "
+            "there would be no alarm."
+            * self.too_still
+            + " The history does not support this answer." * (not self.supported)
         )
 
     headline = sentence
@@ -102,7 +106,16 @@ class WhatIf(Result):
         return [Section("What would have moved", blocks, printed=True)]
 
     def _record(self) -> dict[str, Any]:
-        names = "do", "start", "supported", "doubts", "followers", "verdict", "new_verdict"
+        names = (
+            "do",
+            "start",
+            "supported",
+            "too_still",
+            "doubts",
+            "followers",
+            "verdict",
+            "new_verdict",
+        )
         window = {"channels": self.record.channels, "counterfactual": self.counterfactual}
         return {name: getattr(self, name) for name in names} | window
 

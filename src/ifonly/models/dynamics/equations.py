@@ -55,6 +55,11 @@ class Equations:
     def driven_by(self, channel: int) -> np.ndarray:
         return np.flatnonzero((self.drivers == channel).any(1))
 
+    def delay(self, driver: int, driven: int) -> int:
+        """The steps after which a change in the driver begins to tell."""
+        taps = np.abs(self.response(driver, driven))
+        return int((taps >= taps.max() / 3).argmax())
+
     def pulls(self, change: np.ndarray) -> np.ndarray:
         """(channels, steps, slots): how far a change in each driver moves the expectation."""
         when = np.maximum(np.arange(len(change))[:, None] - self.lags[:, None], 0)

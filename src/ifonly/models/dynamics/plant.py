@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.sparse.csgraph import connected_components
 
 from ifonly.data.regimes import Regimes
 from ifonly.data.stretches import Stretches
@@ -18,6 +19,7 @@ from ifonly.progress import Progress
 FEWEST_ROWS = 100
 _SHORTEST_REACH, _LONGEST_REACH = 16, 32  # lags, where the history is long enough for them
 _FOLDS = 5
+_FIRM = 0.3  # the strength of a link that can close a loop
 _CHANCE_LINK = 30.0  # the further price of a driver that does nothing but wander
 _QUIETEST = 1e-3  # the least surprise that is believed, in a channel's spreads
 _SETTING_SLACK = 0.02  # of a setting's range
@@ -145,6 +147,15 @@ class Dynamics:
         return lfilter([self.noise[channel]], memory, surprises)
 
     @cached_property
+    def loops(self) -> np.ndarray:
+        """A number for each channel, shared by those that act on each other through firm links."""
+        place = {name: i for i, name in enumerate(self.channels)}
+        firm = np.zeros((len(place), len(place)), bool)
+        for link in self.links:
+            firm[place[link.driver], place[link.driven]] = link.strength >= _FIRM
+        return connected_components(firm, connection="strong")[1]
+
+    @cached_property
     def links(self) -> list[Link]:
         """Every link, the strongest first."""
         found, step = [], np.ones(2 * self.reach + 1)
@@ -157,7 +168,7 @@ class Dynamics:
                 link = Link(
                     self.channels[driver],
                     self.channels[driven],
-                    delay=int((np.abs(taps) >= np.abs(taps).max() / 3).argmax()),
+                    delay=self.equations.delay(driver, driven),
                     gain=float(peak * self.scales[driven] / self.scales[driver]),
                     strength=abs(peak),
                     certain=bool(self.known[driven, driver] or not pair & self.undecided),
