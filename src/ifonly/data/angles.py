@@ -71,7 +71,7 @@ class Directions:
         return bool(len(self.table))
 
     def __iter__(self) -> Iterator[tuple[int, float, float, float]]:
-        return ((int(channel), *rest) for channel, *rest in self.table.tolist())
+        return ((int(at), turn, low, middle) for at, turn, low, middle in self.table.tolist())
 
     def without(self, channels: Sequence[int] | np.ndarray) -> "Directions":
         return Directions(self.table[~np.isin(self.table[:, 0], channels)])

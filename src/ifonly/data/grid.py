@@ -62,7 +62,7 @@ class Grid:
 
     def runs(self, bridge: bool) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the rows of its unbroken stretch up to it (0 in a hole), and after it."""
-        holes = self.missing.any(axis=1)
+        holes: Any = self.missing.any(axis=1)
         if bridge:
             holes[holes] = np.isnan(self.values[holes]).any(axis=1)
         stretch = np.cumsum(self.breaks | holes | np.roll(holes, 1))

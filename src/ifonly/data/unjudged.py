@@ -65,7 +65,7 @@ def unjudged_units(
     bounds = np.searchsorted(panel.units[grid.source], np.arange(len(ids) + 1))
     latest = np.r_[-1, ends][np.searchsorted(ends, bounds[1:])]
     stopped, untimed = latest < bounds[1:] - 1, _untimed_endings(panel)
-    for unit in np.flatnonzero(stopped | (untimed > 0)):
+    for unit in np.flatnonzero(stopped | (untimed > 0)).tolist():
         first, last = bounds[unit], bounds[unit + 1] - 1
         cause, channels, since, why = _obstacle(grid, first, last, length, bridge)
         if not stopped[unit]:
@@ -105,7 +105,7 @@ def _obstacle(
         return f"{counted(last - row + 1, 'row')} since, where a window needs {length}"
 
     if lacking.any():
-        blank = grid.missing[first : last + 1, lacking.any(axis=0)].any(axis=1)
+        blank: Any = grid.missing[first : last + 1, lacking.any(axis=0)].any(axis=1)
         until = start + int(np.flatnonzero(lacking.any(axis=1))[-1])
         since = first + int(np.flatnonzero(np.r_[True, ~blank[: until - first]])[-1])
         span = f"since {_when(grid, since)}"

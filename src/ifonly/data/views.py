@@ -80,4 +80,4 @@ def has_any(held: View | np.ndarray) -> np.ndarray:
     if isinstance(held, View):
         before = np.r_[0, held.rows.any(axis=1).cumsum()]
         return before[held.starts + held.length] > before[held.starts]
-    return held.any(axis=(1, 2))
+    return np.asarray(held.any(axis=(1, 2)))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ifonly.data import cutting, limits, views
+from ifonly.data import arrays, cutting, locating, views
 from ifonly.data.angles import Directions
 from ifonly.data.clock import Clock, show_time
 from ifonly.data.history import covering
@@ -21,8 +21,7 @@ from ifonly.data.unjudged import Unjudged
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.text import counted
 
-Layout = Literal["channels_first", "channels_last"]
-PhysicalUnits = Mapping[str, str] | Sequence[str]
+Layout = arrays.Layout
 
 BATCH_SAMPLES = 2**21
 _FEWEST_WHOLE = 0.1  # of the windows, for a reference to do without the bridged ones
@@ -112,7 +111,7 @@ class Windows:
         stride: int | Literal["auto"] = 1,
         channels: Sequence[str] | None = None,
         label: str | None = None,
-        physical_units: PhysicalUnits | None = None,
+        physical_units: arrays.PhysicalUnits | None = None,
         bridge: bool = False,
     ) -> "Windows":
         """Cut a table into windows, ordered by unit and then by time.
@@ -146,7 +145,7 @@ class Windows:
         length = cutting.usual_length(panel, label) if length is None else length
         stride = cutting.usual_stride(length) if stride == "auto" else stride
         cut = cutting.cut(panel, length, stride, channels, label, bridge)
-        units = _units(cut.every["channels"], physical_units, panel.physical_units)
+        units = arrays.physical_units(cut.every["channels"], physical_units, panel.physical_units)
         every = cls(physical_units=units, **cut.every)
         chosen = every if len(cut.chosen) == len(every) else every[cut.chosen]
         return chosen.replace(**cut.told)._within(every, cut.strided)
@@ -158,7 +157,7 @@ class Windows:
         *,
         layout: Layout | None = None,
         channels: Sequence[str] | None = None,
-        physical_units: PhysicalUnits | None = None,
+        physical_units: arrays.PhysicalUnits | None = None,
         sample_rate: float | None = None,
         unit_ids: ArrayLike | None = None,
         labels: ArrayLike | None = None,
@@ -168,7 +167,7 @@ class Windows:
         A 2-D array is (n, time) with one channel. A 3-D array needs its `layout`:
         "channels_first" for (n, channels, time) or "channels_last" for (n, time, channels).
         """
-        array = _channels_first(values, layout)
+        array = arrays.channels_first(values, layout)
         count, width, _ = array.shape
         if channels is None:
             channels = ["signal"] if width == 1 else [f"channel_{i}" for i in range(width)]
@@ -183,9 +182,9 @@ class Windows:
         return cls(
             array,
             names,
-            _units(names, physical_units, {}),
-            unit_ids=_one_each(unit_ids, count, "unit_ids"),
-            labels=_one_each(labels, count, "labels"),
+            arrays.physical_units(names, physical_units, {}),
+            unit_ids=arrays.one_each(unit_ids, count, "unit_ids"),
+            labels=arrays.one_each(labels, count, "labels"),
             sample_rate=sample_rate,
             time_name="time" if sample_rate else "step",
             time_unit="s" if sample_rate else "",
@@ -291,11 +290,8 @@ class Windows:
         """If the last window is its unit's last, and newer rows end none: what stops them."""
         if not self.unjudged or not len(self) or (ends := self[-1].ends) is None:
             return None
-        own = self._unjudged(None if self.unit_ids is None else self.unit_ids[-1])
+        own = locating.unjudged(self, None if self.unit_ids is None else self.unit_ids[-1])
         return own if own and own.last_judged is not None and own.last_judged == ends[0] else None
-
-    def _unjudged(self, unit_id: object) -> Unjudged | None:
-        return next((unit for unit in self.unjudged if unit.unit_id == unit_id), None)
 
     def with_channels(self, names: Sequence[str], what: str = "channel") -> "Windows":
         """Only these channels, in this order. `what` names them in a refusal."""
@@ -332,39 +328,7 @@ class Windows:
 
     def locate(self, unit_id: object = None, at: object = None) -> int:
         """The position of the window of one unit that ends at time `at`; see `pick`."""
-        among = np.arange(len(self))
-        if self.unit_ids is not None:
-            unit_id = self._known_id(unit_id)
-            among = np.flatnonzero(self.unit_ids == unit_id)
-            if not len(among):
-                why = self._unjudged(unit_id) or f"{self.unit_name} {unit_id} has no window here."
-                raise IfonlyError(f"{why} Mend or extend its record.")
-        elif unit_id is not None:
-            raise IfonlyError(
-                f"These windows have no unit ids, so {unit_id!r} names none. "
-                "Name the column of ids with --unit, or leave out --id."
-            )
-        if at is None:
-            return int(among[-1])
-        if (ends := self.ends) is None:
-            if not str(at).isdecimal() or int(str(at)) >= len(among):
-                raise IfonlyError(
-                    f"These windows have no times: give --at as a position from 0 to "
-                    f"{len(among) - 1}, not {at!r}."
-                )
-            return int(among[int(str(at))])
-        ends = ends[among]
-        away = np.abs(ends - self._as_time(at, ends.dtype))
-        nearest = int(away.argmin())
-        times: Any = self[among[nearest]].times
-        if away[nearest] > np.abs(np.diff(times[0])).min() / 2:
-            stopped = self[among[nearest]].overtaken
-            raise IfonlyError(
-                f"No window ends at {self.time_name} {at}. They end from {show_time(ends[0])} to "
-                f"{show_time(ends[-1])}, and the nearest at {show_time(ends[nearest])}."
-                + (f" {stopped}" if stopped else "")
-            )
-        return int(among[nearest])
+        return locating.locate(self, self._every, unit_id, at)
 
     def pick(self, unit_id: object = None, at: object = None) -> "Windows":
         """The window of one unit that ends at time `at`, by default at the unit's last row.
@@ -375,9 +339,7 @@ class Windows:
         If the last row ends no window, the refusal says what stops it.
         """
         every = self._every or self
-        if self.unit_ids is not None:
-            unit_id = self._known_id(unit_id)
-        window = every[every.locate(unit_id, at)]
+        window = every[locating.locate(every, self._every, unit_id, at)]
         if at is None and (stopped := window.overtaken):
             raise IfonlyError(
                 f"{stopped} Mend the record, or ask about the last window before that with "
@@ -419,94 +381,3 @@ class Windows:
             blocks = time_blocks(starts[own], ends[own])
             groups[own] = np.where(blocks < 0, -1, blocks + groups.max() + 1)
         return groups
-
-    def _known_id(self, unit_id: object) -> object:
-        every = self._every or self
-        known = list(pd.unique(every.unit_ids))
-        if every is not self or unit_id is not None:
-            known += [unit.unit_id for unit in every.unjudged if unit.last_judged is None]
-        if unit_id is None:
-            if len(known) > 1:
-                raise IfonlyError(f"Choose one {self.unit_name} with --id: {listing(known)}.")
-            return known[0]
-        if pd.api.types.is_numeric_dtype(self.unit_ids):
-            number = pd.to_numeric(str(unit_id), errors="coerce")
-            unit_id = number if number in known else unit_id
-        return known[match_name(unit_id, known, self.unit_name)]
-
-    def _as_time(self, at: object, dtype: np.dtype) -> Any:
-        dated = dtype.kind == "M"
-        try:
-            if dated:
-                moment = pd.to_datetime(str(at), format="ISO8601").tz_localize(None).to_datetime64()
-            else:
-                moment = pd.to_numeric(str(at))
-        except ValueError:
-            moment = None
-        if pd.isna(moment):
-            form = "year first, as in 2024-03-01T14:30" if dated else "as a number"
-            raise IfonlyError(f"Cannot read {at!r} as a {self.time_name}. Write it {form}.")
-        return moment
-
-
-def _channels_first(values: ArrayLike, layout: Layout | None) -> np.ndarray:
-    if layout not in (None, "channels_first", "channels_last"):
-        raise IfonlyError(f"Unknown layout {layout!r}. Use 'channels_first' or 'channels_last'.")
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "fbiuO":
-            raise TypeError(f"their type is {array.dtype}")
-        array = array if array.dtype.kind == "f" else array.astype(float)
-    except (TypeError, ValueError) as error:
-        raise IfonlyError(f"Windows must be real numbers, all of one length: {error}.") from error
-    if array.ndim not in (2, 3) or array.size == 0:
-        raise IfonlyError(
-            f"The windows have shape {array.shape}. Give at least one, as (n, time), "
-            "(n, channels, time) or (n, time, channels)."
-        )
-    if array.ndim == 2:
-        array = array[:, None]
-    elif layout is None:
-        raise IfonlyError(
-            f"An array of shape {array.shape} needs its layout: 'channels_first' for "
-            "(n, channels, time) or 'channels_last' for (n, time, channels)."
-        )
-    elif layout == "channels_last":
-        array = array.transpose(0, 2, 1)
-    limits.check_length(array.shape[2])
-    broken = np.flatnonzero(~np.isfinite(array).all(axis=(1, 2)))
-    if len(broken):
-        raise IfonlyError(
-            f"There are NaN or infinite values in window {listing(broken, 5)}. "
-            "Fill them, or leave those windows out."
-        )
-    return np.ascontiguousarray(array)
-
-
-def _one_each(items: ArrayLike | None, count: int, name: str) -> np.ndarray | None:
-    if items is None:
-        return None
-    array = np.asarray(items)
-    if array.shape != (count,) or pd.isna(array).any():
-        raise IfonlyError(
-            f"There are {count} windows, but {name} has shape {array.shape} or missing values. "
-            "Give one for each window."
-        )
-    return array
-
-
-def _units(
-    channels: Sequence[str], given: PhysicalUnits | None, known: Mapping[str, str]
-) -> tuple[str, ...]:
-    units = [known.get(channel, "") for channel in channels]
-    if isinstance(given, Mapping):
-        for name, unit in given.items():
-            units[match_name(name, channels, "channel in physical_units")] = unit
-    elif given is not None:
-        units = [given] if isinstance(given, str) else list(given)
-        if len(units) != len(channels):
-            raise IfonlyError(
-                f"physical_units has {len(units)} entries for {len(channels)} channels. "
-                "Give one for each, or a mapping from channel to unit."
-            )
-    return tuple(units)

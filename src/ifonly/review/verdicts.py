@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.io.suffixes import PARQUET
+from ifonly.data.locating import read_time
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, cause, listing, match_name
 from ifonly.fleet.digests import window_digests
@@ -110,7 +111,7 @@ def _places(table: pd.DataFrame, windows: Windows, path: Path) -> tuple[list, li
             f"{path.name} does not give each window's {' and '.join(needed)}, or the data has no "
             "times. Export the labels again, or give the study."
         )
-    times = np.array([windows._as_time(time, ends.dtype) for time in table["time"]], ends.dtype)
+    times = np.array([read_time(time, windows) for time in table["time"]], ends.dtype)
     if ids is None:
         return times.tolist(), ends.tolist()
     known = list(map(str, pd.unique(ids)))

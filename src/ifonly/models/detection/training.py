@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.clock import show_time
+from ifonly.data.locating import read_time
 from ifonly.data.overlap import FEWEST_GROUPS
 from ifonly.data.stretches import Stretches
 from ifonly.data.windows import Windows
@@ -116,9 +117,9 @@ def _within(windows: Windows, since: object, until: object) -> Windows:
         raise IfonlyError("These windows have no times, so leave out --since and --until.")
     inside = np.ones(len(windows), bool)
     if since is not None:
-        inside &= starts >= windows._as_time(since, ends.dtype)
+        inside &= starts >= read_time(since, windows)
     if until is not None:
-        last = windows._as_time(until, ends.dtype)
+        last = read_time(until, windows)
         if ends.dtype.kind == "M" and ":" not in str(until):  # "2024-03" is all of March
             last = pd.Period(str(until)).end_time.to_datetime64()
         inside &= ends <= last
