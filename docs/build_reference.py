@@ -13,6 +13,7 @@ OTHERS = {
     "counterfactuals.result.counterfactual": "Counterfactual Scores",
     "counterfactuals.methods": "Graft TSEvo Mascots Latent NativeGuide Comte Segment",
     "counterfactuals.scoreboard.board": "Scoreboard",
+    "data.unjudged": "Unjudged",
     "clusters.explanation": "ClusterExplanation",
     "clusters.timeline": "Timeline",
     "models.trained": "TrainedModel",

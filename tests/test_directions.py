@@ -1,5 +1,7 @@
 """355° and 5° lie ten degrees apart: in distances, edits, clusters and trained models."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -28,6 +30,10 @@ def veered(windows):
     """Alarms when the wind is east of north."""
     alarm = 1 / (1 + np.exp(-(away(windows[:, 0]).mean(axis=1) - 2) / 2))
     return np.c_[1 - alarm, alarm]
+
+
+def easterly(batch):
+    return np.where(away(batch[:, 0]).mean(axis=1) > 20, "veered", "ok")
 
 
 @pytest.fixture(scope="module")
@@ -82,9 +88,6 @@ def test_an_edit_takes_the_short_way_and_stays_on_the_scale(reference):
 def test_clusters_and_rules_are_not_split_by_north():
     windows = wind([0] * 60 + [40] * 60)
 
-    def easterly(batch):
-        return np.where(away(batch[:, 0]).mean(axis=1) > 20, "veered", "ok")
-
     result = ifonly.ClusterExplainer(easterly, windows, n_clusters=2).explain(windows[0])
     assert result.factual.purity == result.counterfactual.purity == 1 and result.rule.holds
     assert np.abs(away(result.factual.centre[0])).max() < 10 and result.factual.centre[0].min() >= 0
@@ -96,3 +99,9 @@ def test_a_trained_model_sees_one_side_of_north_as_near_the_other(tmp_path):
     ifonly.train(windows).save(tmp_path / "wind.ifonly")
     model = ifonly.load_model(tmp_path / "wind.ifonly")
     assert model.predict(wind([352, 95], seed=1)).tolist() == ["ok", "veered"]
+
+
+def test_version_2_clusters_keep_their_directions():
+    sample = Path(__file__).parent / "samples" / "clusters-2.safetensors"
+    result = ifonly.ClusterExplainer.load(sample, easterly).explain(wind([355]))
+    assert np.abs(away(result.factual.centre[0])).max() < 10

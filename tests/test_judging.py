@@ -175,6 +175,7 @@ def test_no_unit_borrows_a_reading_and_no_label_is_needed():
     table = pd.concat({"a": rows, "b": blank(rows, [0])}, names=["pump", None]).droplevel(1)
     windows = Windows.from_table(table, length=LENGTH, label="state", stride=5)
     assert not windows.judged().bridged.any()
+    assert set(ifonly.Model(predict).cut(table, length=LENGTH, label="state").labels) == {"ok"}
     assert windows.pick("b").ends == rows["time"].to_numpy()[-1]
 
 

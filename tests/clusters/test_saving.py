@@ -60,7 +60,7 @@ def test_another_model_is_refused(model):
 @pytest.mark.parametrize(
     ("arrays", "metadata", "message"),
     [
-        ({}, {"version": "2"}, "Upgrade ifonly"),
+        ({}, {"version": "3"}, "Upgrade ifonly"),
         ({}, {"format": "other"}, "not a saved ClusterExplainer"),
         ({}, {"header": "{}"}, "damaged"),
         ({"labels": lambda a: a[1:]}, {}, "damaged"),

@@ -1,5 +1,7 @@
 """Closures and calendars are part of the clock."""
 
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pandas as pd
@@ -143,11 +145,11 @@ def test_an_audit_looks_back_across_the_night():
     assert report.test.proven
 
 
-def test_no_sales_are_forecast_or_drawn_overnight(tmp_path):
+def test_no_sales_are_forecast_or_drawn_overnight():
     pytest.importorskip("torch")
-    sales = shop_sales(saturdays)
-    ifonly.CausalDeepAR(horizon=20).fit(sales).save(tmp_path / "shop.safetensors")
-    forecast = ifonly.CausalDeepAR.load(tmp_path / "shop.safetensors").forecast(sales, do=0)
+    sales = shop_sales(saturdays)  # what the sample was fitted on
+    sample = Path(__file__).parents[1] / "samples" / "forecaster-2.safetensors"
+    forecast = ifonly.CausalDeepAR.load(sample).forecast(sales, do=0)
     rows = forecast.to_frame()
     assert rows["ds"].tolist() == opening(saturdays, start="2024-05-06")[:20].tolist()
     assert rows["mean"].idxmax() in (4, 14)  # noon

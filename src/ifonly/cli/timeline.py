@@ -63,7 +63,7 @@ def timeline(
     check_outputs([data, reference, options.model, searching.constraints], page=out)
     model = options.load()
     windows, real = options.with_reference(model, data, reference)
-    life, others = split_unit(windows, unit_id)
+    life, others = split_unit(windows.judged(), unit_id)
     others = others if reference is None else real
     with progress_bar() as progress:
 

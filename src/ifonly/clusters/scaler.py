@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifonly.data.angles import Directions
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
@@ -23,8 +24,8 @@ class SensorScaler:
     point: np.ndarray  # (channels, 1) a real step in the commonest regime
 
     @classmethod
-    def fit(cls, windows: Windows) -> "SensorScaler":
-        regimes = Regimes.fit(windows, windows.settings)
+    def fit(cls, windows: Windows, directions: Directions | None = None) -> "SensorScaler":
+        regimes = Regimes.fit(windows, windows.settings, directions)
         steps = windows.values[:, :, -1:]
         regime = regimes.assign(steps)[:, 0]
         steps = steps[regime == np.bincount(regime).argmax()].astype(np.float64)

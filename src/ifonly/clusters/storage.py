@@ -10,6 +10,7 @@ import pandas as pd
 
 from ifonly.clusters.clustered import Candidate, ClusteredWindows
 from ifonly.clusters.scaler import SensorScaler
+from ifonly.data.angles import Directions
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.models.card import Label
@@ -18,7 +19,9 @@ from ifonly.numerics.dtw import check_options
 from ifonly.storage.files import PathLike
 from ifonly.storage.tensor_file import TensorFile
 
-_FILE = TensorFile("ifonly-clusters", 1, "a saved ClusterExplainer", "Fit and save it again.")
+_FILE = TensorFile(
+    "ifonly-clusters", 2, "a saved ClusterExplainer", "Fit and save it again.", oldest=1
+)
 _CHECKED = 200  # windows on which the clusters and the model are checked
 _TOLERATED = 0.02  # of them may differ, as ties do between machines
 
@@ -45,7 +48,7 @@ def write(path: PathLike, clustered: ClusteredWindows, model: Model) -> None:
     """Write atomically."""
     windows, unit_ids, date_unit = clustered.windows, None, None
     arrays = {name: getattr(clustered, name) for name in ("verdicts", "labels", "centres")}
-    arrays["values"] = windows.values
+    arrays["values"], arrays["angles"] = windows.values, clustered.scaler.regimes.angles
     if windows.unit_ids is not None:
         arrays["units"], distinct = pd.factorize(windows.unit_ids)
         unit_ids = pd.Index(distinct).tolist()
@@ -116,7 +119,8 @@ def _clustered(
         settings=header.settings,
         source=source,
     )
-    scaler = SensorScaler.fit(windows)
+    directions = Directions(arrays["angles"]) if "angles" in arrays else Directions()  # version 1
+    scaler = SensorScaler.fit(windows, directions)
     verdicts, labels, centres = arrays["verdicts"], arrays["labels"], arrays["centres"]
     n, _, length = windows.shape
     clustered = ClusteredWindows(

@@ -58,8 +58,8 @@ def cut(
     ids = [None] if panel.unit is None else whole(pd.Series(panel.ids)).to_numpy()
     ends, strided, judged = _choose(grid, ids, length, stride, notes, None, True)
     chosen, told = strided, judged
-    if not bridge and (labels is not None or grid.missing.any()):
-        _, chosen, told = _choose(grid, ids, length, stride, notes, labels, False)
+    if labels is not None or (not bridge and grid.missing.any()):
+        _, chosen, told = _choose(grid, ids, length, stride, notes, labels, bridge)
     if not len(chosen):
         stopped = " ".join(map(str, told["unjudged"][:3]))
         longest = counted(grid.runs(bridge)[0].max(initial=0), "row")

@@ -44,11 +44,14 @@ class Regimes:
     angles: np.ndarray = field(default_factory=lambda: Directions().table)
 
     @classmethod
-    def fit(cls, windows: "Windows", settings: Sequence[str] = ()) -> "Regimes":
+    def fit(
+        cls, windows: "Windows", settings: Sequence[str] = (), directions: Directions | None = None
+    ) -> "Regimes":
         """Find the regimes of `windows` from the channels named in `settings`."""
         names = [settings] if isinstance(settings, str) else settings
         chosen = [match_name(name, windows.channels, "channel in settings") for name in names]
-        return cls.from_values(windows.values, chosen, windows.directions())
+        directions = windows.directions() if directions is None else directions
+        return cls.from_values(windows.values, chosen, directions)
 
     @classmethod
     def from_values(
@@ -100,7 +103,7 @@ class Regimes:
         return Directions(self.angles)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The fields to store. Without directions, they are those that every release reads."""
+        """The fields to store; `angles` only if there are any."""
         return {name: part for name, part in vars(self).items() if name != "angles" or len(part)}
 
     def assign(self, values: np.ndarray) -> np.ndarray:

@@ -138,7 +138,7 @@ class Windows:
             By channel name, or in the channels' order. They add to those read from the file.
         bridge
             Cut for judging and not for learning: a reading stands in for up to two missing ones
-            after it, and windows without a label stay. `pick` and `judged` do so in any case.
+            after it. `pick` and `judged` do so in any case, and need no label.
         """
         readings = [] if plays(label, "unit") else [label]  # each machine may be its own class
         panel = Panel.from_table(table, unit=unit, time=time, readings=readings)

@@ -23,7 +23,12 @@ from ifonly.storage.files import PathLike
 from ifonly.storage.tensor_file import TensorFile
 
 _FILE = TensorFile(
-    "ifonly.forecaster", 1, "a saved forecaster", "Write one with CausalDeepAR.save.", "ifonly"
+    "ifonly.forecaster",
+    2,
+    "a saved forecaster",
+    "Write one with CausalDeepAR.save.",
+    "ifonly",
+    oldest=1,
 )
 
 
