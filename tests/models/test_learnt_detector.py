@@ -4,10 +4,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors import safe_open
+from safetensors.numpy import save_file
 from scipy.signal import lfilter
 
 import ifonly
-from ifonly import IfonlyError, Model, Windows
+from ifonly import IfonlyError, Model, Windows, load_model
 from ifonly.cli.main import main
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -240,3 +242,28 @@ def test_the_command_writes_a_file_that_scores_alike(detector, tmp_path, capsys)
     later, model = cut(pump(200, 1)), Model.load(out)
     assert (model.kind, model.threshold) == ("score", pytest.approx(detector.threshold))
     assert model(later).scores == pytest.approx(detector.score(later), rel=1e-4)
+
+
+def test_a_stored_detector_opens_and_scores_as_it_did():
+    detector = load_model(SAMPLES / "model-detector-2.ifonly")
+    assert detector.card.settings == ("load",)
+    assert detector.score(cut(shifts(200, 1))).mean() == pytest.approx(1.905, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "harm"),
+    [
+        ("spans", lambda spans: spans * 10**9),
+        ("scale", lambda scale: -scale),
+        ("divisors", lambda divisors: divisors * np.inf),
+        ("frame.sensors", lambda sensors: sensors + 3),
+        ("predictor.weights", lambda weights: weights[:, 1:]),
+        ("predictor.whitening", lambda whitening: whitening * np.nan),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, name, harm):
+    with safe_open(SAMPLES / "model-detector-2.ifonly", "numpy") as file:
+        arrays, header = {key: file.get_tensor(key) for key in file.keys()}, file.metadata()  # noqa: SIM118
+    save_file(arrays | {name: harm(arrays[name])}, tmp_path / "bad.ifonly", header)
+    with pytest.raises(IfonlyError, match="is damaged"):
+        load_model(tmp_path / "bad.ifonly")

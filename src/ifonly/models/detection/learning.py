@@ -56,6 +56,8 @@ def learn(
     for number in range(_TRIMMINGS):
         progress(stage, number + 1, fits)
         doubtful = find_suspects(history, fit.frame, fit.layout, trimmed.sizes, doubtful=True)
+        if not doubtful:
+            break
         trimmed = _fit(history.without(wild | rows_of(doubtful, len(wild))), fit.frame)
         if not (suspects := find_suspects(history, fit.frame, fit.layout, trimmed.sizes)):
             break
@@ -69,9 +71,10 @@ def learn(
             f"Too few windows of {length} are left to set a threshold on. Give more normal "
             "running, or a shorter --length."
         )
-    scale, threshold, test = calibrate(fit.layout, sizes, history.fold[ends], ends, length, rate)
+    fold = history.fold[ends]
+    scale, divisors, threshold, test = calibrate(fit.layout, sizes, fold, ends, length, rate)
     progress(stage, fits, fits)
-    monitor = Monitor(fit.frame, fit.predictor, fit.spans, scale, directions.table)
+    monitor = Monitor(fit.frame, fit.predictor, fit.spans, scale, divisors, directions.table)
     return Learnt(monitor, threshold, test, suspects)
 
 

@@ -23,6 +23,7 @@ class Monitor:
     predictor: Predictor
     spans: np.ndarray
     scale: np.ndarray  # (signs,)
+    divisors: np.ndarray  # (families,) above 1 for one that often stands out in normal running
     angles: np.ndarray  # the table of the channels that are `Directions`
 
     @cached_property
@@ -42,7 +43,8 @@ class Monitor:
             surprises, levels, moved = (trace.reshape(len(block), steps, -1) for trace in traces)
             latest = surprises[:, -span:], levels[:, -_LEVEL_STEPS:], moved[:, -span:]
             sizes = self.layout.sizes(measure(self.frame, self.spans, *latest))
-            scores[start : start + size] = score_of(sizes / self.scale)
+            families = self.layout.strongest(sizes / self.scale)
+            scores[start : start + size] = score_of(families / self.divisors)
         return scores
 
 

@@ -72,7 +72,11 @@ def fit_predictors(history: History, frame: Frame) -> list[Predictor]:
         predictors.append(
             replace(plain, whitening=_whitening(plain._scaled(errors[~part], *states)))
         )
-    return predictors
+    # With many sensors and few rows, whitening flatters the errors that it was fitted on.
+    held_out = zip(predictors, parts, strict=False)
+    surprises = [one._scaled(errors[part], regime[part], age[part]) for one, part in held_out]
+    size = np.sqrt(np.square(np.concatenate(surprises)).mean(axis=0)).clip(1)
+    return [replace(one, whitening=one.whitening / size) for one in predictors]
 
 
 def _ages(switched: np.ndarray, oldest: int) -> np.ndarray:
@@ -172,7 +176,7 @@ def _whitening(errors: np.ndarray) -> np.ndarray:
     count, sensors = errors.shape
     covariance = errors.T @ errors / count + 1e-8 * np.eye(sensors)
     size = np.sqrt(covariance.diagonal())
-    doubt = min(max(sensors / count, 0.01), 1)
+    doubt = min(max(sensors / count, 0.01), 0.5)
     related = (1 - doubt) * covariance / np.outer(size, size) + doubt * np.eye(sensors)
     strengths, axes = np.linalg.eigh(related)
     whitening = (axes / np.sqrt(strengths)) @ axes.T / size[:, None]

@@ -1,10 +1,12 @@
 """The signs of a fault that a window can show, each in standard deviations of normal running.
 
 Every sensor has a shift (the mean of its latest surprises) over several spans, a roughness (their
-mean square), and the steps for which it has been frozen. Every channel has a level.
+mean square), and the steps for which it has been frozen. Every channel has a level. The latest
+surprise alone is a brief sign. Joint signs add up slight shifts or levels over all the channels.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +16,7 @@ _SPANS_IN_HISTORY = 24  # with fewer, the history cannot say what is usual over 
 _LOUDEST = 6.0  # surprises are cut off here, so that one wild reading is no lasting sign
 _FROZEN_STEPS = 2.0  # the least that counts as one standard deviation
 _KNEE = 10.0  # beyond it a score grows with the logarithm
-BRIEF, SHIFT, ROUGHNESS, FROZEN, LEVEL = range(5)  # families; a brief sign rests on one reading
+BRIEF, SHIFT, ROUGHNESS, FROZEN, LEVEL, JOINT_SHIFT, JOINT_LEVEL = range(7)  # the families
 
 
 def spans_for(longest: int, rows: int) -> np.ndarray:
@@ -84,8 +86,22 @@ class Layout:
         gaussian = np.where(self.family == ROUGHNESS, 1.5, 3)
         return np.maximum((fourth_power / gaussian) ** 0.25, self.least_scale)
 
+    def strongest(self, standard: np.ndarray) -> np.ndarray:
+        """The strongest of each family, from (n, signs) in standard deviations."""
+        edges = np.searchsorted(self.family, np.arange(LEVEL + 2))
+        parts = [standard[:, first:last] for first, last in pairwise(edges)]
+        longest_shifts = standard[:, edges[SHIFT + 1] - edges[SHIFT] : edges[SHIFT + 1]]
+        each = [part.max(axis=1, initial=0) for part in parts]
+        return np.stack([*each, _joint(longest_shifts), _joint(parts[LEVEL])], axis=1)
 
-def score_of(standard: np.ndarray) -> np.ndarray:
-    """Each window's strongest sign, from (n, signs) in standard deviations."""
-    strongest = standard.max(axis=1)
+
+def _joint(standard: np.ndarray) -> np.ndarray:
+    """The mean square over channels, in standard deviations (Wilson and Hilferty's cube root)."""
+    variance = 2 / 9 / standard.shape[1]
+    return (np.cbrt(np.square(standard).mean(axis=1)) - 1 + variance) / np.sqrt(variance)
+
+
+def score_of(families: np.ndarray) -> np.ndarray:
+    """Each window's strongest sign, from (n, families) in standard deviations."""
+    strongest = families.max(axis=1)
     return np.minimum(strongest, _KNEE) + _KNEE * np.log(np.maximum(strongest / _KNEE, 1))

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaincinv
 
-from ifonly.models.detection.signs import SHIFT, Layout, score_of
+from ifonly.models.detection.signs import BRIEF, SHIFT, Layout, score_of
 
 _ENOUGH_EVENTS = 10  # separate ones, for a quantile to be read off and not extended to
 _WIDEST_TAIL = 0.2
@@ -35,8 +34,10 @@ class FalseAlarms:
 
 def calibrate(
     layout: Layout, sizes: np.ndarray, fold: np.ndarray, ends: np.ndarray, length: int, rate: float
-) -> tuple[np.ndarray, float, FalseAlarms]:
-    """The scale of each sign, the threshold and its test, from held-out windows' signs."""
+) -> tuple[np.ndarray, np.ndarray, float, FalseAlarms]:
+    """Each sign's scale, each family's divisor, the threshold and its test."""
+    from scipy.special import gammaincinv
+
     parts = [np.flatnonzero(fold == number) for number in np.unique(fold)]
     powers = np.array([np.square(np.square(sizes[part], dtype=float)).sum(0) for part in parts])
     counts = np.array([len(part) for part in parts])
@@ -48,7 +49,7 @@ def calibrate(
     def strongest(part: int, folds: np.ndarray) -> np.ndarray:
         """(windows, families), scaled by the other folds, as new windows will be."""
         scale = scale_from(folds[folds != part]).astype(sizes.dtype)
-        return np.maximum.reduceat(sizes[parts[part]] / scale, firsts, axis=1)
+        return layout.strongest(sizes[parts[part]] / scale)
 
     def limits_from(folds: np.ndarray) -> tuple[np.ndarray, float]:
         """A divisor for each family, and the threshold."""
@@ -56,10 +57,9 @@ def calibrate(
         enough = separate * len(signs) / len(ends)
         tails = np.array([_quantile(family, rate, enough) for family in signs.T])
         # Spikes, say, must not raise the threshold that a slight but lasting shift has to pass.
-        divisors = np.maximum(tails / tails[SHIFT if SHIFT in layout.family else 0], 1)
+        divisors = np.maximum(tails / (tails[SHIFT] or tails[BRIEF] or 1), 1)
         return divisors, _quantile(score_of(signs / divisors), rate, enough)
 
-    _, firsts, family = np.unique(layout.family, return_index=True, return_inverse=True)
     every = np.arange(len(parts))
     scores = np.empty(len(ends))
     for number, part in enumerate(parts):
@@ -76,7 +76,7 @@ def calibrate(
     shares = float(least / len(ends)), float(min(most / len(ends), 1))
     test = FalseAlarms(rate, len(ends), int(alarms.sum()), episodes, *shares)
     divisors, threshold = limits_from(every)
-    return scale_from(every) * divisors[family], threshold, test
+    return scale_from(every), divisors, threshold, test
 
 
 def _tail(rate: float, separate: float) -> float:

@@ -53,11 +53,12 @@ class TrainedDetector(Detector):
         """Raises ValueError, or fails on an array, where the parts do not fit each other."""
         detector = cls(msgspec.json.decode(card, type=DetectorCard), _record(Monitor, arrays))
         monitor, length = detector.monitor, detector.card.length
+        scales = monitor.scale, monitor.divisors, monitor.frame.scale
         with np.errstate(all="ignore"):
             is_sound = (
                 len(set(detector.card.channels)) == len(detector.card.physical_units)
                 and 1 <= monitor.spans.min() <= monitor.spans[-1] == monitor.spans.max() <= length
-                and (monitor.scale > 0).all()
+                and all(0 < part.min() <= part.max() < np.inf for part in scales)
                 and np.isfinite(monitor(np.zeros((1, len(detector._read), length)))).all()
             )
         if not is_sound:
