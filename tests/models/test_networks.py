@@ -12,7 +12,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
-from ifonly import IfonlyError, Model, Windows, load_model
+from ifonly import Explainer, IfonlyError, Model, Windows, explain_fleet, load_model
+from ifonly.review.session import ReviewSession
 
 VALUES = np.random.default_rng(0).normal(size=(23, 2, 5))
 WINDOWS = Windows.from_array(VALUES, layout="channels_first", channels=["temp", "flow"])
@@ -77,6 +78,17 @@ def test_of_several_onnx_outputs_the_user_picks(tmp_path):
         probabilities(path, head="logit")
     for head in ("logits", 1, "1"):
         assert probabilities(path, head=head) == pytest.approx(TRUTH, abs=1e-5)
+
+
+def test_a_study_keeps_onnx_weights_and_the_output_that_was_picked(tmp_path):
+    apart = {"save_as_external_data": True, "location": "weights", "size_threshold": 0}
+    path = write_onnx(tmp_path / "v2" / "m.onnx", outputs=("embedding", "logits"), **apart)
+    explainer = Explainer(Model(path, head="logits"), WINDOWS)
+    alarm = WINDOWS[int(TRUTH[:, 1].argmax())]
+    explain_fleet(explainer, alarm, target=0, path=tmp_path / "study.db", budget=100)
+    shutil.rmtree(path.parent)
+    (session := ReviewSession(tmp_path / "study.db")).attach()
+    assert session.explainer.model(WINDOWS).probabilities == pytest.approx(TRUTH, abs=1e-5)
 
 
 def converted(estimator, path, example=FLAT[:1], **options):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from ifonly.cli.console import progress_bar, tell
+from ifonly.cli.console import output_aside, progress_bar, tell
 from ifonly.cli.options import Json
 from ifonly.cli.outputs import check_outputs
 from ifonly.cli.searching import Searching
@@ -99,15 +99,20 @@ def watch(
     log = _Log(as_json)
     while True:
         try:
-            watching = begin(silent)
+            with output_aside():
+                watching = begin(silent)
             break
         except SourceDown as error:  # a new study needs its source for a reference
             log.note_error(str(error))
             time.sleep(pause)
     tell([f"Watching {rows.name} every {every}. Ctrl-C stops."])
-    for check in watching.every(pause):
-        log.note(check)
-    return 0
+    checks = iter(watching.every(pause))
+    while True:
+        with output_aside():
+            latest = next(checks, None)
+        if latest is None:
+            return 0
+        log.note(latest)
 
 
 def _source(source: str, query: str | None, options: SubjectOptions) -> Any:

@@ -17,16 +17,8 @@ from ifonly.models.adapters.onnx_files import OnnxFile
 from ifonly.models.card import ModelCard
 from ifonly.models.detector import Detector, checked_threshold
 from ifonly.models.inputs import LAYOUTS, to_layout
-from ifonly.models.outputs import (
-    OUTPUTS,
-    VERDICTS,
-    Answers,
-    DetectorMeaning,
-    Meaning,
-    Reply,
-    check_repeatable,
-    checked,
-)
+from ifonly.models.outputs import OUTPUTS, VERDICTS, Answers, DetectorMeaning, Meaning
+from ifonly.models.replies import Reply, check_repeatable, checked
 from ifonly.models.signature import Signature, is_unnamed, values_of
 from ifonly.models.targets import healthy_among
 from ifonly.progress import Progress, silent

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from ifonly.data.windows import BATCH_SAMPLES, Windows
 from ifonly.errors import IfonlyError
-from ifonly.models.outputs import ALARM, NORMAL, checked
+from ifonly.models.outputs import ALARM, NORMAL
+from ifonly.models.replies import checked
 from ifonly.models.signature import Signature, values_of
 
 

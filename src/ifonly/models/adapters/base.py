@@ -9,7 +9,8 @@ import numpy as np
 
 from ifonly.errors import IfonlyError, cause, is_count, match_name
 from ifonly.models.detector import Detector
-from ifonly.models.outputs import VERDICTS, Reply, checked
+from ifonly.models.outputs import VERDICTS
+from ifonly.models.replies import Reply, checked
 from ifonly.text import counted
 
 RECIPE = (

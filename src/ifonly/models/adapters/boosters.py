@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ifonly.models.adapters.estimators import Tabular
-from ifonly.models.outputs import Reply
+from ifonly.models.replies import Reply
 
 _XGBOOST_OUTPUTS = {
     "binary:logistic": "probabilities",

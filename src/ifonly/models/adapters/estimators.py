@@ -10,7 +10,7 @@ from ifonly.errors import IfonlyError
 from ifonly.models.adapters.base import RECIPE, Frame, Function, comes_from
 from ifonly.models.adapters.columns import Columns, columns_named
 from ifonly.models.adapters.scaling import check_scale
-from ifonly.models.outputs import Reply
+from ifonly.models.replies import Reply
 
 # Where `predict` is the largest output by its very code, asking it too would only double the cost.
 _PREDICT_THE_LARGEST = {

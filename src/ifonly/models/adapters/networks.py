@@ -9,7 +9,7 @@ import numpy as np
 
 from ifonly.errors import IfonlyError, is_count
 from ifonly.models.adapters.base import Frame, Function, in_batches, layout_for
-from ifonly.models.outputs import Reply
+from ifonly.models.replies import Reply
 
 _TRIED = 5  # windows on which a way of calling is tried
 _UNBOUNDED = 2**31

@@ -8,7 +8,7 @@ import numpy as np
 from ifonly.errors import IfonlyError, cause, is_count, listing, require
 from ifonly.models.adapters.base import Frame, chosen_head, in_batches, layout_for
 from ifonly.models.adapters.estimators import Tabular
-from ifonly.models.outputs import Reply
+from ifonly.models.replies import Reply
 
 _TYPES = {
     "tensor(float16)": np.float16,

@@ -7,7 +7,7 @@ import numpy as np
 from ifonly.errors import IfonlyError
 from ifonly.models.adapters.base import comes_from
 from ifonly.models.adapters.estimators import Estimator, estimator_type, steps_of
-from ifonly.models.outputs import Reply
+from ifonly.models.replies import Reply
 
 # Few of PyOD's detectors state their number of features, and HBOS does not check it either.
 _FITTED_PARTS = ("scaler_", "_scaler", "detector_", "neigh_", "kde_", "kpca")
