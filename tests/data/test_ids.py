@@ -52,6 +52,12 @@ def test_labels_stay_as_written(write, labels):
     assert read_table(write("finding", labels), label="finding").finding[::6].tolist() == labels
 
 
+def test_labels_that_follow_the_time_are_no_tags_values(tmp_path):
+    rows = [f"2024-03-1{day},{rig},{label}\n" for rig in "ab" for day, label in enumerate("001E")]
+    (tmp_path / "log.csv").write_text("when,rig,value\n" + "".join(rows).replace("E", "E7"))
+    assert read_table(tmp_path / "log.csv").value[:4].tolist() == ["0", "0", "1", "E7"]
+
+
 def test_a_label_is_no_missing_code(write):
     assert read_table(write("finding", [0, 1, -999]), label="finding").finding.min() == -999
 

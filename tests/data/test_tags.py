@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ifonly import read_panel, read_table
+from ifonly import describe, read_panel, read_table
 
 START = pd.Timestamp("2024-03-13")
 CHANGES = """time_s,node,value,type
@@ -42,6 +42,9 @@ def test_each_tag_gets_a_column_whatever_the_columns_are_called(path, header, ta
         for minute in range(20)
     ]
     path.write_text(f"{header}\n" + "".join(rows))
+    assert all(
+        ("--resample 1min" in line) == (lag > 0) for line in describe(path).commands.values()
+    )
     panel = read_panel(path, resample="1min")
     assert panel.channels == tuple(map(str, tags))
     assert panel.numbers(panel.channels).tolist() == [[60.5, 900.5]] * 20

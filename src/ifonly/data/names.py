@@ -31,7 +31,7 @@ _MACHINE = "engine|machine|asset|device|turbine|pump|motor|store|sku|item|produc
 _ROLES: dict[Role, str] = {
     "unit": rf"(unique)?id|({_MACHINE})(id|no|nr|number|name)?",
     "time": r"(date)?time(stamp|string|utc|inseconds|incycles)?|date|datum|zeit|ds|t"
-    r"|cycles?|week|step|ts|zeitstempel|yearweek|(unix|posix|epoch)(time(stamp)?)?",
+    r"|cycles?|week|step|ts|stamp|zeitstempel|yearweek|(unix|posix|epoch)(time(stamp)?)?",
     "clock": r"time|uhrzeit|zeit|heure|hora",
     "hour": r"hr|hour",
     "tag": r"(tag|var|variable|signal|sensor|channel|point|parameter|metric|node|field"

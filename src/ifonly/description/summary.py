@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data import roles
-from ifonly.data.clock import show_time
+from ifonly.data.clock import show_duration, show_time
 from ifonly.data.io.archives import is_archive, read_windows
 from ifonly.data.io.tables import read_panel
 from ifonly.data.panel import Panel
@@ -118,6 +118,8 @@ def _describe_panel(panel: Panel, file: FileOptions) -> Description:
         lines.append(f"Units: {len(sizes):,} in {panel.unit!r}, with {rows} rows each.")
     provenance = file.provenance
     uneven = panel.early | panel.repeats | (panel.gaps & (panel.steps <= 3))
+    if step := _staggered_step(panel):
+        file.options.setdefault("resample", step)
     if panel.clock.kind in ("instant", "day") and uneven.sum() > 0.02 * len(table):
         file.options.setdefault("resample", str(panel.clock))
     return Description(
@@ -127,6 +129,26 @@ def _describe_panel(panel: Panel, file: FileOptions) -> Description:
         commands=suggest(panel, keys, int(np.median(sizes)), file),
         provenance=provenance,
     )
+
+
+def _staggered_step(panel: Panel) -> str | None:
+    """A step for a log of changes, or for channels that are seldom read at the same moment."""
+    if panel.time is None or not panel.channels or len(panel) < 3:
+        return None
+    read = panel.table[list(panel.channels)].iloc[panel.rows[:100_000]].notna().to_numpy()
+    if not panel.info.held and (read.all(axis=1).mean() > 0.5 or read.mean(axis=0).max() > 0.9):
+        return None
+    times = pd.Series(panel.times[: len(read)])
+    moves = [times[own].diff().abs().median() for own in read.T if own.sum() > 2]
+    step = pd.Series(moves).median()
+    if not moves or not step:
+        return None
+    if not panel.clock.dated:
+        return f"{step:.2g}"
+    coarse = next(
+        (unit for unit in ("h", "min", "s") if step >= 0.95 * pd.Timedelta(1, unit)), "us"
+    )
+    return show_duration(step.round(coarse))
 
 
 def _describe_windows(windows: Windows, file: FileOptions) -> Description:

@@ -127,7 +127,11 @@ def read_stream(
         fractional = ("," if mark == "comma" else ".") in "".join(samples.get(place, ()))
         columns[name] = column if fractional else whole(column)
         texts = [piece for piece in pieces if piece.dtype.kind == "O"]
-        if texts and len(header.names) <= tags.MOST_COLUMNS:
+        if (
+            texts
+            and len(header.names) <= tags.MOST_COLUMNS
+            and namings[place] not in ("id", "label")
+        ):
             worded[name] = pieces, own_mark
         if texts and column.dtype.kind == "f" and (sign := cells.sign_of(pd.concat(texts), name)):
             info.physical_units.setdefault(name, sign)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.io.cells import is_no_reading
+from ifonly.data.io.stamps import looks_dated
 from ifonly.data.names import is_unit, named_for, plays, time_unit
 
 MOST_COLUMNS = 16
@@ -45,7 +46,7 @@ def find_tags(table: pd.DataFrame, unit: Any, time: Any) -> tuple[Any, Any] | No
                 continue
             if (tag in named and _alone(table, tag, value, others)) or (
                 time is not None
-                and not any(plays(tag, role) for role in ("unit", "label", "quality"))
+                and not _has_other_role(tag)
                 and _alone(table, tag, value, others)
                 and _behaves_as_tags(table, tag, value, unit, time, generic)
             ):
@@ -56,11 +57,13 @@ def find_tags(table: pd.DataFrame, unit: Any, time: Any) -> tuple[Any, Any] | No
 def value_columns(table: pd.DataFrame, among: Iterable[Any]) -> list[Any]:
     """Those that could hold every tag's values: by their name, or as no sensor's or target's."""
     free = [name for name in among if table[name].dtype.kind in "iufO" and not _is_time(name)]
+    numeric = [name for name in table.select_dtypes("number") if not _is_remark(name)]
     if named := [name for name in free if _VALUE.fullmatch(str(name))]:
         return sorted(named, key=lambda name: not plays(name, "value"))
     return [
         name
         for name in free
+        if set(numeric) <= {name}
         if not (
             _QUANTITY.search(str(name)) or any(plays(name, r) for r in ("target", "unit", "tag"))
         )
@@ -74,15 +77,29 @@ def typed_by_tag(table: pd.DataFrame, cells: pd.Series, value: Any) -> bool:
     worded = cells.isin(words)[~cells.isin(list(filter(is_no_reading, words)))]
     for tag in table.columns.drop(value):
         could_name = table[tag].dtype.kind == "O" or plays(tag, "tag")
-        if could_name and not plays(tag, "quality") and not plays(tag, "label"):
-            shares = worded.groupby(table[tag]).mean()
-            if (shares == 1).any() and (shares < 0.5).any() and 2 * len(shares) <= len(table):
-                return True
+        if (
+            not could_name
+            or _has_other_role(tag)
+            or any(map(looks_dated, map(str, table[tag].head(9))))
+        ):
+            continue
+        shares = worded.groupby(table[tag]).mean()
+        if (shares == 1).any() and (shares < 0.5).any() and 2 * len(shares) <= len(table):
+            return True
     return False
+
+
+def _has_other_role(name: Any) -> bool:
+    return any(plays(name, role) for role in ("unit", "label", "quality"))
 
 
 def _is_time(name: Any) -> bool:
     return plays(name, "time") or time_unit(name) is not None
+
+
+def _is_remark(name: Any) -> bool:
+    remark = re.search(r"(?i)quality|status|valid|flag|index|id$", str(name))
+    return bool(remark) or _is_time(name) or plays(name, "unit") or plays(name, "tag")
 
 
 def _alone(table: pd.DataFrame, tag: Any, value: Any, others: list[Any]) -> bool:
@@ -90,9 +107,9 @@ def _alone(table: pd.DataFrame, tag: Any, value: Any, others: list[Any]) -> bool
     if plays(tag, "tag") and plays(value, "value"):
         return True
     for name in others:
-        remark = re.search(r"(?i)quality|status|valid|flag|index|id$", str(name)) or _is_time(name)
-        numeric = table[name].dtype.kind in "iuf" and not plays(name, "unit")
-        measures = numeric and not remark and name not in (tag, value)
+        measures = (
+            table[name].dtype.kind in "iuf" and name not in (tag, value) and not _is_remark(name)
+        )
         if measures and table[name].groupby(table[tag]).nunique().max() > 1:
             return False
     return True
