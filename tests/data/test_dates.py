@@ -167,6 +167,11 @@ def test_clocks_and_durations_become_seconds(read, header, cells):
     assert ((panel.times / 3600).tolist(), panel.channels) == ([23, 24, 25], ("x",))
 
 
+def test_the_finer_count_is_the_time_and_the_hour_of_the_day_is_none(read):
+    assert Panel.from_table(read(["1;0", "1;5", "2;10", "2;15"], "cycle;time_s")).time == "time_s"
+    assert Panel.from_table(read([*range(24)] * 3, "hour")).time is None
+
+
 def test_a_meter_is_no_time(read):
     assert read([1706745600, 1706745660, 1706745999, 1706747000], "energy").energy[0] == 1706745600
 

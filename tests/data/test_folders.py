@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ifonly import IfonlyError, read_panel, read_table, read_windows
+from ifonly import IfonlyError, Model, Windows, read_panel, read_table, read_windows, train
 from ifonly.data.io.records import find_records
 
 
@@ -87,6 +87,15 @@ def test_files_with_their_own_ids(folder):
     panel = read_panel(folder({"a": day(0, "007"), "b": day(24, "7")}))
     assert (panel.unit, panel.ids.tolist()) == ("pump", ["007", "12", "7"])
     assert np.bincount(panel.units).tolist() == [25, 49, 25]
+
+
+@pytest.mark.parametrize("unit", ["file", "pump"])
+def test_a_model_that_learnt_on_several_machines_reads_one_machines_days(folder, unit):
+    learnt = pd.concat(log(0, 60).assign(**{unit: name}) for name in "abcde")
+    learnt["state"] = learnt.x > 40
+    model = train(Windows.from_table(learnt, unit=unit, length=30, label="state"))
+    days = folder({f"day{day}": log(24 * day) for day in range(3)})
+    assert len(Model(model).read(days)) == 72 - 29
 
 
 def test_each_files_row_numbers_are_no_ids(folder):

@@ -61,6 +61,8 @@ _ELAPSED = r"(?:(?:elapsed|rel|relative|unix|epoch|sim|test)? ?(?:time ?stamp|ti
 def time_unit(name: object) -> str | None:
     """The unit that a name such as "time_s", "elapsedMs" or "minute" gives a time, or None."""
     text = re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name))).strip().lower()
+    if text == "t min" or re.match(r"T[\W_]", str(name)):  # temperatures
+        return None
     for unit, words in _TIME_UNITS.items():
         alone = len(text) > 2 and text != "min" and re.fullmatch(words, text)
         if alone or re.fullmatch(rf"{_ELAPSED} (?:in )?(?:{words})", text):

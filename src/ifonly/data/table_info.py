@@ -19,7 +19,7 @@ class TableInfo:
     source: str = ""  # the file's name, without its folder
     unit: Any = None  # the columns that the format defines
     time: Any = None
-    other_times: list[str] = field(default_factory=list)  # numbers that tell the time again
+    other_times: list[str] = field(default_factory=list)  # columns that tell the time again
     codes: list[float] = field(default_factory=list)  # the format's own for a missing reading
     settings: list[str] = field(default_factory=list)
     sample_rate: float | None = None

@@ -12,7 +12,7 @@ from ifonly.data.io.archives import check_no_layout, is_archive, read_windows
 from ifonly.data.io.tables import read_table
 from ifonly.data.names import plays
 from ifonly.data.panel import Panel
-from ifonly.data.table_info import explained_by
+from ifonly.data.table_info import TableInfo, explained_by
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError, listing
 from ifonly.models.signature import Signature, is_unnamed
@@ -54,7 +54,10 @@ def cut_for(
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
     channels = channels or (own.channels if own.names_channels else None)
     readings = [label, *([channels] if isinstance(channels, str) else channels or ())]
-    named = _unit_and_time(own, columns, unit, time)
+    info = table.info if isinstance(table, Panel) else TableInfo.of(table)
+    # The names of one machine's daily files are no ids, though the model's units were files.
+    days = [name for name in info.other_times if name == own.unit and name in columns]
+    named = _unit_and_time(own, columns.drop(columns=days) if days else columns, unit, time)
     panel = Panel.from_table(table, **named, readings=own.channels)
     if own.step and panel.info.recording and "time" not in columns:
         raise IfonlyError(
@@ -137,7 +140,7 @@ def _check_roles(own: Signature, panel: Panel, unit: Any, time: Any, readings: l
     """Refuse to go on without the model's time column, or its unit column if one may be there."""
     table = panel.table
     used = {panel.unit, panel.time, *(roles.find(table, name) for name in readings)}
-    spare = [name for name in table if name not in used]
+    spare = [name for name in table if name not in used | {*panel.info.other_times}]
     if own.time and time is None and panel.time is None:
         raise IfonlyError(
             f"The model learnt with the time column {own.time!r}, which is not among "

@@ -79,7 +79,7 @@ def read_dates(
         table[lone[0]] = clocks[lone[0]].dt.total_seconds()
         info.time, info.physical_units[lone[0]] = lone[0], "s"
         return True
-    _choose_time(table, info, time, bool(usual))
+    _choose_time(table, info, time, usual, spared)
     return False
 
 
@@ -109,23 +109,39 @@ def _dated(table: pd.DataFrame) -> list[Any]:
     return [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
 
 
+def _is_clock(name: Any) -> bool:
+    """As "time_s" is. Beside the time, "hours" may be a machine's running hours, a reading."""
+    return bool(re.match("(?i)t|elapsed", name))
+
+
 def _first(table: pd.DataFrame, name: Any) -> str:
     return str(table[name].dropna().iloc[0]) if name in table else ""
 
 
-def _choose_time(table: pd.DataFrame, info: TableInfo, time: Any, usual: bool) -> None:
+def _choose_time(
+    table: pd.DataFrame, info: TableInfo, time: Any, usual: list[Any], spared: list[Any]
+) -> None:
     """Among several columns of dates the finest, and without any, one that counts time."""
     dated, elapsed = _dated(table), time_numbers.elapsed_columns(table)
     if time is None and info.time is None and "ds" not in table:
         dated = named_for("time", dated) or dated
-        if len(dated) > 1 or (elapsed and not dated and not usual):
-            info.time = max(dated or elapsed, key=lambda name: table[name].nunique())
+        keys = [n for n in table if n in spared or table[n].dtype.kind == "O" or plays(n, "unit")]
+        finest = max((table[name].nunique() for name in usual if name in table), default=0)
+        # The hour of the day rises too, but it does not tell rows apart.
+        counters = [
+            name
+            for name in ([] if dated else elapsed)
+            if table[name].nunique() > finest
+            and (_is_clock(name) or not usual)
+            and (_is_clock(name) or table.duplicated([name, *keys]).mean() < 0.25)
+        ]
+        if len(dated) > 1 or counters:
+            info.time = max(dated or counters, key=lambda name: table[name].nunique())
             info.notes.append(f"Took {info.time!r} as the column of times; --time names another.")
     chosen = time or info.time
     if chosen in elapsed and time_unit(chosen) == "s" and 0 < table[chosen].diff().median() <= 0.1:
         info.physical_units.setdefault(chosen, "s")  # a sampled signal
-    # Beside the time, "hours" may be a machine's running hours, which are a reading.
-    again = [name for name in elapsed if name != chosen and re.match("(?i)t|elapsed", name)]
+    again = [name for name in elapsed if name != chosen and _is_clock(name)]
     info.other_times = [*info.other_times, *again]
 
 

@@ -64,6 +64,7 @@ def find_keys(
     if stacked and stated is None:
         unit = info.unit = folders.find_units(table, info, unit, time, tag)
     if stacked and time is not None and unit != FILE:
+        info.other_times = [*info.other_times, FILE]
         table = folders.without_overlaps(table, info, [name for name in (unit, tag, time) if name])
     return table, unit, time
 

@@ -102,6 +102,11 @@ def resample(
         held += latest.count() - within.count()
         columns[name] = _like(within.where(within.notna(), latest), cells, rule)
 
+    if "sum" in rules.values() and not (events or info.held):
+        counts = pd.Series(slots).value_counts(sort=False).sort_index()
+        own = counts.groupby(counts.index // spacing)
+        if (np.minimum(own.first(), own.last()) < own.median()).any():
+            info.notes.append("A first or last step is covered only in part, so its sum is low.")
     offsets = (grid % spacing + first) * size
     if dated:
         offsets = origin + pd.to_timedelta(np.round(offsets * 1e6), unit="us").as_unit("us")

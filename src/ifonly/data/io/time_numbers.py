@@ -15,7 +15,7 @@ _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _ELAPSED = r"(?i)elapsed(.?time)?|(time|rel|relative|test|sim).?(elapsed|time)"
 _WEEK = r"(?i:week|woche)|^(?:wk|KW|CW)$"
-_HINT = rf"(?i)time|date|stamp|epoch|unix|period|month|yyyy|_at$|_ts$|changed|updated|{_WEEK}"
+_HINT = rf"(?i)(?<!run)(?<!up)(?<!down)(?<!run_)time|date|stamp|epoch|unix|period|month|yyyy|_at$|_ts$|changed|updated|{_WEEK}"
 
 
 def may_be_dates(cells: pd.Series, first: bool) -> bool:
@@ -34,7 +34,7 @@ def from_numbers(cells: pd.Series, notes: list[str], hinted: bool = True) -> pd.
         return None
     hinted = hinted or bool(re.search(_HINT, name))
     digits = len(str(int(high)))
-    counts_time = time_unit(name) and not re.search("(?i)week", name)
+    counts_time = time_unit(name) and digits < 8
     if (cells.dropna() % 1 == 0).all() and low >= 19 * 10 ** (digits - 2) and not counts_time:
         if digits == 6 and hinted and (weeks := _weeks(cells)) is not None:
             notes.append(f"Read {name!r} as years and weeks, each dated by its Monday.")
