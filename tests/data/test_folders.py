@@ -93,6 +93,9 @@ def test_files_with_their_own_ids(folder):
 def test_a_model_that_learnt_on_several_machines_reads_one_machines_days(folder, unit):
     learnt = pd.concat(log(0, 60).assign(**{unit: name}) for name in "abcde")
     learnt["state"] = learnt.x > 40
+    with pytest.raises(IfonlyError, match="No sensor is left"):  # x only counts the hours
+        train(Windows.from_table(learnt, unit=unit, length=30, label="state"))
+    learnt["x"] = np.random.default_rng(0).normal(learnt.state)
     model = train(Windows.from_table(learnt, unit=unit, length=30, label="state"))
     days = folder({f"day{day}": log(24 * day) for day in range(3)})
     assert len(Model(model).read(days)) == 72 - 29

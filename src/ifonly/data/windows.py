@@ -314,7 +314,7 @@ class Windows:
         """Its channels that are directions, going by a sample of it and of `others` like it."""
         alike = [self, *(one for one in others if set(one.channels) == set(self.channels))]
         samples = [
-            one[:: -(-math.prod(one.shape) // BATCH_SAMPLES)].with_channels(self.channels).values
+            one[:: math.prod(one.shape) // BATCH_SAMPLES + 1].with_channels(self.channels).values
             for one in alike
             if one.length == self.length
         ]

@@ -15,7 +15,10 @@ _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _ELAPSED = r"(?i)elapsed(.?time)?|(time|rel|relative|test|sim).?(elapsed|time)"
 _WEEK = r"(?i:week|woche)|^(?:wk|KW|CW)$"
-_HINT = rf"(?i)(?<!run)(?<!up)(?<!down)(?<!run_)time|date|stamp|epoch|unix|period|month|yyyy|_at$|_ts$|changed|updated|{_WEEK}"
+_HINT = (
+    r"(?i)(?<!run)(?<!up)(?<!down)(?<!run_)time|date|stamp|epoch|unix|period|month|yyyy"
+    rf"|_at$|_ts$|changed|updated|{_WEEK}"
+)
 
 
 def may_be_dates(cells: pd.Series, first: bool) -> bool:
