@@ -1,7 +1,11 @@
 """A small plant whose alarms are known, for the tests of the fleet and of the review."""
 
+import itertools
+import os
+import signal
 import sqlite3
 from contextlib import closing
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -53,3 +57,42 @@ def explain(explainer, alarms, path, **options):
 def contents(path):
     with closing(sqlite3.connect(path)) as db:
         return sorted(db.iterdump())
+
+
+def hot_days(days, machine=1, dated=False):
+    """A table for each day of one machine, which is hot on the steps that are marked "#"."""
+    marks = np.array(list("".join(days)))
+    noise = np.random.default_rng(len(str(machine))).normal(0, 0.1, (len(marks), 3))
+    table = pd.DataFrame(noise, columns=["heat", "hum", "draught"]).round(3)
+    table["heat"] += 2 * (marks == "#")
+    cycle = pd.date_range("2024-03-01", periods=len(marks), freq="h") if dated else table.index + 1
+    table = table.assign(machine=machine, cycle=cycle)
+    ends = np.cumsum([len(day) for day in days])
+    return [table[end - len(day) : end] for day, end in zip(days, ends, strict=True)]
+
+
+def is_hot(values):
+    failing = expit(8 * (values[:, 0, -1] - 1))
+    return np.c_[1 - failing, failing]
+
+
+@cache
+def hot_explainer(dated=False):
+    history = [
+        hot_days(["." * 30 + "#" * 9 + "." * 9], f"old {'x' * n}", dated)[0] for n in range(3)
+    ]
+    return explainer_of(cut(pd.concat(history)), is_hot)
+
+
+def kill_at_statement(moment):
+    connect, statements = sqlite3.connect, itertools.count()
+
+    def doomed(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the file
+        db.set_trace_callback(
+            lambda _: next(statements) == moment and os.kill(os.getpid(), signal.SIGKILL)
+        )
+        return db
+
+    sqlite3.connect = doomed

@@ -1,6 +1,4 @@
-import itertools
 import os
-import signal
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -87,7 +85,7 @@ def test_twenty_kills_then_a_resume_give_the_unbroken_study(study, explainer, wi
     for moment in [*rng.integers(1, 130, 5), 160, *rng.integers(8, 33, 14)]:
         if (child := os.fork()) == 0:
             try:
-                kill_at_statement(moment)
+                plant.kill_at_statement(moment)
                 plant.explain(explainer, windows, path)
             finally:
                 os._exit(0)
@@ -97,20 +95,6 @@ def test_twenty_kills_then_a_resume_give_the_unbroken_study(study, explainer, wi
     assert finished == sorted(finished) and len(set(finished)) > 3
     plant.explain(explainer, windows, path)
     assert plant.contents(path) == plant.contents(study.path)
-
-
-def kill_at_statement(moment):
-    connect, statements = sqlite3.connect, itertools.count()
-
-    def doomed(*arguments, **options):
-        db = connect(*arguments, **options)
-        db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the file
-        db.set_trace_callback(
-            lambda _: next(statements) == moment and os.kill(os.getpid(), signal.SIGKILL)
-        )
-        return db
-
-    sqlite3.connect = doomed
 
 
 def test_two_runs_at_once_record_each_case_once(study, explainer, windows, path):

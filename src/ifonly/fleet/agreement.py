@@ -8,7 +8,7 @@ from ifonly.counterfactuals.explainer import Explainer
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet.digests import digest
-from ifonly.fleet.manifest import Manifest
+from ifonly.fleet.manifest import SHAFT, Manifest
 from ifonly.fleet.sources.delivery import Source
 from ifonly.fleet.sources.memory import InMemory
 from ifonly.fleet.store.machines import MachineStore
@@ -79,4 +79,5 @@ def _on(explainer: Explainer, reference: Windows) -> Explainer:
         method=explainer.method,
         constraints=explainer.constraints,
         random_state=explainer.random_state,
+        **{name: explainer.provenance("", {}).options.get(name) for name in SHAFT},
     )

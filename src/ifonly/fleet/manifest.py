@@ -20,6 +20,7 @@ from ifonly.progress import Progress
 from ifonly.report.result import Provenance
 
 _BLENDS, _MOST_PROBES = 48, 2**15
+SHAFT = ("rpm", "orders")  # options of an explainer, which it tells only in a provenance
 _OF_THE_MODEL = ("layout", "settings", "classes", "output", "threshold", "model options")
 # A file is read the same with these or not at all, so one that needs them may come later.
 _FOR_UNCLEAR_FILES = ("dates", "decimal", "encoding", "separator", "sheet")
@@ -79,6 +80,7 @@ class Manifest:
             "settings": [windows.channels[i] for i in explainer.reference.regimes.settings],
             "classes": (model.meaning.declared and model.classes) or None,
             "output": model.output,
+            **{name: explainer.provenance("", {}).options.get(name) for name in SHAFT},
             "threshold": model.threshold,
             "model options": model.options or None,
         }
@@ -170,6 +172,7 @@ class Manifest:
             random_state=setup["seed"],
             progress=progress,
             **{key: setup[key] for key in ("layout", "settings", "classes", "output")},
+            **{key: setup.get(key) for key in SHAFT},
         )
 
     def explainer_for(

@@ -241,9 +241,9 @@ class Watch:
 
 def seconds(span: str | float, option: str) -> float:
     """For text such as "10min" or "2d", or a number of seconds."""
-    text = re.sub(r"(?<=[\d.])\s*$", "s", str(span))
+    text = re.sub(r"(?<=\d)[dw]$", lambda letter: letter[0].upper(), str(span))
     try:
-        length = pd.Timedelta(re.sub(r"(?<=\d)[dw]$", lambda m: m[0].upper(), text)).total_seconds()
+        length = pd.Timedelta(text).total_seconds() if text[-1:].isalpha() else float(text)
     except ValueError:
         length = 0
     if not length > 0:

@@ -24,7 +24,7 @@ class Change(NamedTuple):
     machine: Machine
     verdicts: np.ndarray
     since: float
-    window: Callable[[float], Windows | None]  # by its key, unless its readings are gone
+    window: Callable[..., Windows | None]  # by its key, unless its readings are gone
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Episodes:
             unit = None if window.unit_ids is None else plain_ids(window.unit_ids).item()
             case = self._store.add_case(unit, None, self._model)
             self._add_alarms(case, verdicts[[row]], [None], [None])
-            self._pick_window(case, lambda _, window=window: window)  # type: ignore[misc]
+            self._pick_window(case, lambda *_, window=window, **__: window)  # type: ignore[misc]
 
     def _wanted(self, verdicts: np.ndarray) -> np.ndarray:
         return ~(verdicts["lead"] > 0) | (self._pick == "windows")
@@ -101,13 +101,13 @@ class Episodes:
         rows = zip(sources, position, times, digest, keys, lead, doubt, strict=True)
         self._store.add_alarms(case, rows)
 
-    def _pick_window(self, number: int, window_at: Callable[[float], Windows | None]) -> None:
+    def _pick_window(self, number: int, window_at: Callable[..., Windows | None]) -> None:
         case = self._store.sum_up(number)
         assert case is not None
         for alarm in self._store.candidates(case, self._pick):
             if (alarm["key"], alarm["digest"]) == (case["picked"], case["digest"]):
                 break
-            if (window := window_at(alarm["key"])) is not None:
+            if (window := window_at(alarm["key"], with_past=True)) is not None:
                 name = _name(window, alarm["source"], alarm["position"])
                 self._store.set_window(alarm, window, name, self._model)
                 break

@@ -261,20 +261,27 @@ class Intake:
             self._store.set_baseline(machine.id, first)
 
     def _window(
-        self, machine: Machine, windows: Windows | None, rows: Any, keys: np.ndarray, key: float
+        self,
+        machine: Machine,
+        windows: Windows | None,
+        rows: np.ndarray,
+        keys: np.ndarray,
+        key: float,
+        with_past: bool = False,
     ) -> Windows | None:
         """One of the delivery's windows, or else one that is cut from the study's readings."""
-        place = np.searchsorted(keys, key)
-        if windows is not None and place < len(keys) and keys[place] == key:
-            window = windows[rows[place]]
-            if isinstance(self._delivery.data, Windows):
-                return window
-        else:
-            stored = self._readings.load(machine.id, key, key, self._cutter.reach)
-            stretch = Stretch(machine, stored[stored["key"] <= key], key, key)
-            if not len(stretch.rows) or not (window := self._cutter.cut([stretch]).windows):
+        place, cutter = np.searchsorted(keys, key), self._cutter
+        window = windows[rows[place]] if windows and key in keys[place : place + 1] else None
+        if window and isinstance(self._delivery.data, Windows):
+            return window
+        if with_past or not window:
+            stored = self._readings.load(machine.id, key, key, cutter.looks_back)
+            if not len(stored := stored[stored["key"] <= key]):
                 return None
-        return window.replace(unit_ids=None if machine.unit is None else np.array([machine.unit]))
+        if not (window := window or cutter.cut([Stretch(machine, stored, key, key)]).windows):
+            return None
+        window = window.replace(unit_ids=None if machine.unit is None else np.array([machine.unit]))
+        return window.replace(earlier=cutter.earlier(window, stored)) if with_past else window
 
 
 def _first_difference(old: np.ndarray, new: np.ndarray) -> float | None:

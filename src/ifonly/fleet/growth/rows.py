@@ -10,6 +10,7 @@ import pandas as pd
 from ifonly.data.grid import LONGEST_BRIDGE, Grid
 from ifonly.data.panel import Panel
 from ifonly.data.roles import whole
+from ifonly.data.shaft_speed import shaft_speeds
 from ifonly.data.unjudged import NoWindows
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
@@ -19,6 +20,7 @@ from ifonly.fleet.timebase import Timebase
 from ifonly.models.signature import is_unnamed
 
 _KEPT_SAMPLES = 2**18  # of each machine, so that a late row finds its neighbours
+_EARLIER_WINDOWS = 20
 
 
 class Stretch(NamedTuple):
@@ -58,6 +60,11 @@ class Cutter:
         usual = 0 if self.like.sample_rate else _KEPT_SAMPLES // len(self.like.channels)
         return max(usual, 3 * self.reach)
 
+    @property
+    def looks_back(self) -> int:
+        """The rows before a case's end that its explanation may draw on."""
+        return min(_EARLIER_WINDOWS * self.like.length, self.kept)
+
     def units(self, panel: Panel, source: int, sparse: bool) -> Iterator[tuple[Any, np.ndarray]]:
         """Each unit's id and rows. With `sparse`, a channel that the table lacks is blank."""
         names: list[Any] = list(panel.channels)
@@ -78,6 +85,8 @@ class Cutter:
         rows = np.empty(len(real), reading_type(len(names)))
         rows["key"], rows["source"] = self.timebase.keys(panel.times)[real], source
         rows["values"] = np.where(grid.missing, np.nan, grid.values)[~grid.absent]
+        speeds = shaft_speeds(panel, real, self.like.length)
+        rows["rpm"] = np.nan if speeds is None else speeds
         ids = [None] if panel.unit is None else whole(pd.Series(panel.ids)).tolist()
         parts = np.split(rows, np.searchsorted(panel.units[real], np.arange(1, len(ids))))
         for unit, part in zip(ids, parts, strict=True):
@@ -132,10 +141,24 @@ class Cutter:
         names = ("physical_units", "unit_name", "time_unit", "sample_rate", "settings")
         if every is not None:
             ids = np.array([str(stretch.machine.unit) for stretch in stretches])[owners[chosen]]
+            rpm = rows["rpm"][ends[chosen]].astype(float) if like.sample_rate else None
             named = {name: getattr(like, name) for name in names}
-            every = every[chosen].replace(unit_ids=ids, unjudged=(), **named)
+            every = every[chosen].replace(unit_ids=ids, rpm=rpm, unjudged=(), **named)
         bounds = np.searchsorted(owners[chosen], np.arange(len(stretches) + 1))
         return Cut(every, verdicts, bounds, troubles)
+
+    def earlier(self, window: Windows, rows: np.ndarray) -> Windows | None:
+        """Windows side by side that cover the time before one, from the rows up to its end."""
+        length, rows = window.length, rows[-self.looks_back :]
+        rows = rows[np.isfinite(rows["values"]).all(1)]
+        if len(rows) <= length:
+            return None
+        starts = np.union1d(0, np.arange(len(rows) - 2 * length, 0, -length))
+        steps = starts[:, None] + np.arange(length)
+        return window[np.zeros(len(starts), int)].replace(
+            values=rows["values"][steps].swapaxes(1, 2),
+            times=self.timebase.local(rows["key"])[steps],
+        )
 
 
 def merged(old: np.ndarray, new: np.ndarray, how: str) -> tuple[np.ndarray, np.ndarray]:

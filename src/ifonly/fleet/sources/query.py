@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data import roles
+from ifonly.data.io.tables import read_panel
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, require
@@ -29,6 +30,7 @@ from ifonly.fleet.sources.folder import Folder, names_of
 from ifonly.models.model import Model
 
 _ROWS_AT_ONCE = 200_000
+_ROWS_TO_GUESS = 1000  # which column holds the times
 _LAGGARDS = 50  # the oldest marks, which get terms of their own so that they hold back no others
 _SEARCH_SECONDS = 3600  # between looks for new machines with old rows, which no index can serve
 _CONNECT_SECONDS = 10
@@ -96,7 +98,7 @@ class Query:
         """Windows for an explainer, from the latest 200,000 rows."""
         model = model if isinstance(model, Model) else Model(model)
         with self._connection() as db:
-            rows, _, when = self._rows(db, model.signature.unit, model.signature.time)
+            rows, _, when = self._rows(db, None, model.signature.time)
             latest = self._sa.select(rows).order_by(when.desc()).limit(_ROWS_AT_ONCE)
             fetched = db.execute(latest).all()[::-1]
         if not fetched:
@@ -149,6 +151,9 @@ class Query:
             roles.find(names, own or usual)
             for own, usual in zip(self._named, (unit, when), strict=True)
         )
+        if when is None and (first := db.execute(sa.select(rows).limit(_ROWS_TO_GUESS)).all()):
+            with _as_file(list(names), first) as path:
+                when = roles.find(names, read_panel(path).time)
         if when is None:
             raise IfonlyError(f"Name the column of times with --time: {listing(names.columns)}.")
         return rows, None if unit is None else rows.c[unit], rows.c[when]

@@ -44,6 +44,10 @@ def pack_windows(windows: Windows) -> bytes:
         arrays["times"] = windows.times
     if windows.filled is not None and windows.filled.any():
         arrays["filled"] = windows.filled
+    if windows.rpm is not None:
+        arrays["rpm"] = windows.rpm
+    if windows.earlier:
+        arrays["earlier"] = np.frombuffer(pack_windows(windows.earlier), np.uint8)
     file = io.BytesIO()
     np.savez(file, names=to_json({name: getattr(windows, name) for name in _NAMES}), **arrays)
     return compress(file.getvalue())
@@ -54,6 +58,8 @@ def unpack_windows(blob: bytes) -> Windows:
         fields: dict[str, Any] = dict(file)
     fields |= msgspec.json.decode(fields.pop("names").item())
     fields |= {name: tuple(fields[name]) for name in ("channels", "physical_units")}
+    if "earlier" in fields:
+        fields["earlier"] = unpack_windows(fields["earlier"].tobytes())
     fields["clock"] = msgspec.convert(fields.get("clock"), Clock | None)
     return Windows(np.ascontiguousarray(fields.pop("values").swapaxes(1, 2)), **fields)
 
@@ -61,7 +67,7 @@ def unpack_windows(blob: bytes) -> Windows:
 def join(parts: Sequence[Windows]) -> Windows:
     """Windows of the same channels, end to end. Ids and times stay if every part has them."""
     joined: dict[str, Any] = dict.fromkeys(("labels", "rows", "last_times", "filled"))
-    for name in ("values", "unit_ids", "times"):
+    for name in ("values", "unit_ids", "times", "rpm"):
         arrays = [getattr(part, name) for part in parts]
         joined[name] = None if any(array is None for array in arrays) else np.concatenate(arrays)
     return parts[0].replace(**joined)

@@ -25,7 +25,9 @@ VERDICT = np.dtype(
 
 
 def reading_type(channels: int) -> np.dtype:
-    return np.dtype([("key", "<f8"), ("source", "<i4"), ("values", "<f8", (channels,))])
+    """`rpm` is the shaft's speed during the window that ends with the row, or NaN."""
+    fields = [("key", "<f8"), ("source", "<i4"), ("rpm", "<f4")]
+    return np.dtype([*fields, ("values", "<f8", (channels,))])
 
 
 @dataclass(frozen=True)
