@@ -125,6 +125,23 @@ def test_regimes_are_found_and_each_has_its_own_normal(noise):
     assert alarms(detector, later.assign(load=900)) == 1
 
 
+@pytest.mark.parametrize(("steps", "seed"), [(1000, 0), (1000, 1), (2000, 2)])
+def test_a_few_changes_of_regime_are_not_taken_for_faults(steps, seed):
+    detector = learnt(shifts(steps, seed))
+    assert (detector.card.regimes, detector.card.set_aside) == (3, ())
+    assert alarms(detector, shifts(4000, 9)) < 0.015
+
+
+def test_a_fault_and_a_trip_are_found_among_regimes():
+    table = shifts(4000, 0).assign(trip=0)
+    table.loc[1000:1100, "heat"] += 3
+    table.loc[3000:3040, ["trip", "pressure"]] = 1, 0.0
+    detector, later = learnt(table), shifts(1000, 1).assign(trip=0)
+    assert [odd.channel for odd in detector.card.set_aside] == ["heat", "trip"]
+    assert alarms(detector, later.assign(heat=later.heat + 3)) > 0.8
+    assert alarms(detector, later.assign(trip=1)) == 1
+
+
 def test_switches_may_switch_and_constants_may_not_move():
     def with_states(seed):
         table = pump(3000, seed)

@@ -99,13 +99,17 @@ class Frame:
             levels -= free @ self.ties
             moving = levels.copy()
             moving[:, self.wandering] = np.diff(free, axis=0, prepend=free[:1])
-        regime = self.regimes.assign(rows.T)
+        regime, switched = self.states(rows)
         series = moving.take(np.r_[self.sensors, self.inputs], axis=1)
         if len(self.regimes) > 1:
             series = np.hstack([series, regime[:, None] == np.arange(1, len(self.regimes))])
-        states = np.c_[regime, rows[:, self.switches]]
-        switched = np.r_[False, (states[1:] != states[:-1]).any(axis=1)]
         return Placed(levels * self.level_weight, series, regime, switched)
+
+    def states(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`Placed.regime` and `Placed.switched`."""
+        regime = self.regimes.assign(rows.T)
+        states = np.c_[regime, rows[:, self.switches]]
+        return regime, np.r_[False, (states[1:] != states[:-1]).any(axis=1)]
 
 
 def _less_regimes(regimes: Regimes, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from ifonly.models.detection.signs import BRIEF, ROUGHNESS, Layout
 
 _FEW = 7  # what a channel does more often than this is its habit, and no fault
 _MOST_ROWS = 0.2
+_FAMILIAR_ROWS = 30
 _USUAL_HABIT = 3.5  # standard deviations, which noise reaches that often
 _GAUSSIAN_85 = 1.44  # the size that 85% of Gaussian noise stays within
 
@@ -46,11 +47,13 @@ def find_suspects(
     usual = np.quantile(sizes[:: len(sizes) // 4000 + 1], 0.85, axis=0) / _GAUSSIAN_85
     scale = np.maximum(usual * np.where(layout.family == ROUGHNESS, 1.4, 1), layout.least_scale)
     peaks, found = sizes.max(axis=0) / scale, []
+    telling = _settled(history, frame) & familiar(history, frame)
     for kind in _DOUBTS if doubtful else _FAULTS:
         signs = (layout.family == BRIEF) == kind.is_brief
         for channel in np.setdiff1d(layout.channel[signs & (peaks > kind.least)], frame.inputs):
             own = signs & (layout.channel == channel)
-            found += _episodes(history, (sizes[:, own] / scale[own]).max(axis=1), channel, kind)
+            size = (sizes[:, own] / scale[own]).max(axis=1)
+            found += _episodes(history, size, telling, channel, kind)
     odd, chosen, room = np.zeros(len(history.rows), bool), [], _MOST_ROWS * len(history.rows)
     for suspect in sorted(found, reverse=True):
         rows = slice(suspect.first, suspect.last + 1)
@@ -67,12 +70,37 @@ def rows_of(suspects: list[Suspect], count: int) -> np.ndarray:
     return odd
 
 
-def _episodes(history: History, size: np.ndarray, channel: int, kind: _Kind) -> list[Suspect]:
+def familiar(history: History, frame: Frame) -> np.ndarray:
+    """The windows in a regime that other folds show too, so that a held-out fit can judge them."""
+    regime, fold = frame.states(history.rows)[0], history.fold
+    seen = np.zeros((len(frame.regimes), len(history.folds)), int)
+    np.add.at(seen, (regime, fold), 1)
+    elsewhere = seen.sum(axis=1, keepdims=True) - seen
+    known = elsewhere[regime[history.ends], fold[history.ends]] >= _FAMILIAR_ROWS
+    return known if known.mean() > 0.5 else np.ones_like(known)
+
+
+def _settled(history: History, frame: Frame) -> np.ndarray:
+    """The windows without a switch. What follows one is a start-up, however seldom it is seen.
+
+    Where most windows hold one, the fit knows them well, and all count.
+    """
+    switches = np.cumsum(frame.states(history.rows)[1])
+    earlier = (history.ends - history.stretches.length * 3 // 2).clip(0)
+    settled = switches[history.ends] == switches[earlier]
+    return settled if settled.mean() > 0.3 else np.ones_like(settled)
+
+
+def _episodes(
+    history: History, size: np.ndarray, telling: np.ndarray, channel: int, kind: _Kind
+) -> list[Suspect]:
+    """Those whose peak, among the `telling` windows, is beyond the channel's habit."""
     length, run = history.stretches.length, history.stretches.run
     stirring = np.flatnonzero(size > kind.stirring)
     ends = history.ends[stirring]
     firsts = np.flatnonzero(np.r_[True, (np.diff(ends) > length) | (np.diff(run[ends]) != 0)])
-    peaks, lasts = np.maximum.reduceat(size[stirring], firsts), np.r_[firsts[1:], len(ends)] - 1
+    peaks = np.maximum.reduceat((size * telling)[stirring], firsts)
+    lasts = np.r_[firsts[1:], len(ends)] - 1
     habit = np.sort(peaks)[-_FEW - 1] if len(peaks) > _FEW else 0
     limit = kind.least + kind.above_habit * max(habit - _USUAL_HABIT, 0)
     lead = 1 if kind.is_brief else length - 1

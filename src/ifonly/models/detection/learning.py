@@ -10,7 +10,7 @@ from ifonly.data.angles import Directions
 from ifonly.data.stretches import Stretches
 from ifonly.errors import IfonlyError
 from ifonly.models.detection.frame import Frame
-from ifonly.models.detection.hidden_faults import Suspect, find_suspects, rows_of
+from ifonly.models.detection.hidden_faults import Suspect, familiar, find_suspects, rows_of
 from ifonly.models.detection.history import History
 from ifonly.models.detection.monitor import Monitor, held_out_signs, unwrapped
 from ifonly.models.detection.predictor import Predictor, fit_predictors
@@ -65,7 +65,8 @@ def learn(
     history = history.without(rows_of(suspects, len(wild)))
     if suspects or wild.any():
         fit = _fit(history, Frame.fit(history, settings))
-    ends, sizes = history.ends[history.clean], fit.sizes[history.clean]
+    tested = history.clean & familiar(history, fit.frame)
+    ends, sizes = history.ends[tested], fit.sizes[tested]
     if len(np.unique(history.fold[ends])) < 3:
         raise IfonlyError(
             f"Too few windows of {length} are left to set a threshold on. Give more normal "

@@ -13,6 +13,7 @@ _TELLING = 0.5  # of another channel's variance, explained by a setting's level
 _COMMANDING = 0.95  # the same, for a setting that may change at every step
 _SLOW_SHARE = 0.4  # of a channel's variance, lying between the fifths of the history
 _BLOCKS = 40
+_LASTING_STATE = 0.04  # of the rows; a rarer one may be a trip
 
 
 def find_switches(history: History) -> np.ndarray:
@@ -132,6 +133,11 @@ def wild_rows(history: History) -> np.ndarray:
     centre, scale = np.median(sample, axis=0), robust_scale(sample)
     limits = centre - 6 * scale, centre + 6 * scale
     far = (history.rows < limits[0]) | (history.rows > limits[1])
-    far[:, find_switches(history)] = False
+    switches = find_switches(history)
+    far[:, switches] = False
     wild = far[:, far.mean(axis=0) < 0.1].any(axis=1)
+    for switch in switches:  # what goes with one of its lasting states is that state's normal
+        states = pd.Series(wild).groupby(history.rows[:, switch])
+        is_lasting = states.transform("size") > _LASTING_STATE * len(wild)
+        wild = wild & ~(is_lasting & (states.transform("mean") > 0.5)).to_numpy()
     return wild if wild.mean() < 0.2 else np.zeros_like(wild)
