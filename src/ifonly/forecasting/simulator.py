@@ -1,6 +1,11 @@
 """All that the questions need of a fitted model.
 
 A plan is an array (series, steps, controls) in the user's units, with NaN where nothing is set.
+`rivals` is what `Simulator.rivals` makes of all the series' plans, cut to the rows of a state. With
+None the rivals do as usual, or in a replay as they did.
+
+A path is the same world in every series, state and replay: luck and doubt that series share are
+drawn once for all. So samples may be summed over series.
 """
 
 from collections.abc import Iterator
@@ -29,14 +34,14 @@ class Simulated(NamedTuple):
 class Rollout(Protocol):
     """Paths of a few series whose luck is drawn, so that plans differ by their controls alone."""
 
-    def simulate(self, plan: np.ndarray) -> Simulated:
+    def simulate(self, plan: np.ndarray, rivals: np.ndarray | None = None) -> Simulated:
         """The outcome of `plan`, with whatever it leaves unset sampled as usual."""
 
-    def samples(self, controls: np.ndarray) -> np.ndarray:
+    def samples(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The target alone, under controls (series, 1 or paths, steps, controls), all set."""
 
-    def means(self, controls: np.ndarray) -> np.ndarray:
-        """The same for any number of plans on axis 1, without luck. It may be rough, if quick."""
+    def means(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
+        """The expected target, for any number of plans on axis 1. `rivals` may have that axis."""
 
 
 class SeriesState(Protocol):
@@ -48,14 +53,14 @@ class SeriesState(Protocol):
         """Paths for the steps of `covariates` (series, steps, covariates). Each `draw` is fresh."""
 
     def replay(
-        self, plan: np.ndarray, actual: np.ndarray, paths: int
+        self, plan: np.ndarray, actual: np.ndarray, paths: int, rivals: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """`samples` and `supported` of the last steps under `plan`, with the luck of `actual`."""
 
     def surprises(self, control: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Three arrays (series, steps): the surprises in a control and in the target, and weights.
 
-        The target's still holds that control's same-step effect. Unknown steps weigh nothing.
+        The target's still holds that control's effect, late too. Unknown steps weigh nothing.
         """
 
 
@@ -66,6 +71,15 @@ class Simulator(Protocol):
     clock: Clock
     controls: list[Control]
     season: int  # the steps in the shortest cycle, or 1
+    reach: int  # the steps after a change of a control in which nearly all of its effect comes
+    notes: list[str]  # reasons to doubt the fitted response
+
+    def rivals(self, history: History, plan: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
+        """How far the others in each series' group are from their usual controls; None if no group.
+
+        `steps` count from each series' end, as in `read_scenario`. The answer is shaped like `plan`
+        and is affine in it. Where a plan is NaN, its series does as it did, or else as usual.
+        """
 
     def states(self, history: History, most: int) -> Iterator[SeriesState]:
         """Every series of `history` once, in any order, and at `most` so many at a time."""

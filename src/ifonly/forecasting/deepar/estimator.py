@@ -51,6 +51,10 @@ class CausalDeepAR(WhatIfForecaster[DeepARSimulator]):
         "date" or "store" is found. With `unit=None`, or no such column, the table is one series.
     covariates, static
         Columns that are known ahead of time, and columns that are fixed for a series.
+    group
+        A column, such as the store, whose series take sales from each other or lend them some.
+    gaps
+        What a step without a row means: "zero", "missing", or "auto" to judge by the counts.
     distribution
         "negative_binomial", "lognormal" or "student_t". "auto" takes the first for counts that come
         near zero, the second for other positive values, and else the third.
@@ -76,6 +80,8 @@ class CausalDeepAR(WhatIfForecaster[DeepARSimulator]):
         unit: str | None = "unique_id",
         covariates: Sequence[str] = (),
         static: Sequence[str] = (),
+        group: str | None = None,
+        gaps: str = "auto",
         distribution: str = "auto",
         signs: Mapping[str, int] | None = None,
         season: int | None = None,
@@ -90,6 +96,8 @@ class CausalDeepAR(WhatIfForecaster[DeepARSimulator]):
         self.unit = unit
         self.covariates = covariates
         self.static = static
+        self.group = group
+        self.gaps = gaps
         self.distribution = distribution
         self.signs = signs
         self.season = season

@@ -119,7 +119,7 @@ class DeepARRollout:
             self.base[..., t], weighted[..., t] = base, net * weight[:, t, None]
         self.corrections = Corrections.of(outputs, fit.noise[..., None], fit.dispersion[..., None])
 
-    def simulate(self, plan: np.ndarray) -> Simulated:
+    def simulate(self, plan: np.ndarray, rivals: np.ndarray | None = None) -> Simulated:
         """The outcome of `plan` (series, steps, controls), whose NaN are sampled."""
         sizes = self.past.batch.sizes[:, None]
         controls, tails = self._set_controls(plan / sizes)
@@ -132,14 +132,14 @@ class DeepARRollout:
         doses = self.model.response.standardise(controls / self.past.batch.sizes[:, None, None])
         return self.model.response.columns(doses, self.past.fit.usual[:, None]) + self._inherited
 
-    def samples(self, controls: np.ndarray) -> np.ndarray:
+    def samples(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The target under controls (series, 1 or paths, steps, controls), all of them set."""
         effect = bounded(weigh(self._columns(controls), self.weights) * self.corrections.gain)
         dispersion, distribution = self.corrections.dispersion_at(effect), self.model.distribution
         drawn = distribution.draw(self.luck, self.base + effect, dispersion, self.scale)
         return distribution.tidy(drawn, self.past.batch.target)
 
-    def means(self, controls: np.ndarray) -> np.ndarray:
+    def means(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The same on the mean path, for any number of plans."""
         weights, gain, base = self._mean_path
         effect = bounded(weigh(self._columns(controls), weights) * gain)

@@ -19,6 +19,10 @@ class DeepARSimulator:
         self.model, schema = model, model.schema
         self.names, self.clock, self.controls = schema.names, schema.clock, schema.controls
         self.season = next(iter(schema.seasons), 1)
+        self.reach, self.notes = 28, list[str]()
+
+    def rivals(self, history: History, plan: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
+        return None
 
     def states(self, history: History, most: int) -> Iterator["DeepARState"]:
         for batch in make_batches(history, self.model.schema):
@@ -49,7 +53,7 @@ class DeepARState(Posterior):
         return unexpected, fitted.residual + own, weight
 
     def replay(
-        self, plan: np.ndarray, actual: np.ndarray, paths: int
+        self, plan: np.ndarray, actual: np.ndarray, paths: int, rivals: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         samples = np.full((len(plan), paths, plan.shape[1]), np.nan)
         supported = np.ones(actual.shape, bool)
