@@ -20,7 +20,10 @@ def test_missing_values_and_gaps_are_masked(counts, quick):
     forecast = quick(history).forecast(history, do=1)
     assert forecast.samples.mean((1, 2)) == pytest.approx([20] * 3, rel=0.15)
     assert (forecast.times == [100, 101, 102, 103]).all()
-    assert forecast.notes == ["Steps masked for a gap, or a blank in y or a control: 7."]
+    assert forecast.notes == [
+        "Blanks in control, read as its last known value: 2.",
+        "Steps masked for a gap, or a blank in y: 5.",
+    ]
 
 
 def test_covariates_act_and_must_reach_the_horizon(table, quick, rng):

@@ -3,82 +3,17 @@
 import json
 import subprocess
 import sys
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from forecasting.line import LineForecaster
 from scipy.stats import norm
 
 import ifonly
 from ifonly import IfonlyError
-from ifonly.forecasting.forecaster import WhatIfForecaster
-from ifonly.forecasting.inputs.controls import Control
 from ifonly.forecasting.report import make_report
-from ifonly.forecasting.simulator import Simulated
-
-
-class Line:
-    """y = a series' level + 10 × control + the covariates + normal noise. Unset controls are 1."""
-
-    season = 1
-
-    def __init__(self, history):
-        self.names, self.clock = history.names, history.clock
-        self.controls = [Control.learn(history, "control")]
-
-    def states(self, history, most):
-        for row in reversed(range(len(history.ids))):
-            yield LineState(row, history.table[history.series == row].fillna(0))
-
-
-class LineState:
-    def __init__(self, row, table):
-        self.rows, self.table = np.array([row]), table
-        self.level = np.median(table.y - 10 * table.control - table.get("rain", 0))
-
-    def rollout(self, covariates, paths, draw=0):
-        luck = np.random.default_rng(draw).normal(size=(1, paths, covariates.shape[1]))
-        return LineRollout(self.level + covariates.astype(float).sum(-1)[:, None], luck)
-
-    def replay(self, plan, actual, paths):
-        change = np.nan_to_num(plan[..., 0] - self.table.control.to_numpy()[-plan.shape[1] :])
-        return (actual + 10 * change)[:, None].repeat(paths, 1), np.ones(actual.shape, bool)
-
-    def surprises(self, control):
-        dose, y = (self.table[["control", "y"]] - self.table[["control", "y"]].mean()).T.to_numpy()
-        return dose[None], y[None], np.ones((1, len(y)))
-
-
-@dataclass
-class LineRollout:
-    base: np.ndarray
-    luck: np.ndarray
-
-    def means(self, controls):
-        return self.base + 10 * controls[..., 0]
-
-    def samples(self, controls):
-        return self.means(controls) + self.luck
-
-    def simulate(self, plan):
-        controls = np.nan_to_num(plan, nan=1)[:, None].repeat(self.luck.shape[1], 1)
-        return Simulated(self.samples(controls), controls, ~(plan[..., 0] > 2))
-
-
-@dataclass
-class LineForecaster(WhatIfForecaster):
-    horizon: int = 3
-    target: str = "y"
-    control: str = "control"
-    time: str = "ds"
-    unit: str | None = "unique_id"
-    covariates: tuple = ()
-    static: tuple = ()
-    paths: int = 2000
-
-    def _learn(self, history, progress):
-        return Line(history)
 
 
 @pytest.fixture
@@ -173,10 +108,11 @@ def test_a_report_takes_one_series_last_blank_rows_as_its_future(history):
 def test_none_of_this_loads_torch(history, tmp_path):
     history.to_csv(tmp_path / "sales.csv", index=False)
     code = f"""
-import runpy, sys
-names = runpy.run_path({__file__!r})
-model, table = names["LineForecaster"](), names["ifonly"].read_table("sales.csv")
-report = names["make_report"](model, table, 2, 0, planning={{"goal": 627}})
+import ifonly, runpy, sys
+from ifonly.forecasting.report import make_report
+model = runpy.run_path({str(Path(__file__).with_name("line.py"))!r})["LineForecaster"]()
+table = ifonly.read_table("sales.csv")
+report = make_report(model, table, 2, 0, planning={{"goal": 627}})
 assert "Made by ifonly" in report.to_html() and model.replay(table, 0).samples.any()
 assert "torch" not in sys.modules
 """

@@ -14,7 +14,14 @@ from ifonly.data.panel import Panel
 from ifonly.data.roles import NO_UNIT
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.forecasting.inputs.controls import allowed_levels, refuse_unvaried
-from ifonly.forecasting.inputs.dataset import ColumnNames, History, has_column, whole_panel
+from ifonly.forecasting.inputs.dataset import (
+    ColumnNames,
+    History,
+    has_column,
+    refuse_unclear_blanks,
+    whole_panel,
+)
+from ifonly.forecasting.inputs.gaps import running, with_zeros
 from ifonly.forecasting.inputs.goals import read_goals
 from ifonly.forecasting.inputs.scenarios import (
     Scenario,
@@ -50,6 +57,8 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
     covariates: Sequence[str]
     static: Sequence[str]
     paths: int
+    group: str | None = None
+    gaps: str = "auto"
 
     @abstractmethod
     def _learn(self, history: History, progress: Progress) -> Learnt: ...
@@ -188,7 +197,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
 
     def backtest(self, history: LongTable, *, progress: Progress = silent) -> ForecastBacktest:
         """Fit anew without the last horizon, and forecast it. This model stays as it is."""
-        whole = self._read_anew(history)
+        whole = running(self._read_anew(history), self.horizon)
         self._check_size(whole, self.horizon)
         origin = hold_out(whole, self.horizon)
         past = whole.before(origin)
@@ -213,14 +222,18 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
         )
         if unit is None and panel.unit in covariates:  # a wrong guess
             panel = whole_panel(table, NO_UNIT, time)
-        return panel.in_hours(), ColumnNames(target, controls, time, panel.unit, covariates, static)
+        group = panel.column(self.group, "group column")
+        return panel.in_hours(), ColumnNames(
+            target, controls, time, panel.unit, covariates, static, group
+        )
 
     def _read_anew(self, table: LongTable) -> History:
         check_count("The horizon", self.horizon, 1, MOST_STEPS)
         history = History(*self.read(table))
         if history.panel.firsts.all():
             raise IfonlyError("No series has two rows, so the time step is unknown: add history.")
-        return history
+        refuse_unclear_blanks(history)
+        return with_zeros(history, self.gaps, ask=True)
 
     def _fitted(self) -> Learnt:
         if not hasattr(self, "simulator_"):
@@ -228,7 +241,8 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
         return self.simulator_
 
     def _start(self, table: LongTable, progress: Progress) -> Simulation:
-        return self._run(self._fitted(), History(*self.read(table, fitted=True)), progress)
+        history = with_zeros(History(*self.read(table, fitted=True)), self.gaps)
+        return self._run(self._fitted(), running(history, self.horizon), progress)
 
     def _run(self, simulator: Simulator, history: History, progress: Progress) -> Simulation:
         options = self.get_params() | {"time": history.names.time, "unit": history.names.unit}

@@ -28,6 +28,7 @@ class ColumnNames:
     unit: Any  # None for one series
     covariates: list[Any]
     static: list[Any]
+    group: Any = None  # series that share its value take sales from each other
 
     def __post_init__(self) -> None:
         used = pd.Index([self.target, self.time, self.unit, *self.controls, *self.features])
@@ -43,13 +44,19 @@ class ColumnNames:
 
 
 class History:
-    """A panel whose rows lie on its clock's grid. Arrays by row follow the panel's order."""
+    """A panel whose rows lie on its clock's grid. Arrays by row follow the panel's order.
 
-    def __init__(self, panel: Panel, names: ColumnNames) -> None:
-        self.panel, self.names = panel, names
+    `told` are notes on rows that were added or left out, and `ended` the ids that were.
+    """
+
+    def __init__(self, panel: Panel, names: ColumnNames, told: Sequence[str] = ()) -> None:
+        self.panel, self.names, self.told, self.ended = panel, names, list(told), panel.ids[:0]
         self.ids, self.series, self.clock = panel.ids, panel.units, panel.clock
         columns = {name: read_numbers(panel, name) for name in [names.target, *names.controls]}
         self.table = pd.DataFrame(columns | {n: read_feature(panel, n) for n in names.features})
+        self.blank_controls = self.table[names.controls].isna()
+        if self.blank_controls.any(axis=None):
+            self.table[names.controls] = _carried_on(self.table[names.controls], self.series)
         self.target, self.controls = self.table[names.target], self.table[names.controls]
         position, ends = _grid_positions(panel), np.roll(panel.firsts, -1)
         self.ages = position[ends][self.series] - position  # steps to the end of the row's series
@@ -66,6 +73,32 @@ class History:
     def lengths(self) -> np.ndarray:
         """Each series' steps from first to last, gaps included."""
         return self.ages[self.panel.firsts] + 1
+
+    @property
+    def behind(self) -> np.ndarray:
+        """The steps by which each series ends before the table does."""
+        ticks = self.clock.ticks(self.last)
+        return np.round((ticks.max() - ticks) / self.clock.step).astype(int)
+
+    @property
+    def step_name(self) -> str:
+        """Such as "week"."""
+        return self.clock.span(1).partition(" ")[2]
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """Each series' group as a number from 0, if there are groups."""
+        return None if self.names.group is None else pd.factorize(self.labels(self.names.group))[0]
+
+    def labels(self, name: Any) -> pd.Series:
+        """By series, the value of a column that is fixed within each."""
+        values = self.panel.series(name).groupby(self.series)
+        if (odd := values.nunique().to_numpy() != 1).any():
+            raise IfonlyError(
+                f"The column {name!r} must have one value for each series, and has none or "
+                f"several for {listing(self.ids[odd], 5)}: name another."
+            )
+        return values.first()
 
     def recent(self, values: Any, steps: int, dtype: type = float) -> np.ndarray:
         """The last `steps` of values given by row, as (series, steps, ...), with NaN in gaps."""
@@ -102,7 +135,7 @@ class History:
 
     @cached_property
     def usable_target(self) -> pd.Series:
-        """The target, blank where it is an error or a control is blank."""
+        """The target, blank where it is an error."""
         target = self.target.mask(self.spikes | self.controls.isna().any(axis=1))
         if (empty := target.groupby(self.series).count().to_numpy() == 0).any():
             raise IfonlyError(
@@ -113,10 +146,14 @@ class History:
 
     @property
     def notes(self) -> list[str]:
-        """On what `usable_target` leaves out."""
-        name, spikes, notes = self.names.target, self.spikes, []
+        """On what was added, filled in or left out."""
+        name, spikes, notes = self.names.target, self.spikes, list(self.told)
+        for control, blanks in self.blank_controls.sum().items():
+            if blanks:
+                notes.append(f"Blanks in {control}, read as its last known value: {blanks:,}.")
         if masked := self.lengths.sum() - self.usable_target.count() - spikes.sum():
-            notes.append(f"Steps masked for a gap, or a blank in {name} or a control: {masked}.")
+            steps = f"{self.step_name.capitalize()}s"
+            notes.append(f"{steps} masked for a gap, or a blank in {name}: {masked:,}.")
         if spikes.any():
             series = listing(self.ids[np.unique(self.series[spikes])], 5)
             notes.append(
@@ -164,6 +201,22 @@ def read_feature(panel: Panel, name: str) -> pd.Series:
     if pd.api.types.is_numeric_dtype(values):
         return read_numbers(panel, name)
     return values.astype(str).where(values.notna())
+
+
+def _carried_on(controls: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
+    """A blank keeps the last known value. Before any, it takes the first, or the other series'."""
+    return controls.groupby(series).ffill().groupby(series).bfill().fillna(controls.median())
+
+
+def refuse_unclear_blanks(history: History) -> None:
+    """A discount written only when there is one looks like a price written only as it changes."""
+    selling = history.target.fillna(0) != 0
+    for name, share in history.blank_controls[selling].mean().items():
+        if 0.5 < share < 1 and (history.table[name] != 0).all():
+            raise IfonlyError(
+                f"The control {name!r} is blank in {share:.0%} of the rows and never zero, so a "
+                "blank may mean none or unchanged: fill in 0, or the value that held."
+            )
 
 
 def _grid_positions(panel: Panel) -> np.ndarray:

@@ -33,7 +33,7 @@ class ScenarioTable:
         self.panel = whole_panel(table, names.unit if by_series else NO_UNIT, names.time).on(clock)
         if by_series:
             rows = np.arange(len(self.panel))
-            series = _positions(self.panel.ids, history)[self.panel.units]
+            series = _positions(self.panel.ids, history.ids)[self.panel.units]
         else:
             series, rows = np.indices((len(history.ids), len(self.panel))).reshape(2, -1)
         if (self.panel.repeats[rows] & (series >= 0)).any():
@@ -123,11 +123,11 @@ def percent_notes(history: History, plan: np.ndarray) -> list[str]:
     return notes
 
 
-def _positions(ids: pd.Index, history: History) -> np.ndarray:
+def _positions(ids: pd.Index, known: pd.Index) -> np.ndarray:
     """Or -1. One table may hold as numbers the ids that another holds as text."""
-    if (ids.dtype.kind == "O") != (history.ids.dtype.kind == "O"):
-        return history.ids.astype(str).get_indexer(ids.astype(str))
-    return history.ids.get_indexer(ids)
+    if (ids.dtype.kind == "O") != (known.dtype.kind == "O"):
+        return known.astype(str).get_indexer(ids.astype(str))
+    return known.get_indexer(ids)
 
 
 def _per_cent(history: History, name: str) -> float:
@@ -160,9 +160,10 @@ def _by_step(setting: Setting, shape: tuple[int, ...], history: History, name: s
 
 def _refuse_strays(table: ScenarioTable, history: History, steps: np.ndarray) -> None:
     if (table.series < 0).any():
-        unknown = table.panel.ids[_positions(table.panel.ids, history) < 0]
-        raise IfonlyError(f"The plan has series without history: drop {listing(unknown)}.")
-    if (stray := np.flatnonzero(~np.isin(table.offsets, steps))).size:
+        unknown = table.panel.ids[_positions(table.panel.ids, history.ids) < 0]
+        if len(unknown := unknown[_positions(unknown, history.ended) < 0]):
+            raise IfonlyError(f"The plan has series without history: drop {listing(unknown)}.")
+    if (stray := np.flatnonzero(~np.isin(table.offsets, steps) & (table.series >= 0))).size:
         first, last = history.times(table.series[stray[0]], steps[[0, -1]]).astype(str)
         raise IfonlyError(
             f"The plan has a row at {table.panel.times[table.rows[stray[0]]]}, which is none of "
