@@ -121,6 +121,6 @@ def test_a_refusal_is_one_line_and_status_two(explain, options, message):
 def test_importing_loads_nothing_heavy():
     code = (
         "import sys, ifonly, ifonly.cli.main; assert 'numpy' not in sys.modules; ifonly.Explainer;"
-        "print({'torch', 'numba', 'matplotlib'} & set(sys.modules))"
+        "print({'torch', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -26,7 +26,8 @@ def test_the_edit_lies_on_the_bump_wherever_that_is(start):
     assert start - 3 <= steps.min() and steps.max() < start + 13
 
 
-def test_the_edit_is_close_to_the_smallest_possible(result, alarm):
+def test_the_edit_is_close_to_the_smallest_possible(explainer, alarm):
+    result = explainer.explain(alarm, target="ok", aim="smallest")
     # The bump's sum must fall to 8, and the shortest way is to lower each edited sample alike.
     edited = len(edited_steps(result, alarm))
     shortest = (alarm[0, 70:80].sum() - 8) / edited**0.5
@@ -141,7 +142,8 @@ def test_the_budget_is_kept_and_reported(budget, alarm):
     assert result.found or (budget < 12 and "budget" in result.reason)
 
 
-def test_confidence_asks_for_a_firmer_edit_and_both_are_shown(explainer, alarm, result):
+def test_confidence_asks_for_a_firmer_edit_and_both_are_shown(explainer, alarm):
+    result = explainer.explain(alarm, target="ok", aim="smallest")
     firm = explainer.explain(alarm, target="ok", confidence=0.95)
     assert 0.5 < bump_model(result.counterfactual[None])[0, 0] < 0.65
     assert all(bump_model(member.counterfactual[None])[0, 0] >= 0.95 for member in firm.front)

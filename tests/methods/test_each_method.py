@@ -51,7 +51,7 @@ def test_comte_swaps_just_the_channels_that_decide_and_swaps_them_whole():
 
 def test_native_guide_moves_one_stretch_towards_the_nearest_unlike_neighbour():
     guided = explainer(method=NativeGuide(guides=1))
-    result = guided.explain(ALARM, 0, budget=500)
+    result = guided.explain(ALARM, 0, aim="smallest", budget=500)
     healthy = REFERENCE[guided.destination(0).leads > 0]
     gaps = np.square((healthy - ALARM) / REFERENCE.std((0, 2))[:, None]).sum((1, 2))
     guide, moved = healthy[gaps.argmin()], result.counterfactual != ALARM

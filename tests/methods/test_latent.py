@@ -22,7 +22,7 @@ def test_the_difference_is_applied_only_where_it_is_needed():
     moved = result.counterfactual != ALARM
     assert moved.sum() == moved[0, 16:32].sum()
     assert 0 < result.scores.extra["reconstruction_error"] < 0.5
-    assert "Reconstruction rank" in result.to_html()
+    assert "reconstruction rank" in result.to_html()
 
 
 def test_reconstruction_error_tells_real_windows_from_shuffled_ones():

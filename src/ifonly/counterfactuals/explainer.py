@@ -18,6 +18,7 @@ from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.counterfactual import Counterfactual
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.counterfactuals.result.shaft import ShaftOptions
+from ifonly.counterfactuals.search.aims import TURN, Aim
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.counterfactuals.search.repair import Repair
 from ifonly.counterfactuals.target_region import BandRegion, ClassRegion, TargetRegion
@@ -143,7 +144,8 @@ class Explainer:
         # Our matrices are small, and idle BLAS threads would spin against the model's own.
         with _thread_pools().limit(limits=1, user_api="blas"):
             window, original = self.model.window(x, self.reference.example)
-            problem, case = self._pose(window, original, target, budget, confidence, progress)
+            wanted = Aim(aim == "clear", confidence)
+            problem, case = self._pose(window, original, target, budget, wanted, progress)
             found = builder.obstacle(problem, case)
             if found is None:
                 remarker = self._search(problem, np.random.default_rng([self.random_state, 1]))
@@ -248,9 +250,10 @@ class Explainer:
         original: np.ndarray,
         target: Any,
         budget: int | None = None,
-        confidence: float | None = None,
+        aim: Aim = TURN,
         progress: Progress = silent,
     ) -> tuple[Problem, Case]:
+        confidence = aim.confidence
         budget = self.method.budget if budget is None else budget
         check_count("The budget", budget, 1)
         shaft, answer = self._shaft.of(window), self.model(window.values)
@@ -267,7 +270,7 @@ class Explainer:
                 f"confidence is {confidence}. Give a probability below 1, such as 0.9."
             )
         shared = self.model, self.reference, self.rules, region
-        problem = Problem(*shared, window.values[0], answer, confidence, budget, progress)
+        problem = Problem(*shared, window.values[0], answer, aim, budget, progress)
         case = builder.describe(problem, window, original, self.layout, answer)
         return problem, replace(case, threshold=self.model.threshold, shaft=shaft)
 

@@ -1,14 +1,17 @@
 """A goal as one model meets it: how far each answer is from it, and the real windows within it."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.special import expit, logit
 
 from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.goals import Band, ClassGoal, Goal
 from ifonly.counterfactuals.reference import Reference
+from ifonly.counterfactuals.resemblance import Resemblance
 from ifonly.errors import IfonlyError, listing
 from ifonly.models.model import Model
 from ifonly.models.outputs import Answers
@@ -25,6 +28,9 @@ class TargetRegion(ABC):
         The lead of each window of the reference.
     safe_lead
         A lead that a last digit will not undo.
+    usual_lead, usual_confidence
+        How firm an answer must be to be as firm as those of real windows. The second is None
+        where the model gives no probabilities.
     donors
         The positions of the real windows to borrow from.
     normal
@@ -35,17 +41,45 @@ class TargetRegion(ABC):
 
     has_confidence = False
 
-    def __init__(self, goal: Goal, reference: Reference, margin: float) -> None:
+    def __init__(self, goal: Goal, reference: Reference, margin: float, firm: float) -> None:
+        self._reference = reference
         self.goal, self.leads = goal, self.lead(reference.answers)
         self.donors = np.flatnonzero(self.leads > 0)
         self.safe_lead, self.normal = margin, None
+        self.usual_lead, self.usual_confidence = margin, None
         self.learnt: dict[Any, Any] = {}
         if len(self.donors):
             # Real windows may barely reach the goal themselves.
             self.safe_lead = min(margin, float(np.median(self.leads[self.donors])) / 4)
+            # A model is surest of the windows that it was trained on, hence the upper limits.
+            least = float(np.quantile(self.leads[self.donors], tuning.LEAST_SURE))
+            self.usual_lead = max(min(least - self.safe_lead, firm), self.safe_lead)
+            if self.has_confidence:
+                sure = self.confidence(reference.answers)[self.donors]
+                odds = logit(np.quantile(sure, tuning.LEAST_SURE)) - self.safe_lead
+                self.usual_confidence = min(float(expit(odds)), tuning.FIRM)
             stride = -(-len(self.donors) * reference.standard[0].size // _NORMAL_SAMPLES)
             ends = np.quantile(reference.standard[self.donors[::stride]], [0.05, 0.95], axis=0)
             self.normal = uniform_filter1d(ends, max(1, ends.shape[2] // 32))
+
+    @cached_property
+    def resemblance(self) -> Resemblance:
+        """What the real windows on target have in common."""
+        verdicts = self._sides(self._reference.answers).copy()
+        verdicts[self.donors] = -1
+        return Resemblance(self._reference.standard, verdicts)
+
+    @cached_property
+    def all_or_nothing(self) -> bool:
+        """Whether the model's answers tell no more than its verdicts."""
+        answers = self._reference.answers
+        if answers.probabilities is None:
+            return answers.values is None
+        return bool(np.isin(answers.probabilities, (0, 1)).all())
+
+    @abstractmethod
+    def _sides(self, answers: Answers) -> np.ndarray:
+        """For each answer, a number from 0 for the way in which it misses the goal."""
 
     @abstractmethod
     def lead(self, answers: Answers) -> np.ndarray:
@@ -82,7 +116,10 @@ class ClassRegion(TargetRegion):
         # A forest's zero means "less than one tree", which is far from impossible.
         least = 1.0 if seen is None else seen.min(where=seen > 0, initial=0.01)
         self._floor = least / 2 if seen is not None and (seen == 0).any() else 1e-30
-        super().__init__(ClassGoal(label), reference, tuning.SAFE_LOG_ODDS)
+        super().__init__(ClassGoal(label), reference, tuning.SAFE_LOG_ODDS, logit(tuning.FIRM))
+
+    def _sides(self, answers: Answers) -> np.ndarray:
+        return np.asarray(answers.verdicts, int)
 
     def lead(self, answers: Answers) -> np.ndarray:
         if answers.margins is not None:
@@ -123,11 +160,18 @@ class BandRegion(TargetRegion):
             )
         self._spread = float(np.sqrt(seen.var(0).mean())) or 1.0
         narrowest = float((self._high - self._low).min()) / self._spread
-        super().__init__(band, reference, min(tuning.SAFE_SPREADS, narrowest / 8))
+        margins = min(tuning.SAFE_SPREADS, narrowest / 8), min(tuning.FIRM_SPREADS, narrowest / 4)
+        super().__init__(band, reference, *margins)
         if len(self.donors) < tuning.FEWEST_BAND_DONORS:
             # A narrow band may lie between real windows, and a blend of its neighbours inside it.
             closest = np.argsort(-self.leads, kind="stable")
             self.donors = np.sort(closest[: tuning.FEWEST_BAND_DONORS])
+
+    def _sides(self, answers: Answers) -> np.ndarray:
+        assert answers.values is not None
+        return ((answers.values - answers.values.clip(self._low, self._high)).sum(1) > 0).astype(
+            int
+        )
 
     def lead(self, answers: Answers) -> np.ndarray:
         assert answers.values is not None

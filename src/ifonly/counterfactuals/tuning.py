@@ -22,8 +22,33 @@ MOST_COURSE_POWER = 2.5
 # Reaching the goal.
 SAFE_LOG_ODDS = 0.05  # 51.2% against 48.8%
 SAFE_SPREADS = 0.01  # inside a band, in standard deviations of the model's output
-FIRM = 0.9  # the confidence of the firmer edit that is shown beside the smallest
 FEWEST_BAND_DONORS = 16
+
+# Clearing the alarm.
+LEAST_SURE = 0.1  # the model may be less sure of this share of the real windows on target
+FIRM, FIRM_SPREADS = 0.9, 0.15  # but a confidence, or a depth inside a band, this high is enough
+OVERLAP, VIEW_DEPTH = 0.5, 0.5  # as DEPTH, where two verdicts overlap, and in a single view
+TELLING = 0.0  # standard errors by which a trait must differ between two verdicts to count
+SHRINKAGE = 2.0  # added to the correlations of the traits
+DEPTH = 0.6  # of the way from the border between two verdicts to the target's median
+ORDINARY_SHARE = 0.25  # of the real windows on target may fall short of that
+USUAL_SPREADS = 3.0  # a trait's usual range is at least this wide to each side
+EXCESS_LEFT, SLIGHT_EXCESS = 0.7, 1.0  # of what lay outside those ranges may stay, or this much
+SHORTEST_WAY = 0.5  # progress in a test that the window nearly passes is measured in this
+SETTLE_FOR = 0.05  # this much less progress than the firmest edit's, where nothing clears the alarm
+SUBSTITUTE_DISTANCE = 1.3  # times the answer's, up to which another channel serves as well
+
+# Paring.
+STEP_ROWS = 48  # in one call to the model
+SURVEYED_DONORS, SHARED_DONORS, OWN_DONORS = 12, 24, 24  # tried in a round
+GUIDE_CREDIT, SURPLUS_CREDIT = 2.0, 1.0  # the powers by which a surplus offsets size
+DEFICIT_COST, UNSOLVED_DEFICIT_COST = 3.0, 30.0
+FIRST_REACH, LAST_REACH = 0.25, 0.05  # of a patch
+WORTHWHILE = 0.15  # of the reach: the least gain in log size at which it is kept
+MOST_STEPS, MOST_JOINED = 10, 10
+PARED_TAPER = 0.1
+MARGIN_ROWS, MARGIN_ROUNDS = 80, 4  # for the smallest edit, when it is shown beside the answer
+SPECTRAL_SIZE = 0.5
 
 # The archive and the gate.
 KEPT_SMALLEST, KEPT_FRONT = 5, 32
@@ -39,6 +64,7 @@ BLIND_SPOT_SIZE = 0.5  # of the answer's; a near miss of the limits says nothing
 ROUND_ROWS = 150  # in one call to the model
 CHILDREN_PER_ROW = 1.9
 LEAST_PASSING = 0.7  # the share of children that are expected to be plausible
+PATIENCE, STALLED = 4, 0.98  # the search ends where these rounds leave this much of the size
 POPULATION = 100  # kept for each aim
 FIRST_ELITE, LAST_ELITE = 30, 5  # how many of the best may be parents, as the rounds go by
 ELITE_BIAS = 1.5

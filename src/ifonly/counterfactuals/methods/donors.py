@@ -22,8 +22,8 @@ def mixed_donors(problem: Problem, count: int, rng: np.random.Generator) -> np.n
     return np.r_[near, others[~np.isin(others, near)][: count - len(near)]]
 
 
-def ranked_donors(problem: Problem, count: int, rng: np.random.Generator) -> np.ndarray:
-    """In turn the nearest, the one that gains most for its distance, the firmest, and any.
+def ranked_donors(problem: Problem, count: int) -> np.ndarray:
+    """In turn the nearest, the one that gains most for its distance, the firmest, and a far one.
 
     Near donors move the window least, and firm ones need the fewest samples.
     """
@@ -32,7 +32,9 @@ def ranked_donors(problem: Problem, count: int, rng: np.random.Generator) -> np.
     for cost in (problem.donor_distances, -gain, -problem.donor_leads):
         best = problem.donors[np.argsort(cost, kind="stable")[: _LOOKED_AT * count]]
         rankings.append(best[~_repeated(problem, best)][:count])
-    rankings.append(rng.permutation(problem.donors)[:count])
+    # Steps of the golden ratio spread evenly over the distances, however few are taken.
+    spread = np.arange(1, 2 * count + 1) * (5**0.5 - 1) / 2 % 1
+    rankings.append(problem.donors[(spread * len(problem.donors)).astype(int)])
     turns = np.concatenate([np.arange(len(ranking)) for ranking in rankings])
     return pd.unique(np.concatenate(rankings)[np.argsort(turns, kind="stable")])[:count]
 

@@ -20,7 +20,8 @@ from scipy.ndimage import gaussian_filter1d
 from ifonly.counterfactuals.methods.base import Method
 from ifonly.counterfactuals.methods.donors import mixed_donors, shifted
 from ifonly.counterfactuals.methods.encoding import Encoding
-from ifonly.counterfactuals.methods.hill_climbing import Unseen, round_size, schedule
+from ifonly.counterfactuals.methods.hill_climbing import Unseen, round_size, schedule, stalled
+from ifonly.counterfactuals.search.aims import Aim
 from ifonly.counterfactuals.search.candidates import Trials
 from ifonly.counterfactuals.search.problem import Problem
 from ifonly.errors import check_count, match_name
@@ -33,7 +34,7 @@ MUTATIONS = {
 }
 _DONORS = 48
 _SPARE = 1.6  # children made for each one asked
-_PATIENCE, _GAIN = 10, 0.02  # generations in which the smallest edit must shrink by this share
+_PATIENCE = 9  # generations in which the smallest edit must shrink
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,7 @@ class TSEvo(Method):
                 alive = alive[_survivors(problem, alive, aim)[:size]]
                 met = alive.plausible & (problem.progress(alive, aim) >= 1)
                 smallest.append(alive.size[met].min(initial=np.inf))
-                earlier = smallest[-_PATIENCE] if len(smallest) > _PATIENCE else np.inf
-                if smallest[-1] > (1 - _GAIN) * earlier or not problem.remaining:
+                if stalled(smallest, _PATIENCE) or not problem.remaining:
                     break
                 changes, donors = (
                     breeder.children(alive, met, int(_SPARE * size))
@@ -84,7 +84,7 @@ class TSEvo(Method):
                 alive += problem.ask(drafts[np.argsort(~drafts.plausible, kind="stable")[:size]])
 
 
-def _survivors(problem: Problem, trials: Trials, aim: float | None) -> np.ndarray:
+def _survivors(problem: Problem, trials: Trials, aim: Aim) -> np.ndarray:
     """All positions in NSGA-II's order: plausible first, then by front, then least crowded."""
     if not len(trials):
         return np.zeros(0, int)

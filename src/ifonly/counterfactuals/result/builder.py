@@ -1,6 +1,8 @@
 """Turns what a search left behind into an explanation, or into the reason why there is none."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,14 @@ from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.base import Remarker
 from ifonly.counterfactuals.plausibility import CHECKS
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.result.clearance import Clearance
+from ifonly.counterfactuals.result.clearance import Clearance, Shortfall
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
 from ifonly.counterfactuals.result.past import past_of
+from ifonly.counterfactuals.search.aims import TURN, Aim
 from ifonly.counterfactuals.search.candidates import Trials
-from ifonly.counterfactuals.search.gate import certify, importance
+from ifonly.counterfactuals.search.gate import certify
 from ifonly.counterfactuals.search.problem import Problem
+from ifonly.counterfactuals.search.pruning import importance, substitutes
 from ifonly.data.naming import name_of
 from ifonly.data.windows import Windows
 from ifonly.models.outputs import Answers
@@ -48,10 +52,10 @@ def describe(
         verdict=region.verdicts(answer)[0],
         confidence=sure,
         strangeness=float(problem.reference.plausibility.rank(problem.window[None])[0][0]),
+        score=None if answer.scores is None else float(answer.scores[0]),
         caveat=window.caveat,
         angles=problem.reference.regimes.arrays().get("angles"),
         unjudged=str(window.overtaken or ""),
-        score=None if answer.scores is None else float(answer.scores[0]),
         past=past_of(window, problem.reference),
         noise=problem.reference.noise * problem.scale.mean(1),
     )
@@ -59,7 +63,7 @@ def describe(
 
 def obstacle(problem: Problem, case: Case) -> dict[str, Any] | None:
     """An explanation's fields, where there is nothing to search for or nothing to search with."""
-    status, asked = "not found", problem.confidence
+    status, asked = "not found", problem.asked.confidence
     if problem.start_lead > 0 and (asked is None or problem.start_confidence >= asked):
         said = case.said if case.goal.is_class else case.goal.met(case.verdict, None)
         said += f" for {case.name}" * bool(case.name)
@@ -86,31 +90,53 @@ def obstacle(problem: Problem, case: Case) -> dict[str, Any] | None:
 def conclude(problem: Problem, case: Case, remarker: Remarker | None) -> dict[str, Any]:
     """An explanation's fields after a search."""
     certified, odd = certify(problem), problem.archive.implausible
-    members: dict[int, Counterfactual] = {}
-    picks = certified.picks if certified else {}
-    if certified and picks:
-        wanted = list(dict.fromkeys([*certified.front, *picks.values()]))
-        described = counterfactuals(problem, case, certified.trials[wanted], remarker)
-        members = dict(zip(wanted, described, strict=True))
-    if certified and problem.confidence in picks:
-        index = picks[problem.confidence]
-        answer = certified.trials[[index]]
-        members[index] = replace(members[index], weights=importance(problem, answer))
-        parts: dict[str, Any] = {"status": "found", "best": members[index]}
-        parts["clearance"] = Clearance(False, "asked")
-        parts["front"] = tuple(members[i] for i in certified.front)
+    front, other, asked = certified.front, certified.other, problem.asked
+    shown = [trials for trials in (front, other) if trials is not None]
+    members = counterfactuals(problem, case, reduce(add, shown), remarker) if shown else []
+    second = None if other is None else members.pop()
+    parts: dict[str, Any] = {"status": "found" if members else "not found"}
+    if front is None:
+        parts["reason"] = _reason(problem, case)
+    else:
+        answer = front[[0]]
+        members[0] = replace(members[0], weights=importance(problem, answer))
+        parts |= {"best": members[0], "front": tuple(members)}
         if (donor := int(answer.donor[0])) >= 0:
             raw = problem.centre + problem.scale * problem.reference.standard[donor]
             parts |= {"donor": raw, "donor_name": problem.reference.name(donor)}
-        if odd is not None and odd.size > tuning.BLIND_SPOT_SIZE * answer.size:
+        least = answer
+        if other is not None and asked != TURN and other.size < answer.size:
+            least = other
+        elif asked != TURN or (other is not None and (other.windows == answer.windows).all()):
+            second = members[0]
+        parts["clearance"] = _clearance(problem, case, certified.aim, answer, least)
+        if odd is not None and odd.size > tuning.BLIND_SPOT_SIZE * least.size:
             odd = None
-    else:
-        parts = {"status": "not found", "reason": _reason(problem, case)}
-    for role, aim in (("smallest", None), ("firm", problem.confidence or tuning.FIRM)):
-        parts[role] = members[picks[aim]] if aim in picks else None
+    roles = ("smallest", "firm") if asked == TURN else ("firm", "smallest")
+    parts |= dict(zip(roles, (parts.get("best"), second), strict=True))
     if odd is not None:
         parts["blind_spot"] = counterfactuals(problem, case, odd)[0]
     return parts
+
+
+def _clearance(problem: Problem, case: Case, met: Aim, answer: Trials, least: Trials) -> Clearance:
+    """For the `answer`, which meets the aim `met`. `least` is the smallest edit that was found."""
+    shortfall: Shortfall | None = None if met.clear else "asked"
+    if met.slack:
+        shortfall = "constraints" if problem.is_constrained() else "search"
+    instead: dict[str, tuple[str, ...]] = {}
+    for own, other in substitutes(problem, answer, met):
+        instead[case.channels[own]] = (*instead.get(case.channels[own], ()), case.channels[other])
+    channels, steps = np.nonzero(least.changes[0])
+    in_noise = least.changes[0, channels, steps] / problem.noise[channels].clip(min=1e-9)
+    return Clearance(
+        clears=shortfall is None,
+        shortfall=shortfall,
+        usual_confidence=problem.region.usual_confidence,
+        all_or_nothing=problem.region.all_or_nothing,
+        within_noise=bool(np.square(in_noise).mean() < 1),
+        substitutes=instead,
+    )
 
 
 def counterfactuals(
@@ -131,6 +157,7 @@ def counterfactuals(
             strangeness=float(ranks[i]),
             checks=dict(zip(CHECKS, by_check[i].tolist(), strict=True)),
             extra=extra,
+            score=None if np.isnan(trials.score[i]) else float(trials.score[i]),
         )
         told = tuple(
             f"{case.channels[channel]} {case.when(start, stop)}: {text}"
@@ -145,10 +172,11 @@ def _reason(problem: Problem, case: Case) -> str:
     archive, wanted = problem.archive, case.goal
     if archive.sound is not None:
         firmest = float(archive.sound.confidence.max())
-        if problem.confidence is not None and firmest < problem.confidence:
+        if problem.asked.confidence is not None and firmest < problem.asked.confidence:
             return (
-                f"No believable edit reached a confidence of {problem.confidence:g} in {wanted}; "
-                f"the firmest reached {firmest:.3g}. Ask for less, or raise the budget."
+                f"No believable edit reached a confidence of {problem.asked.confidence:g} "
+                f"in {wanted}; the firmest reached {firmest:.3g}. "
+                "Ask for less, or raise the budget."
             )
         return (
             f"The edits that gave {wanted} were too close to the boundary to survive rounding. "

@@ -1,11 +1,10 @@
 """The few trials worth keeping out of the thousands that a search makes."""
 
-from collections.abc import Callable
-
 import moocore
 import numpy as np
 
 from ifonly.counterfactuals import tuning
+from ifonly.counterfactuals.search.aims import Aim, Gauge
 from ifonly.counterfactuals.search.candidates import Trials
 
 _ROOMY, _ROOMY_SAMPLES = 200, 2**19  # thinning a smaller archive costs more than it saves
@@ -14,12 +13,8 @@ _ROOMY, _ROOMY_SAMPLES = 200, 2**19  # thinning a smaller archive costs more tha
 class Archive:
     """Keeps the plausible trials that reach the goal, and the smallest implausible one."""
 
-    def __init__(
-        self,
-        progress: Callable[[Trials, float | None], np.ndarray],
-        aims: tuple[float | None, ...],
-    ) -> None:
-        self._progress, self._aims = progress, aims
+    def __init__(self, progress: Gauge, aims: tuple[Aim, ...]) -> None:
+        self._progress, self.aims = progress, aims
         self.sound: Trials | None = None
         self.implausible: Trials | None = None
         self.tried = 0
@@ -27,7 +22,8 @@ class Archive:
     def add(self, trials: Trials) -> None:
         self.tried += len(trials)
         reached = trials.lead > 0
-        odd = np.flatnonzero(~trials.plausible & (self._progress(trials, self._aims[0]) >= 1))
+        turned = self._progress(trials, Aim(confidence=self.aims[0].confidence)) >= 1
+        odd = np.flatnonzero(~trials.plausible & turned)
         if len(odd):
             smallest = trials[[odd[trials.size[odd].argmin()]]]
             if self.implausible is None or smallest.size < self.implausible.size:
@@ -36,36 +32,47 @@ class Archive:
             new = trials[reached & trials.plausible]
             pool = new if self.sound is None else self.sound + new
             if len(pool) > _ROOMY or pool.changes.size > _ROOMY_SAMPLES:
-                ladders = [self.ladder(pool, aim) for aim in self._aims]
+                ladders = [self.ladder(pool, aim) for aim in self.aims]
+                ladders.append(self._progress(pool, self.aims[0]).argmax(keepdims=True))
                 pool = pool[np.unique(np.concatenate([front(pool, tuning.KEPT_FRONT), *ladders]))]
             self.sound = pool
 
-    def ladder(self, trials: Trials, aim: float | None) -> np.ndarray:
+    def meets(self, aim: Aim) -> bool:
+        """Whether some plausible trial meets an aim."""
+        return self.sound is not None and bool((self._progress(self.sound, aim) >= 1).any())
+
+    def ladder(self, trials: Trials, aim: Aim) -> np.ndarray:
         """The smallest trials that meet an aim, then the firmest of each larger size, in order.
 
         If the smallest prove too close to the boundary, the next rung is the next best thing.
         """
-        met = np.flatnonzero(self._progress(trials, aim) >= 1)
+        progress = self._progress(trials, aim)
+        met = np.flatnonzero(progress >= 1)
         sizes, first = np.unique(trials.size[met], return_index=True)
         smallest, rest = np.split(met[first], [tuning.KEPT_SMALLEST])
         if not len(rest):
             return smallest
         rungs = (np.log2(sizes[len(smallest) :] / sizes[0] - 1 + 1e-2) * 2).astype(int)
-        order = np.lexsort((-trials.lead[rest], rungs))
+        order = np.lexsort((-progress[rest], rungs))
         return np.r_[smallest, rest[order][np.unique(rungs[order], return_index=True)[1]]]
+
+
+def objectives(trials: Trials) -> np.ndarray:
+    """The share changed, the distance and the lack of firmness of each, as (n, 3)."""
+    firmness = np.where(np.isnan(trials.confidence), trials.lead, trials.confidence)
+    return np.c_[trials.changed, trials.distance, -firmness]
 
 
 def front(trials: Trials, most: int) -> np.ndarray:
     """Positions of up to `most` trials that no other beats at once on share, distance, firmness."""
     if not len(trials):
         return np.zeros(0, int)
-    firmness = np.where(np.isnan(trials.confidence), trials.lead, trials.confidence)
-    objectives = np.c_[trials.changed, trials.distance, -firmness]
-    best = np.flatnonzero(moocore.is_nondominated(objectives))
+    merits = objectives(trials)
+    best = np.flatnonzero(moocore.is_nondominated(merits))
     if len(best) <= most:
         return best
     # Spread them: each next one is the farthest from those already chosen.
-    points = objectives[best].argsort(0).argsort(0)
+    points = merits[best].argsort(0).argsort(0)
     apart = np.abs(points[:, None] - points).sum(2)
     chosen = [int(trials.size[best].argmin())]
     gaps = apart[chosen[0]]

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ifonly.counterfactuals import tuning
+from ifonly.counterfactuals.search.edit_kernels import tally
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Drafts(Rows):
     segments: np.ndarray  # unbroken runs of changed samples
     fault: np.ndarray  # the plausibility check that each fails, or -1
     handicap: np.ndarray  # on the size: 1 well within the plausibility limits, more near them
+    resemblance: np.ndarray  # (n, tests): 1 or more where it is like the real windows on target
 
     @property
     def size(self) -> np.ndarray:
@@ -55,18 +57,14 @@ class Trials(Drafts):
 
     lead: np.ndarray  # positive where the goal is reached
     confidence: np.ndarray  # the target's probability, or NaN where the model gives none
+    score: np.ndarray  # a detector's own, or NaN
     verdict: np.ndarray  # objects: a class, or a list of outputs
 
 
 def measure(changes: np.ndarray, nearest: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The share changed, relative distance and number of segments of (n, channels, time)."""
-    edited = changes != 0
-    starts = np.count_nonzero(edited[..., 1:] > edited[..., :-1], axis=(1, 2))
-    return (
-        np.count_nonzero(edited, axis=(1, 2)) / (changes.shape[1] * changes.shape[2]),
-        np.sqrt(np.einsum("nct,nct->n", changes, changes), dtype=float) / nearest,
-        starts + edited[..., 0].sum(1),
-    )
+    changed, squares, runs = tally(np.ascontiguousarray(changes, np.float32))
+    return changed / np.prod(changes.shape[1:]), np.sqrt(squares) / nearest, runs.astype(int)
 
 
 def size(changed: np.ndarray, distance: np.ndarray, segments: np.ndarray) -> np.ndarray:

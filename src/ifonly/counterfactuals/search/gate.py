@@ -1,75 +1,69 @@
 """No method certifies its own answer: here the model is asked again, and the answers are ranked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ifonly.counterfactuals import tuning
-from ifonly.counterfactuals.search.archive import front
+from ifonly.counterfactuals.search.aims import Aim
+from ifonly.counterfactuals.search.archive import front, objectives
 from ifonly.counterfactuals.search.candidates import Drafts, Trials
+from ifonly.counterfactuals.search.probes import PROBES, Probes
 from ifonly.counterfactuals.search.problem import Problem
-
-_PROBES = 3  # as it is, nudged back, and rounded
+from ifonly.counterfactuals.search.pruning import pruned
 
 
 @dataclass(frozen=True)
 class Certified:
-    """Trials that passed. `front` and `picks` (the smallest for each aim) are positions in them."""
+    """What passed: the front for `aim`, which the answer leads, and the pick for the other aim.
 
-    trials: Trials
-    front: list[int]
-    picks: dict[float | None, int]
-
-
-def certify(problem: Problem) -> Certified | None:
-    """Keep the trials that still reach the goal when asked again, nudged back, and rounded."""
-    rows = problem.budget - problem.rows
-    rows -= min(len(problem.bundles), rows // 5)  # for `importance`
-    candidates = _shortlist(problem)
-    if candidates is None or not len(candidates) or rows < _PROBES:
-        return None
-    trials, weakest = _probe(problem, candidates[: min(rows // _PROBES, tuning.MOST_FINALISTS)])
-    picks, members = {}, []
-    for aim in problem.aims:
-        met = np.flatnonzero((weakest.lead > 0) & (aim is None or weakest.confidence >= aim))
-        if (safe := trials.lead[met] >= problem.region.safe_lead).any():
-            met = met[safe]
-        if len(met):
-            met = met[trials.size[met] <= tuning.WIDEST_ALTERNATIVE * trials.size[met].min()]
-            unbeaten = met[front(trials[met], tuning.FRONT_SIZE)]
-            unbeaten = unbeaten[np.argsort(trials.size[unbeaten], kind="stable")]
-            picks[aim] = int(unbeaten[0])
-            if aim == problem.confidence:
-                members = _distinct(trials, unbeaten)
-    return Certified(trials, members, picks)
-
-
-def importance(problem: Problem, answer: Trials) -> np.ndarray:
-    """For each channel of one trial, its share of the lead that is lost without its edit.
-
-    Where the model cannot grade that, or the budget is spent, it is its share of the change.
+    `aim` is the one that was asked for, unless the gate had to settle for less.
     """
-    weights = np.square(answer.changes[0]).sum(1, dtype=float)
-    edited = np.flatnonzero(weights)
-    if 1 < len(edited) <= problem.budget - problem.rows:
-        without = answer[np.zeros(len(edited), int)]
-        without.windows[np.arange(len(edited)), edited] = problem.raw[edited]
-        lost = (answer.lead - problem.grade(without).lead).clip(min=0)
-        weights[edited] = lost + 1e-2 * weights[edited] / weights.sum() * (lost.sum() or 1)
-    return weights / weights.sum()
+
+    aim: Aim
+    front: Trials | None = None
+    other: Trials | None = None
 
 
-def _distinct(trials: Trials, members: np.ndarray) -> list[int]:
-    """Without those that a reader could not tell from an earlier one."""
+def certify(problem: Problem) -> Certified:
+    """Keep the trials that still reach the goal under every probe, and prune the smallest."""
+    problem.settle()
+    probes, candidates, aim = Probes(problem), _shortlist(problem), problem.asked
+    if candidates is None or not len(candidates) or probes.rows < PROBES:
+        return Certified(aim)
+    most = probes.rows // (PROBES * (2 if aim.clear else 1))  # noise needs as many rows again
+    trials, weakest = probes.again(candidates[: np.clip(most, 1, tuning.MOST_FINALISTS)])
+    held = probes.holding(trials, weakest, aim)
+    if aim.clear and not len(held):
+        turned = probes.holding(trials, weakest, Aim(confidence=aim.confidence))
+        if len(turned):
+            aim = aim.settled(problem.progress(trials[turned], aim).max())
+            held = turned[problem.progress(trials[turned], aim) >= 1]
+            held = held if len(held) else turned[-1:]
+    members = other = None
+    if len(held):
+        members = _front(pruned(problem, probes, trials[held[:1]], aim), trials[held])
+    if (second := problem.aims[-1]) != problem.asked:
+        held = probes.holding(trials, weakest, second)
+        other = pruned(problem, probes, trials[held[:1]], second) if len(held) else None
+    return Certified(aim, members, other)
+
+
+def _front(answer: Trials, others: Trials) -> Trials:
+    """The answer, then the others that trade one merit for another and that look different."""
+    others = others[others.size <= tuning.WIDEST_ALTERNATIVE * others.size.min()]
+    gaps = objectives(others) - objectives(answer)
+    others = others[(gaps < 0).any(1) & (gaps > 0).any(1)]
+    trials = answer + others[np.sort(front(others, tuning.FRONT_SIZE - 1))]
     points = np.c_[
         np.log(trials.changed), np.log(trials.distance), np.nan_to_num(trials.confidence)
     ]
     kept: list[int] = []
-    for member in members.tolist():
-        if not (np.abs(points[kept] - points[member]) < tuning.ALIKE).all(1).any():
+    for member, point in enumerate(points):
+        if not (np.abs(points[kept] - point) < tuning.ALIKE).all(1).any():
             kept.append(member)
-    return kept
+    return trials[kept]
 
 
 def _shortlist(problem: Problem) -> Drafts | None:
@@ -84,25 +78,8 @@ def _shortlist(problem: Problem) -> Drafts | None:
     pushed = pushed[pushed.plausible]
     further = len(pool) + np.arange(len(pushed))
     near = np.flatnonzero(pool.size <= tuning.WIDEST_ALTERNATIVE * best.size.max(initial=0))
+    near = near[problem.progress(pool[near], problem.aim) >= 1]
     wanted = [asked[:1], further[:1], asked[-1:], asked[1:20], further]
     wanted += [other[::3][:5] for other in others]
     wanted += [near[front(pool[near], tuning.FRONT_SIZE)], asked]
     return (pool.as_drafts() + pushed)[pd.unique(np.concatenate(wanted))]
-
-
-def _probe(problem: Problem, drafts: Drafts) -> tuple[Trials, Trials]:
-    """The drafts with the model's fresh answers, and with the weakest answer over the probes."""
-    exact, resolution = drafts.windows.astype(float), problem.scale * tuning.NUDGE
-    nudged = exact - (exact - problem.raw).clip(-resolution, resolution)
-    step = 10.0 ** np.floor(np.log10(2 * resolution))
-    rounded = np.where(problem.reference.fixed[:, None], exact, np.rint(exact / step) * step)
-    # A sample on the sensor's own grid comes through an export as it is.
-    probes = np.concatenate([exact, np.where(problem.gridded[:, None], exact, nudged), rounded])
-    probed = problem.grade(
-        replace(drafts[np.tile(np.arange(len(drafts)), _PROBES)], windows=probes)
-    )
-    trials = replace(probed[: len(drafts)], windows=drafts.windows)
-    lead, confidence = (
-        part.reshape(_PROBES, -1).min(0) for part in (probed.lead, probed.confidence)
-    )
-    return trials, replace(trials, lead=lead, confidence=confidence)

@@ -1,13 +1,15 @@
 """One window and one goal: what a method searches, and its only way to the model."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import logit
 
 from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
 from ifonly.counterfactuals.reference import Reference
+from ifonly.counterfactuals.resemblance import Homecoming
+from ifonly.counterfactuals.search.aims import TURN, Aim, Gauge, Graded
 from ifonly.counterfactuals.search.archive import Archive
 from ifonly.counterfactuals.search.candidates import Drafts, Trials, measure, size
 from ifonly.counterfactuals.search.repair import Repair
@@ -31,8 +33,10 @@ class Problem:
         Which samples may change, and the sets of channels to edit as one.
     donors, donor_distances, donor_leads
         The real windows that reach the goal, nearest first, as positions in `reference.standard`.
-    confidence
-        The probability that the answer must reach, or None for any turned verdict.
+    asked, aims
+        What the answer must achieve; and all that the result may show, the current aim first.
+    progress
+        For trials and an aim: 0 at the window as it is, and 1 or more where the aim is met.
     """
 
     def __init__(
@@ -43,17 +47,19 @@ class Problem:
         region: TargetRegion,
         raw: np.ndarray,
         answer: Answers,
-        confidence: float | None,
+        asked: Aim,
         budget: int,
         report: Progress,
     ) -> None:
         self._model, self._report, self.reference, self.region = model, report, reference, region
-        self.raw, self.confidence, self.budget = raw, confidence, budget
+        self.raw, self.asked, self.budget = raw, asked, budget
         self.centre, self.scale = reference.regimes.centre_and_scale(raw)
         self.window = reference.standardise(raw)
         self._repair = Repair(rules, raw, reference, model.as_given)
         self.editable, self.bundles = self._repair.editable, rules.bundles
         self.gridded = self._repair.gridded
+        counted = rules.whole | rules.on_off | ~np.isnan(reference.levels[:, 0])
+        self.noise = reference.noise * ~counted  # in standard units; counts and switches have none
         self._allowance = reference.plausibility.allowance(self.window)
         distances = reference.distances(self.window)[region.donors]
         order = np.argsort(distances, kind="stable")
@@ -62,17 +68,36 @@ class Problem:
         self.nearest = max(float(distances.min()), 1e-6) if len(distances) else 1.0
 
         self.rows = self.calls = 1  # `answer`, about the window itself
-        self._held_back = min(tuning.GATE_ROWS, max(3, budget // 6))
+        self._held_back = min(tuning.GATE_ROWS + 2 * len(self.bundles), max(3, budget // 6))
+        self._held_back *= 2 if asked.clear else 1
         self.start_lead = float(self.region.lead(answer)[0])
         self.start_confidence = float(self.region.confidence(answer)[0])
+        self.progress = Gauge(region, self.start_lead, self.start_confidence)
+        self.aims: tuple[Aim, ...] = (asked,)
+        if asked != TURN:
+            self.aims += (TURN,)
+        elif region.has_confidence:
+            self.aims += (Aim(confidence=tuning.FIRM),)
         self.archive = Archive(self.progress, self.aims)
 
     @property
-    def aims(self) -> tuple[float | None, ...]:
-        """The confidence that was asked for, then the other one that the result shows."""
-        if not self.region.has_confidence:
-            return (None,)
-        return (None, tuning.FIRM) if self.confidence is None else (self.confidence, None)
+    def aim(self) -> Aim:
+        """What the search is after now: what was asked for, unless it has had to settle."""
+        return self.aims[0]
+
+    @property
+    def solved(self) -> bool:
+        """Whether some plausible edit has met that aim."""
+        return self.archive.meets(self.aim)
+
+    def settle(self) -> None:
+        """If nothing has cleared the alarm, aim for nearly as much as the firmest edit did."""
+        pool = self.archive.sound
+        if self.aim.clear and self.aim == self.asked and pool is not None and not self.solved:
+            firm = self.progress(pool, Aim(confidence=self.asked.confidence)) >= 1
+            if firm.any():
+                settled = self.asked.settled(self.progress(pool[firm], self.asked).max())
+                self.aims = self.archive.aims = (settled, *self.aims)
 
     @property
     def remaining(self) -> int:
@@ -82,6 +107,24 @@ class Problem:
     def size(self, changes: np.ndarray) -> np.ndarray:
         """The size of changes before repair, for choosing among many at no cost."""
         return size(*measure(changes, self.nearest))
+
+    def resemblance(self, changes: np.ndarray) -> np.ndarray:
+        """As in `Drafts`. There are no tests unless the aim is to clear the alarm."""
+        return self._homecoming(changes) if self.asked.clear else np.zeros((len(changes), 0))
+
+    @cached_property
+    def _homecoming(self) -> Homecoming:
+        return Homecoming(self.region.resemblance, self.window)
+
+    def is_constrained(self) -> bool:
+        """Whether the constraints rule out some of the nearest real windows on target."""
+        return not self._repair.allows(
+            self.as_recorded(self.donors[:8]).astype(self.raw.dtype)
+        ).all()
+
+    def as_recorded(self, donors: np.ndarray) -> np.ndarray:
+        """Real windows in raw units, under this window's settings."""
+        return self.raw + self.scale * (self.reference.standard[donors] - self.window)
 
     def draft(self, changes: np.ndarray, donor: np.ndarray | int = -1) -> Drafts:
         """Repair, cast, measure and judge changes. This asks nothing of the model."""
@@ -99,7 +142,8 @@ class Problem:
         handicap = self.reference.plausibility.handicap(strain)
         rows = np.arange(len(windows))
         measures = measure(changes, self.nearest)
-        return Drafts(rows, np.full_like(rows, -1), changes, windows, *measures, fault, handicap)
+        judged = fault, handicap, self.resemblance(changes)
+        return Drafts(rows, np.full_like(rows, -1), changes, windows, *measures, *judged)
 
     def ask(self, drafts: Drafts) -> Trials:
         """Send the first drafts that the budget allows to the model, in one call."""
@@ -109,31 +153,30 @@ class Problem:
         self.archive.add(trials)
         return trials
 
-    def progress(self, trials: Trials, confidence: float | None) -> np.ndarray:
-        """0 at the window as it is, and 1 or more where an aim is met with a margin."""
-        start, now, needed = self.start_lead, trials.lead, self.region.safe_lead
-        if confidence is not None:
-            start, now = (
-                logit(np.clip(p, 1e-3, 1 - 1e-12))
-                for p in (self.start_confidence, trials.confidence)
-            )
-            needed = logit(confidence) + self.region.safe_lead / 2
-        progress = (now - start) / max(needed - start, 1e-9)
-        return np.where(trials.lead >= self.region.safe_lead, progress, progress.clip(max=0.999))
-
-    def sound(self, trials: Trials) -> np.ndarray:
+    def sound(self, trials: Graded) -> np.ndarray:
         """Which trials are plausible and meet what was asked for."""
-        return trials.plausible & (self.progress(trials, self.confidence) >= 1)
+        return trials.plausible & (self.progress(trials, self.aim) >= 1)
 
     def grade(self, drafts: Drafts) -> Trials:
         """Ask the model without remembering the trials. For the gate; methods use `ask`."""
-        lead, confidence, verdict = *np.zeros((2, 0)), np.empty(len(drafts), object)
+        lead, confidence, score = np.full((3, len(drafts)), np.nan)
+        verdict = np.empty(len(drafts), object)
         if len(drafts):
-            before = self._model.calls
-            answers = self._model(drafts.windows)
-            self.rows += len(drafts)
-            self.calls += self._model.calls - before
-            self._report("Searching", self.rows, self.budget)
+            answers = self._answers(drafts.windows)
             lead, confidence = self.region.lead(answers), self.region.confidence(answers)
+            score = score if answers.scores is None else answers.scores
             verdict = np.fromiter(self.region.verdicts(answers), object, len(drafts))
-        return Trials(**vars(drafts.as_drafts()), lead=lead, confidence=confidence, verdict=verdict)
+        graded = {"lead": lead, "confidence": confidence, "score": score, "verdict": verdict}
+        return Trials(**vars(drafts) | graded)
+
+    def leads(self, windows: np.ndarray) -> np.ndarray:
+        """The lead of raw windows that are no candidates. For the gate too."""
+        return self.region.lead(self._answers(windows))
+
+    def _answers(self, windows: np.ndarray) -> Answers:
+        before = self._model.calls
+        answers = self._model(windows)
+        self.rows += len(windows)
+        self.calls += self._model.calls - before
+        self._report("Searching", self.rows, self.budget)
+        return answers

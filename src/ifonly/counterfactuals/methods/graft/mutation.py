@@ -3,7 +3,7 @@
 import numpy as np
 
 from ifonly.counterfactuals import tuning
-from ifonly.counterfactuals.methods.graft.patches import (
+from ifonly.counterfactuals.methods.graft.patch_kernels import (
     BAND,
     BANDS,
     BUNDLE,
@@ -16,8 +16,8 @@ from ifonly.counterfactuals.methods.graft.patches import (
     STOP,
     STRENGTH,
     TAPER,
-    Patches,
 )
+from ifonly.counterfactuals.methods.graft.patches import Patches
 from ifonly.counterfactuals.search.problem import Problem
 
 

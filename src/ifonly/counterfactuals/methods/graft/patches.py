@@ -6,13 +6,16 @@ from scipy.ndimage import uniform_filter1d
 
 from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.encoding import Encoding
+from ifonly.counterfactuals.methods.graft.patch_kernels import (
+    DONOR,
+    SHIFT,
+    START,
+    STOP,
+    STRENGTH,
+    TAPER,
+    changes_of,
+)
 from ifonly.counterfactuals.search.problem import Problem
-
-# A batch of edits is an array (n, slots, FIELDS). A patch is in use while stop > start.
-BUNDLE, START, STOP, DONOR, SHIFT, STRENGTH, TAPER, BAND, LEVEL = range(9)
-FIELDS = 9
-BANDS = 4  # all frequencies, the slow part, the fast part, the band in which donors differ most
-LEVELS = 3  # the donor's own level, the window's mean, a line through the window's two ends
 
 
 class Patches(Encoding):
@@ -29,7 +32,7 @@ class Patches(Encoding):
         self._sources = np.stack([donors, *(band[:-1] for band in bands)])
         self._own = np.stack([self.window, *(band[-1] for band in bands)])
         self._members = np.concatenate(problem.bundles)
-        self._widths = np.array([len(bundle) for bundle in problem.bundles])
+        self._edges = np.cumsum([0, *map(len, problem.bundles)])
 
     def tidy(self, edits: np.ndarray) -> np.ndarray:
         """Bring every patch inside the window, and its source inside the donor, in place."""
@@ -44,52 +47,8 @@ class Patches(Encoding):
         """An edit's donor is that of its largest patch."""
         largest = ((genes[..., STOP] - genes[..., START]) * genes[..., STRENGTH]).argmax(1)
         donor = genes[np.arange(len(genes)), largest, DONOR].astype(int)
-        return self._changes(genes), self.donors[donor]
-
-    def _changes(self, edits: np.ndarray) -> np.ndarray:
-        """What tidy edits add to the window, as (n, channels, time)."""
-        changes = np.zeros((len(edits), *self.window.shape), np.float32)
-        row, slot = np.nonzero(edits[..., STOP] > edits[..., START])
-        bundle = edits[row, slot, BUNDLE].astype(int)
-        which, member = _ragged(self._widths[bundle])
-        channel = self._members[(self._widths.cumsum() - self._widths)[bundle][which] + member]
-        row, patch = row[which], edits[row, slot][which].T
-        start, stop, donor, shift, band = patch[[START, STOP, DONOR, SHIFT, BAND]].astype(int)
-        lengths = stop - start
-        if not len(lengths):
-            return changes
-        first, last = lengths.cumsum() - lengths, lengths.cumsum() - 1
-        step = np.arange(last[-1] + 1) - first.repeat(lengths)
-
-        def along(values: np.ndarray) -> np.ndarray:
-            return values.astype(np.float32).repeat(lengths)
-
-        def cells(array: np.ndarray, *corner: np.ndarray) -> np.ndarray:
-            return np.ravel_multi_index(corner, array.shape).repeat(lengths) + step
-
-        gap = self._sources.take(cells(self._sources, band, donor, channel, start + shift))
-        gap -= self._own.take(cells(self._own, band, channel, start))
-        bridged, place = patch[LEVEL] == 2, step.astype(np.float32)
-        offset = np.where(bridged, gap[first], np.add.reduceat(gap, first) / lengths * patch[LEVEL])
-        slope = bridged * (gap[last] - gap[first]) / np.maximum(lengths - 1, 1)
-        gap -= along(offset) + along(slope) * place
-        # A patch fades in and out, except where the window itself begins or ends.
-        ramp = along(1 / (1 + patch[TAPER] * lengths))
-        inside = np.minimum(
-            place + along(1 + (start == 0) * lengths),
-            along(lengths + (stop == self.length) * lengths) - place,
-        )
-        fade = np.minimum(inside * ramp, 1)
-        gap *= along(patch[STRENGTH]) * fade * fade * (3 - 2 * fade)
-        gap[np.abs(gap) < 1e-5] = 0  # what is left of rounding where the two agree
-        changes.put(cells(changes, row, channel, start), gap)
-        return changes
-
-
-def _ragged(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For runs of these lengths laid end to end: each cell's run, and its place in it."""
-    run = np.arange(len(lengths)).repeat(lengths)
-    return run, np.arange(len(run)) - (lengths.cumsum() - lengths)[run]
+        changes = changes_of(genes, self._sources, self._own, self._members, self._edges)
+        return changes, self.donors[donor]
 
 
 def _best_shifts(window: np.ndarray, donors: np.ndarray) -> np.ndarray:
