@@ -120,12 +120,12 @@ def test_any_other_model_is_described_by_options():
 @pytest.mark.parametrize(
     ("shape", "length", "expected"),
     [
-        ([10, 8], 10, "channels_last"),
-        ([8, "time"], 10, "channels_first"),
-        ([8, 8], 8, "Give --model-layout"),
+        ([10, 7], 10, "channels_last"),
+        ([7, "time"], 10, "channels_first"),
+        ([7, 7], 7, "Give --model-layout"),
         (["a", "b"], 10, "Give --model-layout"),
-        ([80], 10, "Give --model-layout"),
-        ([80], 12, "Set --channels and --length"),
+        ([70], 10, "Give --model-layout"),
+        ([70], 12, "Set --channels and --length"),
     ],
 )
 def test_an_axis_order_is_declared_or_asked_for(shape, length, expected):
@@ -145,7 +145,7 @@ def test_an_axis_order_is_declared_or_asked_for(shape, length, expected):
 def test_a_function_needs_its_axis_order_for_several_channels():
     arguments = ("pumps.csv", "--model=numpy:mean", "--length=10")
     assert opened(*arguments, "--channels=speed").model.layout == "channels_first"
-    with pytest.raises(IfonlyError, match=r"channels_last for \(n, 10, 8\)"):
+    with pytest.raises(IfonlyError, match=r"channels_last for \(n, 10, 7\)"):
         opened(*arguments)
 
 

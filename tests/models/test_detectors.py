@@ -193,3 +193,21 @@ def test_a_threshold_makes_a_detector_and_what_a_model_prints_stays_out_of_json(
     done = run("explain", *plant, *options.split())
     assert json.loads(done.out)["status"] == "found"
     assert "loading" in done.err and "1/1" in done.err
+
+
+def test_a_detector_of_single_rows_needs_no_length(run, plant):
+    done = run("explain", *plant[:3], "--model", "rows.pkl", "--trust", "--budget", "100")
+    assert "says alarm" in done.out and done.err.count("one row at a time") == 1
+
+
+def test_an_audit_of_normal_running_counts_false_alarms_and_claims_no_skill(run, plant):
+    table = pd.read_csv("normal.csv")
+    table.loc[[20, 22, 100, *range(340, 400)], "flow"] = 50
+    table.to_csv("later.csv", index=False)
+    due = joblib.load("rows.pkl").predict(table[CHANNELS])[9:] == -1
+    command = "audit", "later.csv", "--model", "rows.pkl", "--trust", "--length", "10"
+    record = json.loads(run(*command, "--json", "--out", "audit.html").out)
+    assert record["false_alarms"] == pytest.approx(due.mean()) and "skill" not in record
+    assert record["episodes"] == 1 + (np.diff(np.flatnonzero(due)) > 10).sum() >= 3
+    assert [finding["kind"] for finding in record["findings"]] == ["more_alarms"]
+    assert "shows no skill" in run(*command, "--fail-under", "0.5").err

@@ -203,8 +203,10 @@ def audit(
 
         write_table(report.predictions, predictions)
     deliver(report, json, out, predictions, text=replace(report, notes=()))
-    if fail_under is not None and report.skill < fail_under:
-        tell([f"The skill of {report.skill:.4g} is under {fail_under:g}."])
+    if fail_under is not None and (skill := getattr(report, "skill", None)) is None:
+        raise IfonlyError("Normal running alone shows no skill. Give --label, or no --fail-under.")
+    if fail_under is not None and skill < fail_under:
+        tell([f"The skill of {skill:.4g} is under {fail_under:g}."])
         return 1
     return 0
 
@@ -227,7 +229,7 @@ def _audit_classifier(
     failures: Failures,
     windowing: Windowing,
     reading: Reading,
-) -> "AuditResult":
+) -> Any:
     subject = SubjectOptions(
         model=model,
         trust=trust,

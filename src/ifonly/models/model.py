@@ -1,6 +1,7 @@
 """Any model as one thing, with the reading and arranging of the windows that it takes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ifonly.data.panel import Panel
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError
 from ifonly.models import sampling
+from ifonly.models.adapters.base import Frame
 from ifonly.models.adapters.columns import channels_named, length_named
 from ifonly.models.black_box import BlackBox
 from ifonly.models.detector import Detector
@@ -94,7 +96,14 @@ class Model(BlackBox):
         settings = self._given["settings"] or ()
         settings = [settings] if isinstance(settings, str) else settings
         features = self._adapter.features
-        return Needs(length_named(features), partial(channels_named, features), settings)
+        named = partial(channels_named, features)
+        return Needs(length_named(features), named, settings, self._judges_rows)
+
+    def _judges_rows(self, channels: Sequence[str]) -> bool:
+        names = tuple(map(str, channels))
+        with suppress(IfonlyError):  # it takes windows of some other length
+            return self._adapter.reads_last_row(Frame(len(names), 2, names, LAYOUTS[0]))
+        return False
 
     def _arranged(self, reference: Any, channels: Sequence[str] | None = None) -> Windows:
         if isinstance(reference, pd.DataFrame | Panel):

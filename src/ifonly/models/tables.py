@@ -7,10 +7,11 @@ import pandas as pd
 
 from ifonly.data import roles
 from ifonly.data.clock import Clock
+from ifonly.data.cutting import USUAL_LENGTH
 from ifonly.data.ids import behaves_like_ids
 from ifonly.data.io.archives import check_no_layout, is_archive, read_windows
 from ifonly.data.io.tables import read_table
-from ifonly.data.names import plays
+from ifonly.data.names import Role, plays
 from ifonly.data.panel import Panel
 from ifonly.data.table_info import TableInfo, explained_by
 from ifonly.data.windows import Layout, Windows
@@ -19,6 +20,7 @@ from ifonly.models.signature import Signature, is_unnamed
 from ifonly.storage.files import PathLike
 
 _CUTTING = ("length", "stride", "channels", "label")
+_NO_IDS: tuple[Role, ...] = ("label", "quality", "remark")
 
 
 class Needs(NamedTuple):
@@ -30,6 +32,7 @@ class Needs(NamedTuple):
     length: int | None = None
     channels_among: Callable[[Sequence[str]], set[str]] = lambda names: set()
     settings: Sequence[str] = ()
+    judges_rows: Callable[[Sequence[str]], bool] = lambda channels: False
 
 
 def cut_for(
@@ -45,12 +48,10 @@ def cut_for(
     bridge: bool = True,
     needs: Needs | None = None,
 ) -> Windows:
-    """As `Windows.from_table`, but for judging, and the length is never guessed."""
+    """As `Windows.from_table`, but for judging: no length is guessed that a verdict rests on."""
     needs = needs or Needs()
     if own.length and length not in (None, own.length):
         raise IfonlyError(f"The model takes windows of {own.length}. Leave out --length.")
-    if (length := own.length or length or needs.length) is None:
-        raise IfonlyError("Say how many rows make a window, as in --length 30.")
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
     channels = channels or (own.channels if own.names_channels else None)
     readings = [label, *([channels] if isinstance(channels, str) else channels or ())]
@@ -65,11 +66,18 @@ def cut_for(
             "its rate. Give it with --sample-rate."
         )
     _check_roles(own, panel, unit, time, readings)
+    if own.names_channels and channels == own.channels:
+        _require_channels(own, panel)
     if not channels and (read := needs.channels_among(panel.channels)):
         read |= {*panel.settings, *(roles.find(panel.table, name) for name in needs.settings)}
         channels = [name for name in panel.channels if name in read]
     if not channels:
         _refuse_dead_sensors(panel, label)
+    if (length := own.length or length or needs.length) is None:
+        taken = channels or [name for name in panel.channels if name != panel.column(label)]
+        if not needs.judges_rows([taken] if isinstance(taken, str) else taken):
+            raise IfonlyError("Say how many rows make a window, as in --length 30.")
+        length = USUAL_LENGTH
     return Windows.from_table(
         _in_hours_of(own.clock, panel),
         length=length,
@@ -124,6 +132,14 @@ def _unit_and_time(own: Signature, table: pd.DataFrame, unit: Any, time: Any) ->
     }
 
 
+def _require_channels(own: Signature, panel: Panel) -> None:
+    if lacking := [name for name in own.channels if roles.find(panel.table, name) is None]:
+        raise IfonlyError(
+            f"The model needs {listing(lacking)}, but {panel.source} has only "
+            f"{listing(panel.table.columns)}. Add or rename what is missing."
+        )
+
+
 def _refuse_dead_sensors(panel: Panel, label: Any) -> None:
     """A model that takes its channels by position would read the next one in their place."""
     table = panel.table
@@ -151,7 +167,7 @@ def _check_roles(own: Signature, panel: Panel, unit: Any, time: Any, readings: l
         times = None if panel.time is None else table[panel.time]
         for name in spare:
             column = table[name]
-            coded = column.dtype.kind in "Oiu" and not plays(name, "label")
+            coded = column.dtype.kind in "Oiu" and not any(plays(name, role) for role in _NO_IDS)
             if coded and 1 < column.nunique() <= len(table) / 3 and behaves_like_ids(column, times):
                 raise IfonlyError(
                     f"The model learnt with the unit column {own.unit!r}, which this table lacks. "

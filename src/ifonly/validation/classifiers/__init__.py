@@ -20,6 +20,7 @@ from ifonly.models.targets import Targets, healthy_among, lives_of
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
 from ifonly.text import counted
+from ifonly.validation.classifiers.alarms import AlarmReport
 from ifonly.validation.classifiers.report import ClassifierReport, classifier_findings
 from ifonly.validation.classifiers.scores import score_verdicts
 from ifonly.validation.report import stated
@@ -40,8 +41,10 @@ def audit_classifier(
     classes: Sequence[Any] | None = None,
     output: str | None = None,
     progress: Progress = silent,
-) -> ClassifierReport:
+) -> ClassifierReport | AlarmReport:
     """Score a fitted classifier: balanced accuracy, calibration, false alarms and warning time.
+
+    A detector is also audited on normal running alone, which shows only its false alarms.
 
     Parameters
     ----------
@@ -92,10 +95,15 @@ def audit_classifier(
         notes.append(own.note)
     elif is_marked:
         raise IfonlyError("--running and --failed go with --fails-within. Add that.")
-    elif windows.labels is None:
-        raise IfonlyError("The right answers are unknown: give labels, or fails_within.")
 
     answers = model(windows, progress)
+    if lives is None and model.kind == "score" and not _alarms_due(windows, healthy).any():
+        notes.append("Every window was taken for normal running. Labels would show what it misses.")
+        source = Provenance(windows.source, model.name, stated(healthy=healthy))
+        alarms = answers.verdicts != 0
+        return AlarmReport.of(windows, answers.scores, alarms, notes=notes, provenance=source)
+    if lives is None and windows.labels is None:
+        raise IfonlyError("The right answers are unknown: give labels, or fails_within.")
     if not model.has_classes:
         raise IfonlyError(NO_CLASSIFIER)
     names = list(model.classes)
@@ -174,12 +182,14 @@ def _class_numbers(model: Model, windows: Windows, names: list[Any]) -> np.ndarr
 
 def _alarms_due(windows: Windows, healthy: Any) -> np.ndarray:
     """Whether each label is another than that of normal running."""
+    if windows.labels is None:
+        return np.zeros(len(windows), bool)
     codes, distinct = pd.factorize(np.asarray(windows.labels))
     labels = distinct.tolist()
     known = [f"{label:g}" if isinstance(label, float) else str(label) for label in labels]
     if healthy is None:
         healthy = healthy_among(labels)
-    if healthy is None and set(known) in ({"0", "1"}, {"False", "True"}):
+    if healthy is None and set(known) in ({"0", "1"}, {"False", "True"}, {"0"}, {"False"}):
         healthy = min(known)
     if healthy is None:
         raise IfonlyError(f"Say which of {listing(labels)} is normal running, with healthy.")

@@ -8,14 +8,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ifonly.report.theme import AMBER, BLUE, MUTED, RED, panels
+from ifonly.validation.classifiers.alarms import AlarmReport
 from ifonly.validation.classifiers.report import ClassifierReport
 from ifonly.validation.plots import as_shares, draw_skill, side_legend
 
 MOST_UNITS = 40
 
 
-def overview(report: ClassifierReport, ax: Any = None) -> Figure:
+def overview(report: ClassifierReport | AlarmReport, ax: Any = None) -> Figure:
     """Alarms as failure nears and skill over time, as far as the windows allow."""
+    if isinstance(report, AlarmReport):
+        return _false_alarms(report, ax)
     table, due, timed = report.predictions, report.fails_within, len(report.over_time) > 0
     with panels(1, 1 + timed, ax=ax, height=2.8) as (figure, axes):
         if due is None:
@@ -32,6 +35,16 @@ def overview(report: ClassifierReport, ax: Any = None) -> Figure:
         if timed:
             draw_skill(axes[1], report.over_time, report.baseline)
             axes[1].set_xlabel("time")
+    return figure
+
+
+def _false_alarms(report: AlarmReport, ax: Any) -> Figure:
+    shares = report.over_time
+    with panels(ax=ax, height=2.6) as (figure, (ax,)):
+        edges = pd.Index([*shares.index, report.predictions["time"].max()])
+        ax.fill_between(edges, [*shares, shares.iloc[-1]], step="post", color=RED, alpha=0.7, lw=0)
+        as_shares(ax, "Windows in alarm")
+        ax.set_ylim(0, min(max(1.2 * shares.max(), 0.05), 1.02))
     return figure
 
 
