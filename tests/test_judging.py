@@ -224,3 +224,23 @@ def test_the_columns_of_a_trained_model_are_found_or_missed_aloud():
         model.cut(table.rename(columns={"line": "belt"}))
     assert len(model.cut(lines[0].drop(columns="line"))) == 113
     assert len(model.cut(lines[0].drop(columns="shift"), time="none")) == 113
+
+
+@pytest.mark.parametrize("fleet_is_reference", [True, False])
+def test_one_of_two_files_may_lack_the_unit_column(ask, fleet_is_reference):
+    fleet = pd.concat(machine(seed=seed).assign(lane=f"L{seed}") for seed in range(2))
+    data, history = (machine(), fleet) if fleet_is_reference else (fleet, machine())
+    more = () if fleet_is_reference else ("--id", "L1")
+    assert "says worn" in ask("explain", data, "--unit", "lane", *more, reference=history).out
+    assert "Unknown unit" in ask("explain", data, "--unit", "lain", reference=history).err
+
+
+def test_a_trained_model_names_what_it_lacks_and_takes_no_quality_for_ids():
+    fleet = pd.concat(machine(seed=seed).assign(lane=seed) for seed in range(5))
+    fleet["state"] = fleet.temp > 62
+    model = ifonly.Model(
+        ifonly.train(Windows.from_table(fleet, unit="lane", length=6, label="state"))
+    )
+    assert len(model.cut(machine().assign(quality=np.repeat(["Good", "Fair"], 60)))) == 115
+    with pytest.raises(IfonlyError, match="The model needs 'flow'"):
+        model.cut(machine().drop(columns="flow"))

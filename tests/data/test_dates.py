@@ -181,3 +181,20 @@ def test_times_of_day_run_on_within_each_unit(read):
     table = read([f"{pump};{clock}" for pump in "ab" for clock in day], "pump;logged")
     assert (table.logged / 3600).tolist() == [8, 12, 16, 32] * 2
     assert read(["00:00:01", "00:00:00", "23:59:59"]).time.tolist() == [86401, 86400, 86399]
+
+
+def test_months_as_spreadsheets_show_them_are_not_taken_for_days(read):
+    months = pd.date_range("2022-11-01", periods=5, freq="MS")
+    assert read(months.strftime("%b-%y"), "Month").Month.tolist() == months.tolist()
+    assert read(["Mar-01", "Mar-02", "Mar-03"], "Day").Day.dtype.kind == "O"
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "step"),
+    [("created", 17 * 10**17, 6 * 10**10), ("year", 1990, 1), ("sample", 1, 1)],
+)
+def test_an_even_count_is_the_time_where_there_is_no_other(tmp_path, name, first, step):
+    rows = "".join(f"{row % 3}.5,{first + row * step}\n" for row in range(20))
+    (tmp_path / "log.csv").write_text(f"x,{name}\n{rows}")
+    panel = Panel.from_table(read_table(tmp_path / "log.csv"))
+    assert (panel.time, panel.channels) == (name, ("x",))

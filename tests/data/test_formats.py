@@ -115,3 +115,11 @@ def test_a_percent_sign_is_the_unit_wherever_it_first_stands(read):
 def test_ids_that_stand_only_at_the_top_of_their_rows(read):
     table = read("pump,cycle,x\nA,1,1.5\n,2,2.5\n,3,2.5\nB,1,3.5\n,2,4.5\n,3,4.5\n")
     assert table.pump.tolist() == list("AAABBB")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(("ending", "rows"), [("5,6", 5), ("5,60.5,", 6), ("5,60.5\n", 6)])
+def test_a_line_that_breaks_off_is_no_reading(tmp_path, encoding, ending, rows):
+    whole = "".join(f"{row},60.5,9.5\n" for row in range(5))
+    (tmp_path / "log.csv").write_text(f"cycle,temp,flow\n{whole}{ending}", encoding)
+    assert read_table(tmp_path / "log.csv").temp.tolist() == [60.5] * rows

@@ -79,3 +79,23 @@ def test_readings_stay_numbers(write, header, cells, numbers):
 def test_an_archives_labels_stay_as_written(tmp_path):
     (tmp_path / "a.tsv").write_text("1.1\t1\t2\t3\n1.10\t3\t2\t1\n")
     assert read_windows(tmp_path / "a.tsv").labels.tolist() == ["1.1", "1.10"]
+
+
+def test_ids_that_look_like_dates_stay_as_written(write):
+    ids = ["2024-01", "2024-02", "3-4"]
+    assert read_table(write("id", ids))["id"].unique().tolist() == ids
+
+
+@pytest.mark.parametrize("name", ["Line", "serial_no", "well"])
+def test_a_place_is_the_unit_where_it_parts_the_times(write, name):
+    assert set(read_windows(write(name, ["007", "7"]), length=3, time="cycle").unit_ids) == {
+        "007",
+        "7",
+    }
+
+
+def test_a_pump_of_on_and_off_is_a_channel(tmp_path):
+    rows = "".join(f"{row},{'On' if row // 4 % 2 else 'OFF'},{row}.5\n" for row in range(30))
+    (tmp_path / "log.csv").write_text(f"cycle,pump,x\n{rows}")
+    windows = read_windows(tmp_path / "log.csv", length=8)
+    assert windows.unit_ids is None and windows.values[0, 0].tolist() == [0] * 4 + [1] * 4

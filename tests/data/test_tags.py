@@ -30,6 +30,7 @@ def path(tmp_path):
         ("entity_id,state,last_changed", ["sensor.a", "sensor.b"], 7),
         ("a,b,c", ["FT101", "PT102"], 7),
         ("a,b,c", ["flow", "pressure"], 0),
+        ("id,value,time", ["hall.co2", "hall.temp"], 7),
         ("Messstelle,Messwert,Zeitpunkt", ["FT101", "PT102"], 0),
         ("name,_value,_time", ["FT101", "PT102"], 30),
         ("tag_id,value,timestamp", [101, 102], 7),

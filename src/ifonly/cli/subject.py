@@ -80,18 +80,28 @@ class SubjectOptions:
         self, model: "Model", data: Path, reference: Path | None
     ) -> tuple["Windows", "Windows"]:
         """The windows to judge and those to compare with, with the same channels in one order."""
+        from ifonly.data.io.keys import UnknownUnitError
         from ifonly.models.channel_order import in_one_order
 
         if reference is None:
             return (self.windows(model, data),) * 2
-        windows, real = self._read(model, data), self._read(model, reference)
+        own: dict[str, Any] = {}
+        try:
+            windows = self._read(model, data)
+        except UnknownUnitError:  # one machine's export, beside the fleet's history
+            own = {"unit": None}
+            real, windows = self._read(model, reference), self._read(model, data, **own)
+        else:
+            try:
+                real = self._read(model, reference)
+            except UnknownUnitError:
+                real = self._read(model, reference, unit=None)
         if windows.holes and set(real.channels) < set(windows.channels):
             # A hole in a column that the model does not get must stop nothing.
             used = [name for name in windows.channels if name in real.channels]
-            windows = self._read(model, data, channels=used)
-        windows, real, notes = in_one_order(
-            model, self._told(model, windows), self._told(model, real)
-        )
+            windows = self._read(model, data, channels=used, **own)
+        self._told(model, windows, real)
+        windows, real, notes = in_one_order(model, windows, real)
         tell(notes)
         return windows, real
 
@@ -103,8 +113,8 @@ class SubjectOptions:
         return model.read(data, **self.windowing.keywords() | more, **asdict(self.reading))
 
     @staticmethod
-    def _told(model: "Model", windows: "Windows") -> "Windows":
-        tell(windows.left_out)
+    def _told(model: "Model", windows: "Windows", *others: "Windows") -> "Windows":
+        tell(dict.fromkeys(note for each in (windows, *others) for note in each.left_out))
         model.require_layout(windows)
         tell(model.notes(windows))
         return windows

@@ -16,7 +16,9 @@ _BRACKETED = re.compile(r"(.*\S)\s*(?:[(（]([^()]+)[)）]|[\[［]([^\[\]]*\D)[\
 
 Role = Literal[
     "unit",
+    "place",
     "time",
+    "count",
     "clock",
     "hour",
     "tag",
@@ -32,6 +34,10 @@ _ROLES: dict[Role, str] = {
     "unit": rf"(unique)?id|({_MACHINE})(id|no|nr|number|name)?",
     "time": r"(date)?time(stamp|string|utc|inseconds|incycles)?|date|datum|zeit|ds|t"
     r"|cycles?|week|step|ts|stamp|zeitstempel|yearweek|(unix|posix|epoch)(time(stamp)?)?",
+    "place": r"(line|site|station|shop|plant|serial|well|meter|customer|article|vehicle|truck|rig"
+    r"|tower|mast|room|building|compressor|fan|cell|robot|equipment|location|anlage|maschine|linie)"
+    r"(id|no|nr|number|name|code)?",
+    "count": r"year|jahr|month|monat|quarter|period|(sample|frame|scan|tick)(no|nr|number|index)?",
     "clock": r"time|uhrzeit|zeit|heure|hora",
     "hour": r"hr|hour",
     "tag": r"(tag|var|variable|signal|sensor|channel|point|parameter|metric|node|field"

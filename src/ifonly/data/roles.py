@@ -151,16 +151,21 @@ def _likely_unit(table: pd.DataFrame, free: list[Any], time: Any) -> Any:
             timed = own is not None and _as_times(table, own)
             if behaves_like_ids(table[name], table[own] if timed else None):
                 return name
+    # A "line" may as well be a label or a setting, so only shared times show that it is the unit.
+    for name in named_for("place", free):
+        own = _likely_time(table, free, name) if time is None else time
+        if own not in (None, name) and parting_columns(table[[name, own]], None, own, "Oiu"):
+            return name
     return None
 
 
 def _likely_time(table: pd.DataFrame, free: list[Any], unit: Any) -> Any:
     """A column that is named like times, and holds dates or mostly runs one way in each unit.
 
-    One that is named like "minute" may as well count running hours, so its steps must be even too.
+    One that is named like "minute" or "sample" may be a reading, so its steps must be even too.
     """
     named = named_for("time", free)
-    for name in [*named, *filter(time_unit, free)]:
+    for name in [*named, *filter(time_unit, free), *named_for("count", free)]:
         if name == unit:
             continue
         if name in named and table[name].dtype.kind == "m":

@@ -42,7 +42,9 @@ def read_workbook(
         names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         if sheet is not None:
             names = [names[match_name(sheet, names, "sheet")]]
-        filled = [each for each in map(book.get_sheet_by_name, names) if each.height]
+        merges = path.suffix.lower() != ".ods"  # whose merged cells calamine does not report
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=merges) for name in names)
+        filled = [each for each in sheets if each.height]
         if len(filled) != 1:
             held = listing(each.name for each in filled) or "no cells there"
             raise IfonlyError(f"{path.name} holds {held}. Choose a sheet with --sheet.")

@@ -30,14 +30,17 @@ def read_dates(
     days: list[Any] = []  # Columns of dates without times.
     clocks = {}
     names = [name for name in table if name not in spared]
+    timed = time is not None or bool(named_for("time", names))
+    names = [name for name in names if name == time or not (timed and plays(name, "unit"))]
+    dated = bool(_dated(table))
     for name in sorted(names, key=lambda name: table[name].dtype.kind in "iuf"):
         cells, stamps = table[name], None
         if cells.dtype.kind == "M":
             stamps = cells
         elif cells.dtype.kind in "iuf":
             named = name == time or plays(name, "time") or time_unit(name) is not None
-            first = name == names[0] and time is None and not _dated(table)
-            if named or time_numbers.may_be_dates(cells, first):
+            wanted = not dated and (not timed or (name == names[0] and time is None))
+            if named or time_numbers.may_be_dates(cells, wanted):
                 stamps = time_numbers.from_numbers(cells, info.notes, hinted=named)
         elif pd.api.types.infer_dtype(cells) == "string":
             clock = to_clock(cells)
@@ -49,7 +52,7 @@ def read_dates(
             elif stamps is None and (spans := to_duration(cells)) is not None:
                 table[name], info.physical_units[name] = spans.dt.total_seconds(), "s"
         if stamps is not None:
-            table[name] = stamps
+            table[name], dated = stamps, True
             if stamps.dt.tz is None and (stamps.dropna().dt.normalize() == stamps.dropna()).all():
                 days.append(name)
     usual = [name for name in named_for("time", names) if name not in clocks]

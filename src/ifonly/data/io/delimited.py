@@ -1,9 +1,11 @@
 """Delimited text, from its bytes to columns of numbers and text."""
 
+import os
 import re
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from typing import IO
 
@@ -30,6 +32,7 @@ _SPARE_COLUMNS = 4  # Room for the trailing separators and commas of a footer.
 _ROUNDS_LONG_NUMBERS = pd.__version__.startswith(("2.", "3.0."))
 _LONG_NUMBER = r"[\d.,]{17}|\d[eE][+-]?[1-9]\d"
 _BLANKS = sorted({spell(word) for word in NO_READING for spell in (str, str.upper)} | {"NaN"})
+_TAIL_BYTES = 2**16
 _CAMPBELL_CODES = [-7999.0]
 
 
@@ -108,7 +111,11 @@ def read_stream(
     if (mark is None and separator != ",") or (mark, separator) == ("comma", ","):
         doubtful = {p for p in numeric if any(_may_be_thousands(chunk[p]) for chunk in chunks)}
         chunks = read(numeric - doubtful) if doubtful else chunks
+    count = sum(map(len, chunks))
     info = TableInfo(dict(header.units), _trim(chunks, rows, header))
+    if count - 1 in chunks[-1].index and _ends_midway(stream, separator, body):
+        chunks[-1] = chunks[-1].iloc[:-1]
+        info.notes.append("Skipped the last line, which breaks off midway.")
     _check_shifts(chunks, header, skipped)
 
     parts = [dict(chunks.pop(0).items()) for _ in range(len(chunks))]  # so that each piece is freed
@@ -152,6 +159,19 @@ def read_stream(
     if counter in table and table[counter].dtype.kind == "i" and table.shape[1] > 1:
         info.other_times = [counter] * bool((table[counter].diff().dropna() == 1).mean() > 0.8)
     return table, info
+
+
+def _ends_midway(stream: IO[str], separator: str, body: list[list[str]]) -> bool:
+    """Whether the last line has no end and too few cells, as when its logger is still writing."""
+    if not isinstance(stream, TextIOWrapper) or len(body) < 3:
+        return False
+    size = stream.buffer.seek(0, os.SEEK_END)
+    stream.buffer.seek(max(size - _TAIL_BYTES, 0))
+    tail = stream.buffer.read().decode(stream.encoding, "replace")
+    *earlier, last = re.split(r"[\r\n]", tail)
+    if not earlier or not last.strip() or last.endswith('"'):
+        return False
+    return len(dialects.split_lines([last], separator)[0][0]) < min(map(len, body[:-1]))
 
 
 def _may_be_thousands(piece: pd.Series) -> bool:

@@ -11,6 +11,14 @@ from ifonly.data.io.dates import pass_midnights
 from ifonly.data.io.folders import FILE
 from ifonly.data.names import named_for
 from ifonly.data.table_info import TableInfo
+from ifonly.errors import IfonlyError
+
+_SWITCHES = dict.fromkeys(["on", "yes", "run", "running", "ein"], 1.0)
+_SWITCHES |= dict.fromkeys(["off", "no", "stop", "stopped", "aus"], 0.0)
+
+
+class UnknownUnitError(IfonlyError):
+    """A file lacks the column of ids that was named, as one machine's export may."""
 
 
 def stated_unit(
@@ -27,7 +35,10 @@ def stated_unit(
     if roles.is_no_unit(table, unit):
         return roles.NO_UNIT
     if not isinstance(unit, str) or "," not in unit or unit in table:
-        return roles.column(table, unit, "unit column")
+        try:
+            return roles.column(table, unit, "unit column")
+        except IfonlyError as error:
+            raise UnknownUnitError(str(error)) from error
     parts = [roles.column(table, part, "unit column") for part in unit.split(",")]
     for name in parts:
         table[name] = as_text(table[name].convert_dtypes())
@@ -86,3 +97,12 @@ def _unit_beside_tags(table: pd.DataFrame, info: TableInfo) -> Any:
             unit = info.unit = parting[0]
             info.notes.append(f"Took {unit!r} as the column of units; --unit names another.")
     return unit
+
+
+def read_switches(table: pd.DataFrame, spared: list[Any]) -> None:
+    """A "pump" of on and off that is not the unit is a channel of 1 and 0."""
+    for name in named_for("unit", table.columns.drop(spared, errors="ignore")):
+        if table[name].dtype.kind == "O" and table[name].nunique() <= 2 * len(_SWITCHES):
+            states = as_text(table[name]).str.lower().map(_SWITCHES)
+            if states.count() == table[name].count() > 0:
+                table[name] = roles.whole(states)

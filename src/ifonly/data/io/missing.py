@@ -13,7 +13,7 @@ from ifonly.data.names import names_in
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
 
-_NINES = re.compile(r"-?9{3,}(\.(0|9+|25))?|-99\.9+|-[67]999\.0|-?8{4,}\.0")
+_NINES = re.compile(r"-?9{3,}(\.(0|9+|25))?|-99\.9+|-?[67]999\.0|-?8{4,}\.0")
 _USUAL_CODES = {-999.0, -9999.0}
 _REGISTER_ENDS = {32767, -32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1}
 _WEAK_CODES = {-1, -99, -127, -200}  # Quantities reach these too.

@@ -75,6 +75,8 @@ def to_stamps(cells: pd.Series, order: DateOrder | None, notes: list[str]) -> pd
         return _periods(cells)
     if "week" in str(cells.name).lower() and sample.str.fullmatch(r"\d{4}[-/]\d\d?").all():
         return _periods(cells.str.replace("[-/]", "W", regex=True)) if len(sample) else None
+    if len(sample) and sample.str.fullmatch(rf"(?i){_MONTH}[- ]\d\d").all():
+        return _months(cells)
     for form, plain in _WHOLE_RESPELLINGS:
         if len(sample) and sample.str.match(form).all():
             cells = cells.str.replace(form, plain, regex=True)
@@ -149,6 +151,15 @@ def _periods(cells: pd.Series) -> pd.Series | None:
         return mondays(years, numbers)
     fields = pd.DataFrame({"year": years, "month": 3 * numbers - 2, "day": 1})
     return pd.to_datetime(fields).dt.as_unit("us") if numbers.dropna().between(1, 4).all() else None
+
+
+def _months(cells: pd.Series) -> pd.Series | None:
+    """Months as spreadsheets show them, such as Mar-24, unless they run on as days would."""
+    months = pd.to_datetime(cells.str[:3] + cells.str[-2:], format="%b%y", errors="coerce")
+    steps = months.drop_duplicates().sort_values().diff().dt.days
+    fits = months.count() == cells.count() and steps.median() <= 92
+    leaps = months.drop_duplicates().diff().dt.days.abs().median() > 92
+    return months.dt.as_unit("us") if fits and not leaps else None
 
 
 def _halves(cells: pd.Series) -> tuple[pd.Series, pd.Series]:

@@ -158,6 +158,7 @@ def read_table(
             set_zone(table, info, timezone, unit)
         if wide or resample is not None:
             table = widen(table, info, unit, time)
+        keys.read_switches(table, [unit, *labels, *(info.tags or ())])
         spared = [unit, time, *labels, *named_for("unit", table.columns)]
         blank_codes(table, info, missing, spared)
         if row_rates is not None and len(row_rates) == len(table):

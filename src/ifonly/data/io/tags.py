@@ -19,6 +19,7 @@ _VALUE = re.compile(
 )
 _QUANTITY = re.compile(
     r"(?i)temp|press|druck|flow|speed|rpm|volt|current|strom|power|humid|vib|torque|level|energy"
+    r"|co2"
 )
 
 
@@ -46,7 +47,7 @@ def find_tags(table: pd.DataFrame, unit: Any, time: Any) -> tuple[Any, Any] | No
                 continue
             if (tag in named and _alone(table, tag, value, others)) or (
                 time is not None
-                and not _has_other_role(tag)
+                and (not _has_other_role(tag) or (generic and _names_quantities(table[tag])))
                 and _alone(table, tag, value, others)
                 and _behaves_as_tags(table, tag, value, unit, time, generic)
             ):
@@ -87,6 +88,13 @@ def typed_by_tag(table: pd.DataFrame, cells: pd.Series, value: Any) -> bool:
         if (shares == 1).any() and (shares < 0.5).any() and 2 * len(shares) <= len(table):
             return True
     return False
+
+
+def _names_quantities(cells: pd.Series) -> bool:
+    """Whether a column that is named like ids holds such as "temp_1" and "flow_1"."""
+    found = [_QUANTITY.search(str(name)) for name in cells.dropna().unique()[:1000]]
+    kinds = {each[0].lower() for each in found if each}
+    return plays(cells.name, "unit") and len(kinds) > 1 and 2 * sum(map(bool, found)) > len(found)
 
 
 def _has_other_role(name: Any) -> bool:

@@ -21,12 +21,12 @@ _HINT = (
 )
 
 
-def may_be_dates(cells: pd.Series, first: bool) -> bool:
-    """Whether a numeric column's name suggests times, or its place and its order do."""
+def may_be_dates(cells: pd.Series, wanted: bool) -> bool:
+    """Whether a numeric column's name suggests times, or its order does where they are `wanted`."""
     name = str(cells.name)
     if plays(name, "time") or time_unit(name):
         return True
-    hinted = first or (re.search(_HINT, name))
+    hinted = wanted or re.search(_HINT, name)
     return bool(hinted) and not plays(name, "unit") and cells.min() >= 190_001 and _rises(cells)
 
 
