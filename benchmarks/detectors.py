@@ -10,6 +10,7 @@ learns from three quarters of the normal rows, and its threshold is set on the r
 import argparse
 import resource
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -169,7 +170,7 @@ def rates(arguments):
         found = []
         for seed in range(4 * arguments.seeds):
             plant = plants[seed % 2]
-            rows = plant.run(steps + 10_000, random_state=seed)[plant.channels].to_numpy()
+            rows = plant.run(steps + 40_000, random_state=seed)[plant.channels].to_numpy()
             detector = ifonly.train(cut([rows[:steps]]), normal=True, false_alarms=rate)
             test = detector.card.false_alarms
             new = np.mean(detector.predict(cut([rows[steps:]])) == "alarm")
@@ -205,6 +206,7 @@ def speed(arguments):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", module="pyod")  # ECOD's, on constant channels
     contests = (plants, tep, skab, turbofans)
     parts = {part.__name__: part for part in (*contests, rates, speed)}
     parser = argparse.ArgumentParser(description=__doc__)

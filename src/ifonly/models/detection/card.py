@@ -76,7 +76,7 @@ class DetectorCard:
 
     def _roles(self) -> list[str]:
         lines = []
-        if self.settings:
+        if self.regimes > 1:
             regimes = counted(self.regimes, "operating regime")
             lines.append(f"Judged within {regimes}, found from {', '.join(self.settings)}.")
         for names, sentence in (

@@ -9,6 +9,7 @@ from ifonly.models.detection.history import History
 from ifonly.models.detection.signs import BRIEF, ROUGHNESS, Layout
 
 _FEW = 7  # what a channel does more often than this is its habit, and no fault
+_SEVERAL_UNITS = 3
 _MOST_ROWS = 0.2
 _FAMILIAR_ROWS = 30
 _USUAL_HABIT = 3.5  # standard deviations, which noise reaches that often
@@ -102,6 +103,11 @@ def _episodes(
     peaks = np.maximum.reduceat((size * telling)[stirring], firsts)
     lasts = np.r_[firsts[1:], len(ends)] - 1
     habit = np.sort(peaks)[-_FEW - 1] if len(peaks) > _FEW else 0
+    # What several units show from their first row is how such units are built.
+    unit, first_window = history.stretches.unit[history.ends], stirring[firsts]
+    inborn = np.sort(peaks[(first_window == 0) | (unit[first_window] != unit[first_window - 1])])
+    if len(inborn) >= _SEVERAL_UNITS and not kind.is_brief:
+        habit = max(habit, inborn[-_SEVERAL_UNITS])
     limit = kind.least + kind.above_habit * max(habit - _USUAL_HABIT, 0)
     lead = 1 if kind.is_brief else length - 1
     return [

@@ -91,8 +91,9 @@ class Layout:
         edges = np.searchsorted(self.family, np.arange(LEVEL + 2))
         parts = [standard[:, first:last] for first, last in pairwise(edges)]
         longest_shifts = standard[:, edges[SHIFT + 1] - edges[SHIFT] : edges[SHIFT + 1]]
+        sensors_levels = parts[LEVEL][:, self.channel[: edges[BRIEF + 1]]]
         each = [part.max(axis=1, initial=0) for part in parts]
-        return np.stack([*each, _joint(longest_shifts), _joint(parts[LEVEL])], axis=1)
+        return np.stack([*each, _joint(longest_shifts), _joint(sensors_levels)], axis=1)
 
 
 def _joint(standard: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from ifonly.models.detection.signs import BRIEF, SHIFT, Layout, score_of
 
 _ENOUGH_EVENTS = 10  # separate ones, for a quantile to be read off and not extended to
 _WIDEST_TAIL = 0.2
+_HEAVY_TAIL = 6.0  # standard deviations
 _SURE = 0.95
 
 
@@ -56,8 +57,8 @@ def calibrate(
         signs = np.concatenate([strongest(part, folds) for part in folds])
         enough = separate * len(signs) / len(ends)
         tails = np.array([_quantile(family, rate, enough) for family in signs.T])
-        # Spikes, say, must not raise the threshold that a slight but lasting shift has to pass.
-        divisors = np.maximum(tails / (tails[SHIFT] or tails[BRIEF] or 1), 1)
+        # A family with a heavy tail, as from spikes, must not raise the limit of the others.
+        divisors = np.maximum(tails / min(tails[SHIFT] or tails[BRIEF] or 1, _HEAVY_TAIL), 1)
         return divisors, _quantile(score_of(signs / divisors), rate, enough)
 
     every = np.arange(len(parts))
