@@ -154,3 +154,11 @@ def test_no_sales_are_forecast_or_drawn_overnight():
     assert rows["ds"].tolist() == opening(saturdays, start="2024-05-06")[:20].tolist()
     assert rows["mean"].idxmax() in (4, 14)  # noon
     assert np.isnan(forecast.plot().axes[0].lines[-1].get_ydata()).sum() == 1
+
+
+@pytest.mark.parametrize("late", [3, 20, 200])
+def test_a_loggers_jitter_hides_no_closure(late):
+    sales = shop_sales(saturdays)
+    seconds = np.random.default_rng(0).integers(0, late, len(sales))
+    panel = ifonly.Panel.from_table(sales.assign(ds=sales["ds"] + pd.to_timedelta(seconds, "s")))
+    assert panel.clock.hours and not panel.gaps.any()

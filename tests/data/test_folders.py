@@ -152,3 +152,9 @@ def test_hive_partitions_become_columns(tmp_path):
     table.to_parquet(tmp_path, partition_cols=["store", "year"], index=False)
     panel = read_panel(tmp_path)
     assert (panel.ids.tolist(), panel.channels) == (["007", "7", "a b"], ("x",))
+
+
+def test_older_days_may_be_compressed(tmp_path):
+    for day, suffix in enumerate([".csv.gz", ".csv.gz", ".csv"]):
+        log(24 * day).to_csv(tmp_path / f"day{day}{suffix}", index=False)
+    assert read_panel(tmp_path).numbers(["x"]).ravel().tolist() == log(0, 72).x.tolist()

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ifonly import read_table, read_windows
+from ifonly import IfonlyError, UnitSplit, Windows, read_table, read_windows, train
 from ifonly.data.io.export import write_table
 
 
@@ -99,3 +99,19 @@ def test_a_pump_of_on_and_off_is_a_channel(tmp_path):
     (tmp_path / "log.csv").write_text(f"cycle,pump,x\n{rows}")
     windows = read_windows(tmp_path / "log.csv", length=8)
     assert windows.unit_ids is None and windows.values[0, 0].tolist() == [0] * 4 + [1] * 4
+
+
+@pytest.mark.parametrize("other", ["OK", "ok.", "ｏｋ"])
+def test_two_spellings_of_a_label_are_not_learnt_as_two_classes(other):
+    values = np.random.default_rng(0).normal(size=(30, 4))
+    with pytest.raises(IfonlyError, match="differ only in spelling"):
+        train(Windows.from_array(values, labels=["ok", other, "worn"] * 10))
+
+
+@pytest.mark.parametrize("names", [["machine", "time"], [None, None]])
+def test_a_split_by_unit_finds_the_ids_in_the_index(names):
+    index = pd.MultiIndex.from_product(
+        [list("abcd"), pd.date_range("2024", periods=9)], names=names
+    )
+    folds = UnitSplit(4).split(pd.DataFrame({"x": range(36)}, index))
+    assert sorted(test.tolist() for _, test in folds) == np.arange(36).reshape(4, 9).tolist()

@@ -121,6 +121,8 @@ def test_any_other_model_is_described_by_options():
     ("shape", "length", "expected"),
     [
         ([10, 7], 10, "channels_last"),
+        ([10, 7], None, "channels_last"),
+        ([7, "time"], None, "Say how many rows"),
         ([7, "time"], 10, "channels_first"),
         ([7, 7], 7, "Give --model-layout"),
         (["a", "b"], 10, "Give --model-layout"),
@@ -136,7 +138,9 @@ def test_an_axis_order_is_declared_or_asked_for(shape, length, expected):
     opsets = [make.make_opsetid("", 13)]
     onnx.save(make.make_model(graph, opset_imports=opsets, ir_version=8), "net.onnx")
     try:
-        answer = opened("pumps.csv", "--model=net.onnx", "--length", length).model.layout
+        answer = opened(
+            "pumps.csv", "--model=net.onnx", *[f"--length={length}"] * bool(length)
+        ).model.layout
     except IfonlyError as error:
         answer = str(error)
     assert answer == expected or (" " in expected and expected in answer)

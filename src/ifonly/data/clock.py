@@ -102,7 +102,7 @@ class Clock:
         if (np.abs(moves - 1) < 0.25).all():
             return self
         distinct, pace = times.unique(), DAY if daily else self.step
-        if not daily and (np.abs(moves - 1) > _ROUNDING).mean() > 0.5:  # a logger's jitter
+        if not daily and (DAY % pace or (moves != 1).mean() > 0.5):  # a logger's jitter
             pace = min(_PACES, key=lambda usual: abs(usual / self.step - 1))
             pace = pace if abs(pace / self.step - 1) < 0.1 else self.step
 

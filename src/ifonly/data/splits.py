@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
+from ifonly.data import roles
+from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, check_count
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -143,13 +145,16 @@ class BlockSplit(_TimeSplitter):
 
 @dataclass
 class UnitSplit(_Splitter):
-    """Test on units that the model has never seen. `groups` holds each row's unit."""
+    """Test on units that the model never saw. `groups`, or the index, holds each row's unit."""
 
     random_state: int | None = 0
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
         """Yield the positions of each fold's training rows and test rows."""
         check_count("n_splits", self.n_splits, 2)
+        if groups is None and isinstance(X, pd.DataFrame | pd.Series):
+            keys = roles.flattened(pd.DataFrame(index=X.index))
+            groups = keys.get(roles.unit_and_time(keys, None, None, TableInfo(), keys=[*keys])[0])
         if groups is None:
             raise IfonlyError("UnitSplit needs each row's unit: pass them as groups.")
         codes, units = pd.factorize(pd.Index(groups), sort=True, use_na_sentinel=False)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.data.cutting import USUAL_LENGTH
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Layout, Windows
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, is_count
 from ifonly.models import sampling
 from ifonly.models.adapters.base import Frame
 from ifonly.models.adapters.columns import channels_named, length_named
@@ -97,13 +98,18 @@ class Model(BlackBox):
         settings = [settings] if isinstance(settings, str) else settings
         features = self._adapter.features
         named = partial(channels_named, features)
-        return Needs(length_named(features), named, settings, self._judges_rows)
+        return Needs(length_named(features), named, settings, self._length_for)
 
-    def _judges_rows(self, channels: Sequence[str]) -> bool:
-        names = tuple(map(str, channels))
+    def _length_for(self, channels: Sequence[str]) -> int | None:
+        """What its input's shape leaves for time; any length, if it judges single rows."""
+        shape = list(getattr(self._adapter, "shape", None) or ())
+        if len(shape) == 2 and len(channels) in shape:
+            shape.remove(len(channels))
+            return shape[0] if is_count(shape[0]) else None
         with suppress(IfonlyError):  # it takes windows of some other length
-            return self._adapter.reads_last_row(Frame(len(names), 2, names, LAYOUTS[0]))
-        return False
+            frame = Frame(len(channels), USUAL_LENGTH, tuple(map(str, channels)), LAYOUTS[0])
+            return USUAL_LENGTH if self._adapter.reads_last_row(frame) else None
+        return None
 
     def _arranged(self, reference: Any, channels: Sequence[str] | None = None) -> Windows:
         if isinstance(reference, pd.DataFrame | Panel):

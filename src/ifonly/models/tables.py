@@ -7,7 +7,6 @@ import pandas as pd
 
 from ifonly.data import roles
 from ifonly.data.clock import Clock
-from ifonly.data.cutting import USUAL_LENGTH
 from ifonly.data.ids import behaves_like_ids
 from ifonly.data.io.archives import check_no_layout, is_archive, read_windows
 from ifonly.data.io.tables import read_table
@@ -24,7 +23,7 @@ _NO_IDS: tuple[Role, ...] = ("label", "quality", "remark")
 
 
 class Needs(NamedTuple):
-    """What the column names of a model that was fitted on a table tell of its windows.
+    """What a model's column names or declared input tell of its windows.
 
     Channels that it does not read are left out, so that a blank in one stops no verdict.
     """
@@ -32,7 +31,7 @@ class Needs(NamedTuple):
     length: int | None = None
     channels_among: Callable[[Sequence[str]], set[str]] = lambda names: set()
     settings: Sequence[str] = ()
-    judges_rows: Callable[[Sequence[str]], bool] = lambda channels: False
+    length_for: Callable[[Sequence[str]], int | None] = lambda channels: None
 
 
 def cut_for(
@@ -75,9 +74,8 @@ def cut_for(
         _refuse_dead_sensors(panel, label)
     if (length := own.length or length or needs.length) is None:
         taken = channels or [name for name in panel.channels if name != panel.column(label)]
-        if not needs.judges_rows([taken] if isinstance(taken, str) else taken):
+        if (length := needs.length_for([taken] if isinstance(taken, str) else taken)) is None:
             raise IfonlyError("Say how many rows make a window, as in --length 30.")
-        length = USUAL_LENGTH
     return Windows.from_table(
         _in_hours_of(own.clock, panel),
         length=length,

@@ -1,5 +1,6 @@
 """What a model is to learn, and which channels would give the answer away."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,18 @@ def healthy_among(classes: Iterable[Any]) -> Any:
     """The only class with a name such as "ok" or "Normal_0", or None."""
     likely = [c for c in classes if str(c).casefold().rstrip("0123456789_- ") in _HEALTHY_WORDS]
     return likely[0] if len(likely) == 1 else None
+
+
+def _refuse_respellings(labels: np.ndarray) -> None:
+    """As two classes, "OK" and "ok" would be alarms to each other. "A" and "a" may differ."""
+    spelt: dict[str, str] = {}
+    for label in labels.tolist() if labels.dtype.kind in "OU" else ():
+        word = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(". ")
+        if len(word) > 1 and word.isalpha() and spelt.setdefault(word, label) != label:
+            raise IfonlyError(
+                f"The labels {spelt[word]!r} and {label!r} differ only in spelling. Write them "
+                "alike, or give them different names if they are different classes."
+            )
 
 
 @dataclass(frozen=True)
@@ -90,6 +103,7 @@ class Targets:
         codes, distinct = pd.factorize(plain(labels), sort=True)
         if len(distinct) < 2:
             raise IfonlyError(f"Every window is labelled {listing(distinct)}. Add another class.")
+        _refuse_respellings(distinct)
         fractions = distinct.dtype.kind == "f" and (distinct % 1 != 0).any()
         if len(distinct) <= (_MOST_FRACTIONS if fractions else MOST_CLASSES):
             return cls(codes, codes, tuple(distinct.tolist()))

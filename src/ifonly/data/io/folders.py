@@ -19,6 +19,7 @@ from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
 FILE, RECORD = "file", "record"
+_ROTATED = (".gz", ".bz2", ".xz")
 # As Spark, Dask, Arrow, DuckDB and Polars name the parts of one table.
 _PART = re.compile(r"part-\d{5}.*|(part[-.]\d+|[0-9a-f]{32}-\d+|0{7}\d)(\.\w+)?\.(parquet|pq)")
 
@@ -35,8 +36,16 @@ def files_in(folder: Path) -> dict[str, Path]:
             part[0] in "._" and "=" not in part for part in path.relative_to(folder).parts[:-1]
         )
     ]
-    names = {path.relative_to(folder).with_suffix("").as_posix(): path for path in files}
-    if len(kinds := {file.suffix.lower() for file in files}) != 1:
+    kinds, plain = {file.suffix.lower() for file in files}, files
+    if len(kinds) > 1:  # A logger may compress its older files.
+        plain = [
+            file.with_suffix("") if file.suffix.lower() in _ROTATED else file for file in files
+        ]
+    pairs = zip(plain, files, strict=True)
+    names = {own.relative_to(folder).with_suffix("").as_posix(): path for own, path in pairs}
+    if len({file.suffix.lower() for file in plain}) != 1 or (
+        len(kinds) > 1 and len(names) < len(files)
+    ):
         raise IfonlyError(
             f"The folder {folder} holds {listing(sorted(kinds)) or 'no'} files. "
             "Name one file, or a folder with files of one kind."
