@@ -124,7 +124,7 @@ def plant_site(options, seed, hidden=0):
 
 
 def plants(arguments):
-    seeds = range(100, 100 + arguments.seeds)
+    seeds = range(1000, 1000 + arguments.seeds)  # none of these was used in tuning
     for name, options in PLANTS.items():
         compare(name, [plant_site(options, seed) for seed in seeds])
     compare("Linear, 3 faults in the history", [plant_site({}, seed, 3) for seed in seeds])
