@@ -12,11 +12,14 @@ from ifonly.forecasting.simulator import Simulated
 class Line:
     """y = a series' level + 10 × control + the covariates + normal noise. Unset controls are 1."""
 
-    season = 1
+    season, reach, notes = 1, 0, ()
 
     def __init__(self, history):
         self.names, self.clock = history.names, history.clock
         self.controls = [Control.learn(history, "control")]
+
+    def rivals(self, history, plan, steps):
+        return None
 
     def states(self, history, most):
         for row in reversed(range(len(history.ids))):
@@ -32,7 +35,7 @@ class LineState:
         luck = np.random.default_rng(draw).normal(size=(1, paths, covariates.shape[1]))
         return LineRollout(self.level + covariates.astype(float).sum(-1)[:, None], luck)
 
-    def replay(self, plan, actual, paths):
+    def replay(self, plan, actual, paths, rivals=None):
         change = np.nan_to_num(plan[..., 0] - self.table.control.to_numpy()[-plan.shape[1] :])
         return (actual + 10 * change)[:, None].repeat(paths, 1), np.ones(actual.shape, bool)
 
@@ -46,13 +49,13 @@ class LineRollout:
     base: np.ndarray
     luck: np.ndarray
 
-    def means(self, controls):
+    def means(self, controls, rivals=None):
         return self.base + 10 * controls[..., 0]
 
-    def samples(self, controls):
+    def samples(self, controls, rivals=None):
         return self.means(controls) + self.luck
 
-    def simulate(self, plan):
+    def simulate(self, plan, rivals=None):
         controls = np.nan_to_num(plan, nan=1)[:, None].repeat(self.luck.shape[1], 1)
         return Simulated(self.samples(controls), controls, ~(plan[..., 0] > 2))
 

@@ -64,8 +64,8 @@ def test_a_band_is_held_at_every_step(table, quick, rng):
     ]
 
 
-def test_a_price_is_cut_from_its_highest_level(table, quick, rng):
-    price = rng.choice([2.0, 2.5, 3.0], (1, 200))
+def test_a_price_is_cut_from_its_regular_level(table, quick, rng):
+    price = rng.choice([2.0, 2.5, 3.0, 3.5], (1, 200), p=[0.15, 0.15, 0.65, 0.05])
     history = table(np.exp(6 - price + rng.normal(0, 0.02, price.shape)), price)
     plan = quick(history).plan(history, goal=110)
     assert sorted(plan.values[0]) == [2, 3, 3, 3] and plan.cost == [1]

@@ -1,12 +1,13 @@
 """`ifonly forecast`: what would a control do?"""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from ifonly.cli.console import progress_bar, tell
+from ifonly.cli.forecast_plans import Planning, numbers_in
 from ifonly.cli.options import Json
 from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.reading import Reading, names_in
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from ifonly.forecasting.deepar.estimator import CausalDeepAR
 
 Settings = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
-Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 
 @Parameter(name="*", group="Fitting")
@@ -40,6 +40,11 @@ class Fitting:
         Columns that are known in advance, separated by commas.
     static
         Columns that are fixed for a series, separated by commas.
+    group
+        A column whose series take sales from each other, such as the store or the category.
+    gaps
+        What a step without a row means. By default zero for counts that come near it but never
+        show it, and otherwise missing.
     raises
         Controls that never lower the target, separated by commas.
     lowers
@@ -58,6 +63,8 @@ class Fitting:
     unit: str | None = None
     known: str | None = None
     static: str | None = None
+    group: str | None = None
+    gaps: Literal["zero", "missing"] | None = None
     raises: str | None = None
     lowers: str | None = None
     distribution: Literal["negative_binomial", "lognormal", "student_t"] | None = None
@@ -77,51 +84,13 @@ class Fitting:
             unit=panel.unit,
             covariates=names_in(self.known or ""),
             static=names_in(self.static or ""),
+            group=self.group,
+            gaps=self.gaps or "auto",
             signs=dict.fromkeys(raises, 1) | dict.fromkeys(lowers, -1),
             distribution=self.distribution or "auto",
             season=self.season,
             random_state=self.seed or 0,
         )
-
-
-@Parameter(name="*", group="Reaching a goal")
-@dataclass(frozen=True, kw_only=True)
-class Planning:
-    """The cheapest plan for the series on the page.
-
-    Parameters
-    ----------
-    goal
-        The least total over the horizon, or LOW,HIGH for a band at every step.
-    vary
-        The control to plan. By default the first that --do names, or else the first.
-    probability
-        Of reaching the goal. By default 0.8.
-    levels
-        The settings allowed, separated by commas.
-    bounds
-        LOW,HIGH for the settings.
-    budget
-        The most that the plan may cost: the total distance of the control from --rest.
-    rest
-        The setting that costs nothing. By default zero, or for a price the highest.
-    """
-
-    goal: Numbers = None
-    vary: str | None = None
-    probability: float | None = None
-    levels: Numbers = None
-    bounds: Numbers = None
-    budget: float | None = None
-    rest: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
-
-    def options(self) -> dict[str, Any]:
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        if given and "goal" not in given:
-            raise IfonlyError(f"--{next(iter(given))} is for a plan. Give --goal too.")
-        for name in given.keys() & {"goal", "levels", "bounds"}:
-            given[name] = _numbers(given[name], f"--{name}")
-        return {"control" if name == "vary" else name: value for name, value in given.items()}
 
 
 def forecast(
@@ -132,7 +101,10 @@ def forecast(
     do: Settings = None,
     versus: Settings = None,
     id: str | None = None,
+    by: str | None = None,
+    campaign: str | None = None,
     out: Path | None = None,
+    calendar: Path | None = None,
     predictions: Path | None = None,
     quantiles: str | None = None,
     model: Path | None = None,
@@ -142,7 +114,7 @@ def forecast(
     planning: Planning = Planning(),
     reading: Reading = Reading(),
 ) -> None:
-    """Forecast what a control, such as a discount, would do, and which plan reaches a goal.
+    """Forecast what a control, such as a discount, would do, and which plan earns most.
 
     Rows at the end of the table whose target is blank are the future.
     They hold the --known columns, and any controls that are already planned.
@@ -153,6 +125,8 @@ def forecast(
       ifonly forecast sales.csv --do 0.2 --versus 0 --predictions next.csv
       ifonly forecast sales.csv --control price,deal --do price=2 --do deal=1
       ifonly forecast sales.csv --unit store --id north --goal 900
+      ifonly forecast sales.csv --maximize profit --price 4 --unit-cost 1.5 --most-steps 3
+      ifonly forecast sales.csv --campaign 2024-03-04,2024-03-17
 
     Parameters
     ----------
@@ -163,12 +137,19 @@ def forecast(
     do
         A scenario, as VALUE or CONTROL=VALUE, with one value (0.2 or 20%) or one for each step.
         Repeat it for more controls. Or a table of ids, times and controls.
+        With --maximize, the steps that are fixed; nan is free.
     versus
         The scenario to compare with. By default the controls as planned, or else as usual.
     id
         The series for the page and for --goal. By default the largest.
+    by
+        Add the series up by these columns, separated by commas.
+    campaign
+        FIRST,LAST: say what the promotions between these past times brought, and nothing else.
     out
         Write a page to this path.
+    calendar
+        Write the promotions of --maximize to this .csv or .parquet file.
     predictions
         Write every series' quantiles to this .csv or .parquet file.
     quantiles
@@ -185,13 +166,22 @@ def forecast(
 
     tables = [Path(text) for text in (do or []) + (versus or []) if _is_table(text)]
     check_outputs(
-        [data, model, *tables], page=out, tables=[predictions], files={save: "ifonly.forecaster"}
+        [data, model, *tables],
+        page=out,
+        tables=[predictions, calendar],
+        files={save: "ifonly.forecaster"},
     )
     if quantiles and not predictions:
         raise IfonlyError("--quantiles is for --predictions. Give that too.")
     if model and fitting != Fitting():
         raise IfonlyError("A saved model knows its columns and options. Leave those out.")
-    levels, goal = _numbers(quantiles or "0.1,0.5,0.9", "--quantiles"), planning.options()
+    if calendar and not planning.maximize:
+        raise IfonlyError("--calendar is for --maximize. Give that too.")
+    if campaign and (planning != Planning() or any([horizon, do, versus, id, by, predictions])):
+        raise IfonlyError("--campaign looks back. Ask about the future in a command of its own.")
+    if campaign and len(stretch := campaign.split(",")) != 2:
+        raise IfonlyError("--campaign takes two times, as in 2024-03-04,2024-03-17.")
+    levels, plans = numbers_in(quantiles or "0.1,0.5,0.9", "--quantiles"), planning.options()
     if model:
         estimator = CausalDeepAR.load(model)
         names = estimator.simulator_.names
@@ -201,19 +191,36 @@ def forecast(
         panel = reading.panel(data, fitting.unit, fitting.time, readings)
         estimator = fitting.estimator(panel)
     tell(panel.notes)
+    if campaign:
+        with progress_bar() as progress:
+            estimator = estimator if model else estimator.fit(panel, progress=progress)
+            brought = estimator.campaign(panel, *map(str.strip, stretch), progress=progress)
+        if save:
+            estimator.save(save)
+        tell(brought.notes)
+        return deliver(brought, json, out, save, text=brought.headline)
     scenarios = [
         _scenario(*given, reading, panel.unit) for given in [(do, "--do"), (versus, "--versus")]
     ]
     with progress_bar() as progress:
         report = make_report(
-            estimator, panel, *scenarios, horizon=horizon, id=id, planning=goal, progress=progress
+            estimator,
+            panel,
+            *scenarios,
+            horizon=horizon,
+            id=id,
+            by=by and names_in(by),
+            **plans,
+            progress=progress,
         )
     if save:
         estimator.save(save)
     if predictions:
         write_table(report.quantiles(levels), predictions)
+    if calendar and report.best:
+        write_table(report.best.calendar(), calendar)
     tell(report.all_notes)
-    deliver(report, json, out, predictions, save)
+    deliver(report, json, out, predictions, calendar, save)
 
 
 def _scenario(settings: list[str] | None, option: str, reading: Reading, unit: str | None) -> Any:
@@ -231,18 +238,9 @@ def _scenario(settings: list[str] | None, option: str, reading: Reading, unit: s
 
 def _settings(text: str, option: str) -> Any:
     """Percentages stay text, as only the history shows what they come to."""
-    numbers = _numbers(text.replace("%", ""), option)
+    numbers = numbers_in(text.replace("%", ""), option)
     return text.split(",") if "%" in text else numbers
 
 
 def _is_table(setting: str) -> bool:
     return Path(setting).suffix[1:].isalpha() and "=" not in Path(setting).name
-
-
-def _numbers(text: str, option: str) -> Any:
-    """One number, or a tuple of them."""
-    try:
-        numbers = tuple(float(part) for part in text.split(","))
-    except ValueError:
-        raise IfonlyError(f"{option} is {text!r}. Give numbers, separated by commas.") from None
-    return numbers if len(numbers) > 1 else numbers[0]

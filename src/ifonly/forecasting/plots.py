@@ -1,23 +1,34 @@
 """Fan charts, and the other figures of a forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.figure import Figure
+from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
 from ifonly.errors import IfonlyError
 from ifonly.forecasting.inputs.dataset import History
 from ifonly.forecasting.inputs.goals import PlanGoal
+from ifonly.forecasting.questions.answer import setting
 from ifonly.forecasting.questions.backtest import ForecastBacktest
+from ifonly.forecasting.questions.best_plan import BestPlan
+from ifonly.forecasting.questions.campaign import Campaign
 from ifonly.forecasting.questions.dose_response import DoseResponse
 from ifonly.forecasting.questions.effect import Effect
+from ifonly.forecasting.questions.elasticities import Elasticities
 from ifonly.forecasting.questions.forecast import Forecast
 from ifonly.forecasting.questions.placebos import PlaceboChecks
 from ifonly.forecasting.questions.plan import Plan
-from ifonly.report.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, panels, parted
+from ifonly.report import theme
+from ifonly.report.theme import AMBER, BLUE, FAINT, GREEN, INK, MUTED, PURPLE, RED, parted
+from ifonly.text import exact
+
+_SHOWN_SERIES = 25
 
 
 def forecast(result: Forecast, ax: Any = None, id: object = None) -> Figure:
@@ -33,19 +44,100 @@ def plan(result: Plan, ax: Any = None, id: object = None) -> Figure:
     return _scenarios([result.forecast], row, ax, result.request.goals[row])
 
 
+def best_plan(result: BestPlan, ax: Any = None, id: object = None) -> Figure:
+    scenarios = [result.forecast, result.versus]
+    return _scenarios(scenarios, result.history.position(id), ax, lead=["Plan: ", "Otherwise: "])
+
+
+def calendar(result: BestPlan, ax: Any = None) -> Figure:
+    """Promoted steps by series, each with its settings where there is room."""
+    history, problem, plan = result.history, result.request.problem, result.forecast.plan
+    rows = np.lexsort((-result.gains.mean(1), ~result.promoted.any(1)))[:_SHOWN_SERIES]
+    steps, lines = result.forecast.steps, len(problem.planned)
+    with _panels(ax=ax, height=0.7 + len(rows) * (0.1 + 0.14 * lines)) as (figure, (panel,)):
+        shifts = history.behind[rows]
+        for place, step in np.argwhere(result.promoted[rows]):
+            row, along = rows[place], step - shifts[place]
+            panel.barh(place, 0.94, 0.86, along - 0.47, color=BLUE, alpha=0.25, linewidth=0)
+            words = [
+                f"{setting(plan[row, step, j])}{history.unit_of(history.names.controls[j])}"
+                if lines == 1
+                else f"{history.names.controls[j]} {setting(plan[row, step, j])}"
+                for j in problem.planned
+                if not np.isclose(plan[row, step, j], problem.rest[row, j])
+            ]
+            if len(steps) <= (20 if lines == 1 else 10):
+                panel.text(along, place, "\n".join(words), ha="center", va="center")
+        places = np.arange(-shifts.max(), len(steps))
+        places = places[:: 1 + (len(places) - 1) // 8]
+        times = history.times(int(history.behind.argmin()), places + 1)
+        dated = isinstance(times, pd.DatetimeIndex)
+        panel.set_xticks(places, _date_labels(list(times)) if dated else list(map(exact, times)))
+        panel.set_yticks(range(len(rows)), [str(name) for name in result.ids[rows]])
+        panel.set(xlim=(-0.5 - shifts.max(), len(steps) - 0.5), ylim=(len(rows) - 0.5, -0.5))
+        panel.grid(False, axis="x")
+        names = ", ".join(history.caption(history.names.controls[j]) for j in problem.planned)
+        panel.set_title(f"Promotions: {names}")
+    return figure
+
+
+def campaign(result: Campaign, ax: Any = None, id: object = None) -> Figure:
+    if id is not None:
+        raise IfonlyError("A campaign's series are drawn together: leave out the id.")
+    start, end = np.flatnonzero(result.during)[[0, -1]]
+    shown = np.s_[max(start - max(3 * (end - start), 26), 0) :]
+    times = _plain(result.history, result.times)
+    half = (times[start] - times[start - 1]) / 2
+    with _panels(ax=ax, height=3) as (figure, (panel,)):
+        for values, colour, label in [
+            (result.without, BLUE, "without it"),
+            (result.actual, INK, "with it"),
+        ]:
+            panel.plot(*parted(times[shown], values[shown]), color=colour, label=label)
+        panel.axvspan(times[start] - half, times[end] + half, color=FAINT, alpha=0.6, zorder=0)
+        panel.set_ylabel(result.history.caption(result.history.names.target))
+        panel.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def elasticities(result: Elasticities, ax: Any = None, id: object = None) -> Figure:
+    frame, sizes = result.to_frame(), result.totals_at[..., 0].mean(1)
+    rows = np.argsort(-sizes)[:12] if id is None else np.array([result.history.position(id)])
+    with _panels(ax=ax, height=1.1 + 0.22 * len(rows)) as (figure, (panel,)):
+        panel.axvline(0, color=MUTED, linewidth=0.8)
+        for kind, colour, label in zip(
+            result.kinds, (BLUE, AMBER), ("own", "rivals'"), strict=False
+        ):
+            part, places = frame.iloc[rows], np.arange(len(rows))
+            panel.hlines(places, part[f"{kind}_low"], part[f"{kind}_high"], color=colour)
+            panel.plot(part[kind], places, "o", color=colour, label=label)
+        panel.set_yticks(places, [str(name) for name in result.ids[rows]])
+        panel.set_ylim(len(rows) - 0.5, -0.5)
+        panel.set_xlabel(f"% change in {result.history.names.target} for {result.change}")
+        panel.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+    return figure
+
+
 def _scenarios(
-    forecasts: Sequence[Forecast], row: int, ax: Any, goal: PlanGoal | None = None
+    forecasts: Sequence[Forecast],
+    row: int,
+    ax: Any,
+    goal: PlanGoal | None = None,
+    lead: Sequence[str] = (),
 ) -> Figure:
     """A column for each forecast, with its controls beneath; two also get their difference."""
     history, steps, width = forecasts[0].history, forecasts[0].steps, len(forecasts)
     names, times = history.names, _times(history, row, steps)
-    lead = ["With "] if width == 1 else ["Do: ", "Versus: "]
+    lead = lead or (["With "] if width == 1 else ["Do: ", "Versus: "])
     heights = [2.3] + [0.9] * len(names.controls) + [1.7] * (width - 1)
     grid: dict[str, Any] = {"height": sum(heights) + 0.5, "height_ratios": heights}
-    with panels(len(heights), width, ax=ax, **grid) as (figure, axes):
+    with _panels(len(heights), width, ax=ax, **grid) as (figure, axes):
         for k, (forecast, colour) in enumerate(zip(forecasts, (BLUE, MUTED), strict=False)):
             top, *lower = axes[k::width][: 1 + len(names.controls)]
-            top.set_title(f"{lead[k]}{forecast.scenario}{_which(history, row)}")
+            scenario = (
+                forecast.scenario if len(forecast.scenario) <= 90 // width else "as set below"
+            )
+            top.set_title(f"{lead[k]}{scenario}{_which(history, row)}")
             _past(top, history, history.target, row, steps)
             _fan(top, times, forecast.samples[row], colour)
             for j, below in enumerate(lower):
@@ -66,7 +158,10 @@ def _scenarios(
         if width == 2:
             change = forecasts[0].samples[row] - forecasts[1].samples[row]
             sums = np.nancumsum(change, 1)
-            for panel, values, title in [(axes[-2], change, "by step"), (axes[-1], sums, "so far")]:
+            for panel, values, title in [
+                (axes[-2], change, f"by {history.step_name}"),
+                (axes[-1], sums, "so far"),
+            ]:
                 panel.axhline(0, color=MUTED, linewidth=0.8)
                 _fan(panel, times, values, GREEN)
                 panel.set_title(f"Effect {title}")
@@ -76,7 +171,7 @@ def _scenarios(
 def dose_response(curve: DoseResponse, ax: Any = None, id: object = None) -> Figure:
     row = curve.history.position(id)
     levels, gains, fine = curve.levels[row], curve.gains[row], curve.supported[row]
-    with panels(ax=ax, height=2.7) as (figure, (panel,)):
+    with _panels(ax=ax, height=2.7) as (figure, (panel,)):
         panel.axhline(0, color=MUTED, linewidth=0.8)
         _fan(panel, levels, gains, BLUE)
         faces = np.where(fine, BLUE, "white")
@@ -89,13 +184,17 @@ def dose_response(curve: DoseResponse, ax: Any = None, id: object = None) -> Fig
 def backtest(result: ForecastBacktest, ax: Any = None, id: object = None) -> Figure:
     history, steps, row = result.history, result.forecast.steps, result.history.position(id)
     times = _times(history, row, steps)
-    with panels(ax=ax, height=2.9) as (figure, (panel,)):
+    with _panels(ax=ax, height=2.9) as (figure, (panel,)):
         _past(panel, history, history.target, row, steps)
         _fan(panel, times, result.forecast.samples[row], BLUE, label="forecast")
         panel.plot(times, result.naive[row], color=AMBER, linestyle="--", label="naive")
+        for (name, medians), colour in zip(
+            result.rivals.items(), (PURPLE, GREEN, RED), strict=False
+        ):
+            panel.plot(times, medians[row], color=colour, linestyle="--", label=name)
         panel.plot(times, result.actual[row], ".-", color=INK, linewidth=1, label="actual")
         panel.set_ylabel(f"{history.names.target}{_which(history, row)}")
-        panel.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
+        panel.legend(ncols=6, loc="lower right", bbox_to_anchor=(1, 1))
     return figure
 
 
@@ -103,7 +202,7 @@ def placebos(checks: PlaceboChecks, ax: Any = None, id: object = None) -> Figure
     if id is not None:
         raise IfonlyError("The checks pool all series: run them on one series' history.")
     rows = np.arange(len(checks.controls))
-    with panels(ax=ax, height=1.1 + 0.35 * len(rows)) as (figure, (panel,)):
+    with _panels(ax=ax, height=1.1 + 0.35 * len(rows)) as (figure, (panel,)):
         spread = rows.repeat(checks.placebos.shape[1])
         panel.scatter(checks.placebos, spread, color=MUTED, marker="|", s=150, label="placebos")
         colours = np.where(checks.passed, BLUE, RED)
@@ -116,8 +215,51 @@ def placebos(checks: PlaceboChecks, ax: Any = None, id: object = None) -> Figure
 
 
 def _times(history: History, row: int, steps: np.ndarray) -> pd.Index:
-    times = history.times(row, steps)
-    return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times
+    return _plain(history, history.times(row, steps))
+
+
+def _plain(history: History, times: pd.Index) -> pd.Index:
+    """On the wall clock. A month lies at its start, or 31 July would be read as August."""
+    if not isinstance(times, pd.DatetimeIndex):
+        return times
+    times = times.tz_localize(None)
+    return times.to_period("M").to_timestamp() if history.clock.kind == "month" else times
+
+
+@contextmanager
+def _panels(*shape: int, **options: Any) -> Iterator[tuple[Figure, list[Axes]]]:
+    """The theme's panels, with numbers in full and dates that each name their month."""
+    with theme.panels(*shape, **options) as (figure, axes):
+        yield figure, axes
+        for axis in (axis for panel in axes for axis in (panel.xaxis, panel.yaxis)):
+            if isinstance(axis.get_major_locator(), AutoDateLocator):
+                axis.set_major_locator(AutoDateLocator(minticks=3, maxticks=6))
+                axis.set_major_formatter(_Dates())
+            elif isinstance(axis.get_major_locator(), MaxNLocator):
+                axis.set_major_formatter(
+                    FuncFormatter(lambda value, _: exact(float(f"{value:.9g}") + 0))
+                )
+
+
+class _Dates(Formatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{num2date(x):%Y-%m-%d %H:%M}"
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        return _date_labels([num2date(value) for value in values])
+
+
+def _date_labels(times: list[Any]) -> list[str]:
+    """Each with a second line, the year or the day, wherever that changes."""
+    if any(time.hour or time.minute or time.second for time in times):
+        forms = "%H:%M:%S" if any(time.second for time in times) else "%H:%M", "%d %b %Y"
+    else:
+        forms = "%b" if all(time.day == 1 for time in times) else "%d %b", "%Y"
+    above, below = ([time.strftime(form) for time in times] for form in forms)
+    return [
+        top if under == before else f"{top}\n{under}"
+        for top, under, before in zip(above, below, ["", *below], strict=False)
+    ]
 
 
 def _which(history: History, row: int) -> str:

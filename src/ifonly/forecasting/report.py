@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.panel import Panel
-from ifonly.errors import IfonlyError, match_name
+from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.forecasting.forecaster import LongTable, WhatIfForecaster
 from ifonly.forecasting.inputs.dataset import History, read_numbers
 from ifonly.forecasting.inputs.scenarios import Scenario, read_scenario
@@ -18,14 +18,17 @@ from ifonly.forecasting.questions.answer import (
     folded_table,
     interval,
     with_columns,
+    worded_table,
 )
 from ifonly.forecasting.questions.backtest import ForecastBacktest
+from ifonly.forecasting.questions.best_plan import BestPlan
 from ifonly.forecasting.questions.effect import Effect
 from ifonly.forecasting.questions.forecast import Forecast
 from ifonly.progress import Progress, silent
-from ifonly.report.blocks import Section, Tile, Tone
+from ifonly.report.blocks import Section, Text, Tile, Tone
 from ifonly.report.result import Result
-from ifonly.text import number
+from ifonly.storage import records
+from ifonly.text import joined, number, text_table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,20 +42,35 @@ class ForecastReport(Result):
     focus: Forecast | Effect
     more: list[SeriesResult]
     notes: list[str]
+    best: BestPlan | None = None  # whose two scenarios `overall` then holds
+    by: Any = None  # the totals to show, beside each series' own
 
     @property
     def headline(self) -> str:
-        return self.focus.headline
+        return (self.best or self.focus).headline
 
     def __str__(self) -> str:
-        lines = [result.headline for result in (self.overall, self.focus, *self.more)]
+        first = [self.best] if self.best else [self.overall, self.focus]
+        lines = [result.headline for result in (*first, *self.more)]
+        if self.best:
+            lines.insert(1, self.best.request.objective.explained)
+        if self.by is not None:
+            header, rows, numeric = worded_table(self.totals(self.by))
+            lines.append(
+                "\n".join(text_table([header, *rows], range(len(header) - numeric, len(header))))
+            )
         return "\n".join(dict.fromkeys(lines))
 
     @property
     def all_notes(self) -> list[str]:
-        told = self.overall.notes + self.focus.notes
+        first = (self.best or self.overall).notes
+        told = first + self.focus.notes
         further = [f"{r.title}: {note}" for r in self.more for note in r.notes if note not in told]
-        return self.overall.notes + further + self.notes
+        return first + further + self.notes
+
+    def totals(self, by: Any = None) -> pd.DataFrame:
+        """Over the horizon: the gain of a best plan, the effect of a scenario, or the forecast."""
+        return (self.best or self.overall).totals(by=by)
 
     def quantiles(self, levels: list[float]) -> pd.DataFrame:
         """Of every series, with a `scenario` column if there are two."""
@@ -65,43 +83,53 @@ class ForecastReport(Result):
         return pd.concat(frames, ignore_index=True)
 
     def tiles(self) -> list[Tile]:
+        tiles = self.best.tiles() if self.best else self._scenario_tiles()
+        for result in self.more:
+            if isinstance(result, ForecastBacktest):
+                errors = {"the naive forecast": result.naive_error, **result.rival_errors}
+                if least := errors[name := min(errors, key=errors.__getitem__)]:
+                    ratio = result.error / least
+                    tone: Tone = "good" if ratio < 1 else "caution" if ratio < 1.2 else "bad"
+                    tiles.append(Tile("Backtest error", f"{ratio:,.0%}", f"of {name}'s", tone))
+        return tiles
+
+    def sections(self) -> list[Section]:
+        shown, first = self.focus.ids[0], self.best or self.focus
+        told = [*self.notes, *self.overall.history.told]
+        told += [note for note in first.notes if note not in told]
+        sections = [first.section(told, id=shown)]
+        if self.by is not None:
+            title = f"Totals by {joined(np.atleast_1d(self.by).astype(str))}"
+            sections.append(Section(title, [worded_table(self.totals(self.by))]))
+        for result in self.more:
+            notes = [note for note in result.notes if note not in told + self.overall.notes]
+            opening, id = result.headline, None
+            if isinstance(result, ForecastBacktest) and shown in result.history.ids:
+                opening, id = " ".join(dict.fromkeys([result.sentence(shown), opening])), shown
+            sections.append(result.section(notes, opening, id))
+            told += notes
+        if len(self.overall.ids) > 1 and not self.best:
+            totals = self.overall.totals()
+            totals = totals.sort_values(totals.columns[1], ascending=False, kind="stable")
+            table = folded_table("Totals over the horizon, largest first", totals)
+            sections.append(Section("Every series", [Text(self.overall.headline), table]))
+        return [*sections, ASSUMPTIONS]
+
+    def _scenario_tiles(self) -> list[Tile]:
         focus, fine = self.focus, self.focus.supported
         totals: dict[str, Forecast | Effect] = {"Total": focus}
         if isinstance(focus, Effect):
             totals = {"Total if done": focus.do, "Total otherwise": focus.versus, "Effect": focus}
         tiles = [_total_tile(label, result.samples.sum(2)) for label, result in totals.items()]
         tone: Tone = "good" if fine.all() else "caution"
-        tiles.append(
-            Tile("Supported steps", f"{fine.sum()} of {fine.size}", "by the history", tone)
-        )
-        for result in self.more:
-            if isinstance(result, ForecastBacktest) and result.naive_error:
-                ratio = result.error / result.naive_error
-                tone = "good" if ratio < 1 else "bad"
-                tiles.append(
-                    Tile("Backtest error", f"{ratio:.0%}", "of the naive forecast's", tone)
-                )
-        return tiles
-
-    def sections(self) -> list[Section]:
-        told, shown = self.notes + self.focus.notes, self.focus.ids[0]
-        sections = [self.focus.section(told)]
-        for result in self.more:
-            notes = [note for note in result.notes if note not in told]
-            drawn = isinstance(result, ForecastBacktest) and shown in result.history.ids
-            sections.append(result.section(notes, result.headline, shown if drawn else None))
-            told += notes
-        if len(self.overall.ids) > 1:
-            totals = self.overall.totals()
-            totals = totals.sort_values(totals.columns[1], ascending=False, kind="stable")
-            table = folded_table("Totals over the horizon, largest first", totals)
-            sections.append(Section("Every series", [table]))
-        return [*sections, ASSUMPTIONS]
+        label = f"Supported {focus.history.step_name}s"
+        return [*tiles, Tile(label, f"{fine.sum()} of {fine.size}", "by the history", tone)]
 
     def _record(self) -> dict[str, Any]:
-        parts = [self.overall, *self.more]
+        parts = [part for part in (self.best, self.overall, *self.more) if part]
         named = {part.json_format.removeprefix("ifonly."): part.to_dict() for part in parts}
-        return {"notes": self.notes} | named
+        totals = {} if self.by is None else {"totals": records.rows(self.totals(self.by))}
+        return {"notes": self.notes} | totals | named
 
 
 def make_report(
@@ -113,13 +141,16 @@ def make_report(
     horizon: int | None = None,
     id: object = None,
     planning: Mapping[str, Any] | None = None,
+    optimizing: Mapping[str, Any] | None = None,
+    by: Any = None,
     progress: Progress = silent,
 ) -> ForecastReport:
     """Ask `model` everything, having fitted it if it is new.
 
     Last rows without a target are the future: they hold the covariates, and the controls that both
     scenarios leave unset. The model's horizon becomes `horizon`, or else their length.
-    `id` is the series to look at, by default the largest. `planning` holds the options of `plan`.
+    `id` is the series to look at, by default the largest. `planning` and `optimizing` hold the
+    options of `plan` and `optimize`, and `by` is as for `Forecast.totals`.
     """
     fitted = hasattr(model, "simulator_")
     panel, names = model.read(table, fitted=fitted)
@@ -136,23 +167,29 @@ def make_report(
     model.horizon, panel = model.horizon if horizon is None else horizon, panel.take(~ahead)
     if not fitted:
         model.fit(panel, progress=progress)
-    past = History(panel, names)
-    sizes = past.target.abs().groupby(past.series).mean()
-    row = int(sizes.argmax()) if id is None else past.position(id)
-    one, steps = panel.take(panel.units == row), np.arange(1, model.horizon + 1)
+    past = model.read_history(panel)
+    row = _shown(past, id, model.horizon)
+    one, steps = past.only(row).panel, np.arange(1, model.horizon + 1)
     planned, *plans = (read_scenario(scenario, past, steps) for scenario in (future, do, versus))
     named = np.flatnonzero(~np.isnan(plans).all((0, 1, 2)))
     plans = [np.where(np.isnan(plan), planned, plan) for plan in plans]
-    if not named.size:  # the table's own plan, against none
+    if not named.size and not optimizing:  # the table's own plan, against none
         plans = [planned] if np.isnan(planned).all() else [planned, np.full_like(planned, np.nan)]
     given: dict[str, Any] = {"future": future if names.covariates else None, "progress": progress}
 
     def by_name(plan: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(names.controls, np.moveaxis(plan, -1, 0), strict=True))
 
-    ask: Any = model.effect if len(plans) == 2 else model.forecast
-    overall = ask(panel, *map(by_name, plans), **given)
-    focus = ask(one, *(by_name(plan[row]) for plan in plans), **given)
+    best = None
+    if optimizing:
+        scenarios = {"do": by_name(plans[0]), "versus": by_name(plans[1])}
+        best = model.optimize(panel, **optimizing, **scenarios, **given)
+        overall = Effect(best.history, best.forecast, best.versus, provenance=best.provenance)
+    else:
+        ask: Any = model.effect if len(plans) == 2 else model.forecast
+        overall = ask(panel, *map(by_name, plans), **given)
+    overall.totals(by=by)  # refuses a wrong column before the slow part
+    focus = overall.only(past.ids[row])
     more: list[SeriesResult] = []
     varied = [j for j, control in enumerate(model.simulator_.controls) if control.deviation]
     if varied or planning:
@@ -163,14 +200,30 @@ def make_report(
             options = {**planning, "control": names.controls[j]}
             more.append(model.plan(one, do=others, **options, **given))
         more.append(model.dose_response(one, names.controls[j], do=others, **given))
-        more.append(checks := model.check(panel, progress=progress))
-        if not checks.passed[varied.index(j)]:
-            notes.append(f"The effect of {names.controls[j]} fails the placebo check.")
+        if past.target.min() >= 0 and (
+            names.group is not None or past.controls.iloc[:, j].min() > 0
+        ):
+            more.append(model.elasticities(panel, names.controls[j], **given))
+        more.append(model.check(panel, progress=progress))
     try:
-        more.append(model.backtest(panel, progress=progress))
+        more.append(backtest := model.backtest(panel, progress=progress))
+        if past.ids[row] not in backtest.history.ids:
+            notes.append(
+                f"{listing(focus.history.ids)} is too short for the backtest, which shows another."
+            )
     except IfonlyError as refusal:
         notes.append(f"No backtest. {refusal}")
-    return ForecastReport(overall, focus, more, notes, provenance=overall.provenance)
+    return ForecastReport(overall, focus, more, notes, best, by, provenance=overall.provenance)
+
+
+def _shown(history: History, id: object, horizon: int) -> int:
+    """The series with this id, or else the largest of those long enough for a backtest."""
+    if id is None:
+        sizes = history.target.abs().groupby(history.series).mean()
+        return int(np.lexsort((-sizes, history.lengths < 2 * horizon + 2))[0])
+    if str(id) in history.ended.astype(str):
+        raise IfonlyError(f"Series {listing([id])} ended before the rest: choose another.")
+    return history.position(id)
 
 
 def _future_rows(panel: Panel, target: str) -> np.ndarray:

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ifonly.errors import IfonlyError, listing
 from ifonly.forecasting.inputs.dataset import History
+from ifonly.text import last_digit
 
 MOST_DISCRETE = 12  # a control with more distinct values is continuous
 MOST_LEVELS = 50
+_LATELY, _HELD = 26, 4  # steps
+_WOBBLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -118,3 +122,51 @@ def allowed_levels(
             f"its levels now are {listing(given.tolist())}."
         )
     return np.tile(within, (len(history.ids), 1))
+
+
+def regular_levels(history: History) -> np.ndarray:
+    """(series, controls): where each control has lately stood between promotions.
+
+    That is its commonest value, or its median if no value is common. A rise of a control that is
+    never zero, such as a price, counts once it has held for a few steps.
+    """
+    lately = history.ages < np.maximum(history.lengths // 4, _LATELY)[history.series]
+    levels = []
+    for _, values in history.controls.items():
+        recent = values[lately].groupby(history.series[lately])
+        shares = recent.value_counts(normalize=True).groupby(level=0).head(1)
+        median = recent.quantile(0.5, interpolation="lower")
+        level = np.where(shares >= 0.4, shares.index.get_level_values(1), median)
+        last = history.recent(values, _HELD)
+        risen = (last == last[:, -1:]).all(1) & (last[:, -1] > level) & (values.min() > 0)
+        levels.append(np.where(risen, last[:, -1], level))
+    return np.stack(levels, 1)
+
+
+def resting_levels(history: History) -> np.ndarray:
+    """(series, controls): no promotion. Zero for a control that is ever zero, else regular."""
+    return np.where((history.controls == 0).any().to_numpy(), 0, regular_levels(history))
+
+
+def departs(controls: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """Whether settings are a promotion, and more than a price's wobble."""
+    return np.abs(controls - rest) > _WOBBLE * np.abs(rest)
+
+
+def used_levels(history: History, control: Control, count: int) -> np.ndarray:
+    """(series, levels): settings that were really used, short of each series' extremes."""
+    if control.discrete:
+        return np.tile(control.levels, (len(history.ids), 1))
+    values = history.table[control.name]
+    distinct = pd.DataFrame({"series": history.series, "value": values}).drop_duplicates()
+    marks = np.linspace(0.05, 0.95, count)
+    levels = distinct.groupby("series").value.quantile(marks, interpolation="nearest")
+    decimals = max(2, round(-np.log10(last_digit(np.ptp(levels) or 1))))
+    return levels.to_numpy().reshape(-1, count).round(decimals)
+
+
+def seen_range(history: History, control: Control) -> np.ndarray:
+    """(2, series, 1): the lowest and highest setting that the fitted history speaks for."""
+    sizes = control.sizes(history.recent(history.table[control.name], history.lengths.max()))
+    slack = 0.02 * (control.high - control.low)
+    return np.reshape([control.low - slack, control.high + slack], (2, 1, 1)) * sizes[:, None]

@@ -69,6 +69,10 @@ class History:
         before.last = pd.Index(self.clock.around(self.last[origin.series], np.r_[-steps])[:, 0])
         return before
 
+    def only(self, row: int) -> "History":
+        """One of its series."""
+        return History(self.panel.take(self.series == row), self.names)
+
     @property
     def lengths(self) -> np.ndarray:
         """Each series' steps from first to last, gaps included."""

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from ifonly.data.clock import show_time
 from ifonly.data.roles import NO_UNIT
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.forecasting.inputs.dataset import (
@@ -103,6 +104,34 @@ def read_covariates(
             f"{listing(times, 6)}: extend the future table to the horizon."
         )
     return values
+
+
+def read_stretch(first: Any, last: Any, history: History) -> tuple[int, int]:
+    """The first and last step between two times, counted from the table's end, which is 0."""
+    end, steps = history.last.max(), np.arange(1 - (history.lengths + history.behind).max(), 1)
+    times = history.times(int(history.last.argmax()), steps)
+    try:
+        if history.clock.dated:
+            times = times.tz_localize(None)
+            # A day, or a month, counts to its end.
+            texts = [
+                str(time).removesuffix(" 00:00:00") for time in (first, last or show_time(end))
+            ]
+            pd.to_datetime(texts, format="ISO8601")
+            low, high = pd.Period(texts[0]).start_time, pd.Period(texts[1]).end_time
+        else:
+            low, high = float(first), float(end if last is None else last)
+    except (TypeError, ValueError):
+        form = "year first, as in 2024-03-01" if history.clock.dated else "as numbers"
+        raise IfonlyError(
+            f"Cannot read the campaign's first and last time: write them {form}."
+        ) from None
+    if not len(within := steps[(low <= times) & (times <= high)]) or within[0] == steps[0]:
+        raise IfonlyError(
+            f"A campaign must begin after the history does, at {show_time(times[0])}, and by its "
+            f"end, at {show_time(end)}; give its first time before its last."
+        )
+    return int(within[0]), int(within[-1])
 
 
 def differing(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -1,19 +1,20 @@
 """What the answers about a history's series share: their tables, and their part of a page."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from ifonly.data.roles import find
 from ifonly.errors import IfonlyError, listing
 from ifonly.forecasting.inputs.dataset import History
 from ifonly.report.blocks import Chart, Section, Table, Text
 from ifonly.report.result import Result
 from ifonly.storage import records
-from ifonly.text import number
+from ifonly.text import exact, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 _SHOWN_ROWS = 100
 _ASSUMED = (
     "Whatever moved both the controls and the target is in the table: the past, the calendar or a "
-    "covariate. Each series answers to its own controls only. The future responds as the past did."
+    "covariate. Series take sales from each other only within a group that you name. The future "
+    "responds as the past did."
 )
 ASSUMPTIONS = Section("What this assumes", [Text(_ASSUMED)])
 
@@ -33,6 +35,8 @@ class SeriesResult(Result):
     plots_module = "ifonly.forecasting.plots"
     chart: ClassVar[Chart]
     history: History
+    doubtful: Sequence[Any] = field(default=(), kw_only=True)  # controls that fail `check`
+    model_notes: Sequence[str] = field(default=(), kw_only=True)
 
     @property
     def ids(self) -> np.ndarray:
@@ -75,15 +79,51 @@ class SeriesResult(Result):
         keys |= {} if times is None else {names.time: pd.Index(times.ravel())}
         return pd.DataFrame(keys, index=range(len(self.ids) * each))
 
-    def _subject(self) -> str:
+    def _grouped(self, by: Any) -> tuple[pd.DataFrame, Callable[[np.ndarray], np.ndarray]]:
+        """The keys of the totals that `by` asks for, and what adds arrays by series up to them."""
+        history = self.history
+        if by is None:
+            return self._keys(), lambda values: values
+        if isinstance(by, str) and by == "all" and find(history.panel.table, by) is None:
+            return pd.DataFrame(index=[0]), lambda values: values.sum(0, keepdims=True)
+        if isinstance(by, Mapping | pd.Series):
+            if missing := [name for name in history.ids if name not in by]:
+                raise IfonlyError(f"Series {listing(missing, 5)} has no total to go in: give one.")
+            labels = pd.DataFrame({"total": [by[name] for name in history.ids]})
+        else:
+            names = map(history.panel.column, by if isinstance(by, list | tuple) else [by])
+            labels = pd.DataFrame({name: history.labels(name) for name in names})
+        groups = labels.groupby(list(labels), observed=True, dropna=False)
+        codes, keys = groups.ngroup().to_numpy(), groups.size().index.to_frame(index=False)
+        order = np.argsort(codes, kind="stable")
+        starts = np.searchsorted(codes[order], np.arange(len(keys)))
+        return keys, lambda values: np.add.reduceat(1 * values[order], starts)
+
+    def _which(self, row: int | None = None) -> str:
+        """The series that it is about, or one of them. Empty for a table without ids."""
+        if row is None and len(self.ids) > 1:
+            return f"all {len(self.ids):,} series"
+        if self.history.names.unit is None:
+            return ""
+        name = self.ids[row or 0]
+        return name if isinstance(name, str) else f"series {name}"
+
+    def _subject(self, row: int | None = None) -> str:
         """The target's name, with the series that it is about."""
-        names, count = self.history.names, len(self.ids)
-        if count > 1:
-            return f"{names.target} over all {count} series"
-        if names.unit is None:
-            return names.target
-        kind = "" if isinstance(self.ids[0], str) else "series "
-        return f"{names.target} of {kind}{self.ids[0]}"
+        link = "over" if row is None and len(self.ids) > 1 else "of"
+        target, which = self.history.names.target, self._which(row)
+        return f"{target} {link} {which}" if which else str(target)
+
+    def _warning(self) -> str:
+        """What a headline ends on."""
+        return " The effect may be chance." if self.doubtful else ""
+
+    def _doubts(self) -> list[str]:
+        failed = (
+            f"The effect of {name} fails the placebo check, so it may be chance."
+            for name in self.doubtful
+        )
+        return [*failed, *self.model_notes]
 
 
 def with_columns(keys: pd.DataFrame, *groups: dict[str, Any]) -> pd.DataFrame:
@@ -102,15 +142,14 @@ def interval(samples: np.ndarray, level: float) -> np.ndarray:
 
 
 def amount(totals: np.ndarray) -> str:
-    """The mean of totals (series, paths), summed over the series.
+    """The mean of totals (series, paths), summed over the series, with its interval."""
+    low, high = interval(totals.sum(0, keepdims=True), 0.8)[:, 0]
+    return f"{number(totals.mean(1).sum())} (80% interval {number(low)} to {number(high)})"
 
-    Only one series gets an interval: the luck that several have in common is not modelled.
-    """
-    mean = number(totals.mean(1).sum())
-    if len(totals) > 1:
-        return mean
-    low, high = interval(totals, 0.8)[:, 0]
-    return f"{mean} (80% interval {number(low)} to {number(high)})"
+
+def setting(value: float) -> str:
+    """A control's value, to four digits."""
+    return exact(float(f"{value:.4g}") if abs(value) < 1000 else round(value))
 
 
 def support_notes(history: History, supported: np.ndarray) -> list[str]:
@@ -119,20 +158,26 @@ def support_notes(history: History, supported: np.ndarray) -> list[str]:
     series = history.ids[~supported.all(1)]
     where = f" (series {listing(series, 5)})" if len(history.ids) > 1 else ""
     return [
-        f"The history does not support {(~supported).sum()} of the {supported.size} steps{where}: "
-        "the controls were seldom or never set so in such a state. The answer there is a guess."
+        f"The history does not support {(~supported).sum():,} of the {supported.size:,} "
+        f"{history.step_name}s{where}: the controls were seldom or never set so "
+        "in such a state. The answer there is a guess."
     ]
 
 
+def worded_table(frame: pd.DataFrame) -> Table:
+    cells = list(zip(*(_worded(values) for _, values in frame.items()), strict=True))
+    return Table([str(name) for name in frame], cells, frame.shape[1] - 1)
+
+
 def folded_table(title: str, frame: pd.DataFrame) -> Section:
-    top = frame.head(_SHOWN_ROWS)
-    cells = list(zip(*(_worded(values) for _, values in top.items()), strict=True))
-    hidden = len(frame) - len(top)
-    rest = Text(f"And {hidden} more rows.", "muted") if hidden else None
-    return Section(title, [Table(list(top), cells, top.shape[1] - 1), rest], folded=True)
+    hidden = len(frame) - _SHOWN_ROWS
+    rest = Text(f"And {hidden:,} more rows.", "muted") if hidden > 0 else None
+    return Section(title, [worded_table(frame.head(_SHOWN_ROWS)), rest], folded=True)
 
 
 def _worded(values: pd.Series) -> pd.Series:
     if values.dtype.kind == "b":
         return values.map({True: "yes", False: "no"})
+    if str(values.name).startswith("chance") or values.name == "probability":
+        return values.map("{:.0%}".format) if values.dtype.kind == "f" else values.astype(str)
     return values.map(number) if values.dtype.kind == "f" else values.astype(str)

@@ -1,11 +1,14 @@
-"""The last horizon forecast from the steps before it, beside a seasonal naive forecast."""
+"""The last horizon forecast from the steps before it, beside its rivals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly.backtesting.adapters import Forecaster, SamplingAdapter
+from ifonly.backtesting.boosting import GradientBoosting
 from ifonly.backtesting.origins import Origin, last_origin
 from ifonly.errors import IfonlyError, listing
 from ifonly.forecasting.inputs.dataset import History
@@ -13,6 +16,7 @@ from ifonly.forecasting.questions.answer import SeriesResult, interval, with_col
 from ifonly.forecasting.questions.forecast import Forecast, forecast
 from ifonly.forecasting.simulator import Simulation
 from ifonly.report.blocks import Chart
+from ifonly.text import joined, number
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,6 +27,7 @@ class ForecastBacktest(SeriesResult):
     ----------
     actual, naive : (series, steps)
     error, naive_error : the mean absolute error of the median, and of the naive forecast
+    rivals, rival_errors : by name, other models' medians (series, steps), and their errors
     coverage : the share of actual values inside the 80% interval
     """
 
@@ -30,18 +35,20 @@ class ForecastBacktest(SeriesResult):
     json_format = "ifonly.backtest"
     chart = Chart(
         "backtest",
-        "A second model, fitted without these steps and given the controls that were used.",
+        "A second model, fitted without this stretch and given the controls that were used.",
     )
     forecast: Forecast
     actual: np.ndarray
     naive: np.ndarray
     season: int
+    rivals: dict[str, np.ndarray]
     too_short: pd.Index  # ids
+    absent: list[str]  # why a rival has no forecast
 
     @property
     def notes(self) -> list[str]:
         short = listing(self.too_short, 5)
-        return [f"Too short to backtest: series {short}."] if short else []
+        return ([f"Too short to backtest: series {short}."] if short else []) + self.absent
 
     @property
     def error(self) -> float:
@@ -52,30 +59,62 @@ class ForecastBacktest(SeriesResult):
         return float(np.nanmean(np.abs(self.naive - self.actual)))
 
     @property
+    def rival_errors(self) -> dict[str, float]:
+        return {name: float(np.nanmean(np.abs(r - self.actual))) for name, r in self.rivals.items()}
+
+    @property
     def coverage(self) -> float:
-        low, high = interval(self.forecast.samples, 0.8)
-        return float(((low <= self.actual) & (self.actual <= high))[~np.isnan(self.actual)].mean())
+        return self._coverage(np.s_[:])
 
     @property
     def headline(self) -> str:
-        span = self.history.clock.span
-        rival = f"repeating the value {span(self.season)} before"
-        rival = rival if self.season > 1 else "repeating the last value"
-        change = self.error / self.naive_error - 1 if self.naive_error else np.inf
-        verdict = f"{abs(change):.0%} {'less' if change < 0 else 'more'}"
+        return self.sentence()
+
+    def sentence(self, id: object = None) -> str:
+        """The headline, or the same for one series."""
+        row = None if id is None else self.history.position(id)
+        rows = np.s_[:] if row is None else np.s_[row : row + 1]
+        actual, median = self.actual[rows], np.median(self.forecast.samples[rows], 1)
+        span = self.history.clock.span(actual.shape[1])
+        if np.isnan(actual).all():
+            return f"There is no value of {self._subject(row)} in the last {span} to test against."
+        verdicts = []
+        for name, guess in self._others().items():
+            if (both := ~np.isnan(guess[rows] - actual)).any():
+                own, theirs = (np.abs(side - actual)[both].sum() for side in (median, guess[rows]))
+                verdicts.append(f"{_compared(own, theirs)} {name}")
+        total = self.forecast.samples[rows].mean(1)[~np.isnan(actual)].sum()
         return (
-            f"In the last {span(self.actual.shape[1])}, the forecast of {self._subject()} erred "
-            f"{verdict if np.isfinite(change) else 'no less'} than {rival}, and its 80% interval "
-            f"held {self.coverage:.0%} of the values."
+            f"In the last {span}, the forecast of {self._subject(row)} came to {number(total)}, "
+            f"against a real {number(np.nansum(actual))}. It erred {joined(verdicts)}, and its "
+            f"80% interval held {self._coverage(rows):.0%} of the values."
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """The forecast's table, with `actual` and `naive`."""
-        return with_columns(self.forecast.to_frame(), {"actual": self.actual, "naive": self.naive})
+        """The forecast's table, with `actual`, `naive` and each rival's median."""
+        values = {"actual": self.actual, "naive": self.naive}
+        return with_columns(self.forecast.to_frame(), values, self.rivals)
+
+    def _others(self) -> dict[str, np.ndarray]:
+        before = f"the value {self.history.clock.span(self.season)} before"
+        naive = f"repeating {before if self.season > 1 else 'the last value'}"
+        return {naive: self.naive, **self.rivals}
+
+    def _coverage(self, rows: slice) -> float:
+        (low, high), actual = interval(self.forecast.samples[rows], 0.8), self.actual[rows]
+        return float(((low <= actual) & (actual <= high))[~np.isnan(actual)].mean())
 
     def _record(self) -> dict[str, Any]:
         scores = {"error": self.error, "naive_error": self.naive_error, "coverage": self.coverage}
-        return super()._record() | scores
+        return super()._record() | scores | {"rival_errors": self.rival_errors}
+
+
+def _compared(own: float, theirs: float) -> str:
+    if own == theirs or (theirs and abs(own / theirs - 1) < 0.005):
+        return "as much as"
+    if not theirs:
+        return "more than"
+    return f"{abs(own / theirs - 1):,.0%} {'less' if own < theirs else 'more'} than"
 
 
 def hold_out(history: History, steps: int) -> Origin:
@@ -91,17 +130,44 @@ def hold_out(history: History, steps: int) -> Origin:
     return origin
 
 
-def backtest(run: Simulation, whole: History, origin: Origin) -> ForecastBacktest:
+def backtest(
+    run: Simulation, whole: History, origin: Origin, rivals: Mapping[str, Forecaster] | None
+) -> ForecastBacktest:
     """Score a `run` that knows only what came before the `origin` in the `whole` history."""
-    target, season = whole.target.to_numpy(), run.simulator.season
-    filled = whole.table[whole.names.covariates].groupby(whole.series).ffill().to_numpy(object)
+    names, target, season = whole.names, whole.target.to_numpy(), run.simulator.season
+    filled = whole.table[names.covariates].groupby(whole.series).ffill().to_numpy(object)
     covariates = np.where(origin.ahead[..., None] < 0, np.nan, filled[origin.ahead])
+    medians, absent = {name: _medians(model, origin) for name, model in (rivals or {}).items()}, []
+    if rivals is None:
+        run.progress("Fitting the rival", 0, 1)
+        known, steps = names.controls + names.features, origin.ahead.shape[1]
+        boosting = GradientBoosting(steps, names.target, names.time, names.unit, known, season)
+        try:
+            medians["gradient boosting"] = _medians(boosting, origin)
+        except IfonlyError as refusal:
+            absent.append(str(refusal))
+        run.progress("Fitting the rival", 1, 1)
     return ForecastBacktest(
         run.history,
         forecast=forecast(run, [origin.actual(whole.controls.to_numpy())], covariates)[0],
         actual=origin.actual(target),
         naive=origin.naive(target, season),
         season=season,
+        rivals={name: values for name, values in medians.items() if not np.isnan(values).all()},
         too_short=whole.ids.delete(origin.series),
+        absent=absent,
         provenance=run.provenance,
     )
+
+
+def _medians(model: Forecaster, origin: Origin) -> np.ndarray:
+    """(series, steps), NaN for a series that the model cannot forecast from this very origin."""
+    adapter, steps = SamplingAdapter(model), origin.ahead.shape[1]
+    if adapter.model.horizon != steps:
+        raise IfonlyError(f"A rival's horizon is {adapter.model.horizon}: make it {steps} too.")
+    adapter.fit(origin)
+    unbroken = origin.index.earlier(origin.ahead[:, -1], steps) >= 0
+    able, medians = adapter.can_forecast(origin) & unbroken, np.full(origin.ahead.shape, np.nan)
+    if able.any():
+        medians[able] = adapter.quantiles(origin.only(able), np.array([0.5]))[..., 0]
+    return medians

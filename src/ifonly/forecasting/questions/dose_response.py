@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ifonly.forecasting.questions.answer import SeriesResult, amount, interval, with_columns
+from ifonly.forecasting.questions.answer import (
+    SeriesResult,
+    amount,
+    interval,
+    setting,
+    with_columns,
+)
+from ifonly.forecasting.questions.forecast import forecast_rows
 from ifonly.forecasting.simulator import Simulation
 from ifonly.report.blocks import Chart
 
@@ -24,32 +31,44 @@ class DoseResponse(SeriesResult):
     json_format = "ifonly.doseresponse"
     chart = Chart(
         "dose_response",
-        "The total gained over the lowest level, with the control held for the whole horizon. "
-        "Hollow points are settings that the history does not support.",
+        "The total gained over the lowest supported level, with the control held for the whole "
+        "horizon. Hollow points are settings that the history does not support.",
     )
     control: str
     levels: np.ndarray
     totals: np.ndarray
     supported: np.ndarray
+    steps: int
 
     @property
     def gains(self) -> np.ndarray:
-        """`totals`, less the total at the lowest level."""
-        return self.totals - self.totals[..., :1]
+        """`totals`, less the total at the lowest level that the history supports."""
+        return self.totals - self._totals_at(self.supported.argmax(1))[..., None]
+
+    @property
+    def notes(self) -> list[str]:
+        return super().notes + self._doubts()
 
     @property
     def headline(self) -> str:
-        low, high = (
-            f"{level:.4g}{self.history.unit_of(self.control)}"
-            for level in (self.levels.min(), self.levels.max())
-        )
-        return (
-            f"Raising {self.control} from {low} to {high} "
-            f"changes {self._subject()} by {amount(self.gains[..., -1])}."
-        )
+        span = self.history.clock.span(self.steps)
+        if not (known := self.supported.sum(1) > 1).any():
+            return f"The history supports no two levels of {self.control} held for {span}."
+        ends = self.supported.argmax(1), -1 - self.supported[:, ::-1].argmax(1)
+        low, high = (self.levels[np.arange(len(known)), end][known] for end in ends)
+        gains = amount((self._totals_at(ends[1]) - self._totals_at(ends[0]))[known])
+        rise = "from its lowest supported level to its highest"
+        if np.ptp(low) == np.ptp(high) == 0:
+            unit = self.history.unit_of(self.control)
+            rise = f"from {setting(low[0])}{unit} to {setting(high[0])}{unit}"
+        subject = self._subject()
+        if not known.all():
+            subject = f"{self.history.names.target} over {known.sum():,} of the series"
+        sentence = f"Raising {self.control} {rise} for {span} changes {subject} by {gains}."
+        return sentence + self._warning()
 
     def to_frame(self, level: float = 0.8) -> pd.DataFrame:
-        """By series and level: the `total`, the `effect` over the lowest level, its interval."""
+        """By series and level: the `total`, the `effect` as in `gains`, its interval."""
         low, high = interval(self.gains, level)
         return with_columns(
             self._keys(each=self.levels.shape[1]),
@@ -58,6 +77,9 @@ class DoseResponse(SeriesResult):
             {"supported": self.supported},
         )
 
+    def _totals_at(self, places: np.ndarray) -> np.ndarray:
+        return self.totals[np.arange(len(places)), :, places]
+
 
 def dose_response(
     run: Simulation, j: int, levels: np.ndarray, others: np.ndarray, covariates: np.ndarray
@@ -65,11 +87,11 @@ def dose_response(
     """Hold control `j` at each of `levels` (series, levels), and the rest as in `others`."""
     totals = np.empty((len(levels), run.paths, levels.shape[1]))
     supported = np.empty(levels.shape, bool)
-    for rows, rollout in run.rollouts(covariates):
-        plan = others[rows]
-        for k in range(levels.shape[1]):
-            plan[..., j] = levels[rows, k, None]
-            samples, _, fine = rollout.simulate(plan)
+    plans = [others.copy() for _ in levels.T]
+    for plan, level in zip(plans, levels.T, strict=True):
+        plan[..., j] = level[:, None]
+    for rows, outcomes in forecast_rows(run, plans, covariates):
+        for k, (samples, _, fine) in enumerate(outcomes):
             totals[rows, :, k], supported[rows, k] = samples.sum(2), fine.all(1)
-    name = run.history.names.controls[j]
-    return DoseResponse(run.history, name, levels, totals, supported, provenance=run.provenance)
+    parts = run.history.names.controls[j], levels, totals, supported, others.shape[1]
+    return DoseResponse(run.history, *parts, provenance=run.provenance)

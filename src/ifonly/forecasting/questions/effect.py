@@ -1,6 +1,6 @@
 """The difference between two scenarios, ahead of the history or over its last steps again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from ifonly.forecasting.questions.answer import (
     SeriesResult,
     amount,
     interval,
+    setting,
     support_notes,
     with_columns,
 )
 from ifonly.forecasting.questions.forecast import Forecast
+from ifonly.forecasting.rivals import cut, rivals_under
 from ifonly.forecasting.simulator import Simulation
 from ifonly.report.blocks import Chart
 from ifonly.storage import records
@@ -56,7 +58,7 @@ class Effect(SeriesResult):
     def notes(self) -> list[str]:
         plans = np.concatenate([self.do.plan, self.versus.plan])
         notes = super().notes + percent_notes(self.history, plans)
-        return notes + support_notes(self.history, self.supported)
+        return notes + support_notes(self.history, self.supported) + self._doubts()
 
     @property
     def headline(self) -> str:
@@ -66,7 +68,7 @@ class Effect(SeriesResult):
         return (
             f"{self._contrast()} {verbs[int(sign < 0)]} "
             f"{self._subject()} by {amount(sign * totals)} in the {'last' if past else 'next'} "
-            f"{self.history.clock.span(len(self.do.steps))}."
+            f"{self.history.clock.span(len(self.do.steps))}.{self._warning()}"
         )
 
     def to_frame(self, level: float = 0.8) -> pd.DataFrame:
@@ -74,11 +76,17 @@ class Effect(SeriesResult):
         values = self._summary(self.do.samples, self.versus.samples, level)
         return with_columns(self._keys(self.times), values, {"supported": self.supported})
 
-    def totals(self, level: float = 0.8) -> pd.DataFrame:
-        """As `to_frame`, summed over the steps: one row per series."""
-        do, versus = np.nansum(self.do.samples, 2), np.nansum(self.versus.samples, 2)
-        values = self._summary(do, versus, level)
-        return with_columns(self._keys(), values, {"supported": self.supported.all(1)})
+    def totals(self, level: float = 0.8, by: Any = None) -> pd.DataFrame:
+        """As `to_frame`, summed over the steps: by series, or as in `Forecast.totals`."""
+        keys, add = self._grouped(by)
+        do, versus = (add(np.nansum(side.samples, 2)) for side in (self.do, self.versus))
+        supported = add((~self.supported).sum(1)) == 0
+        return with_columns(keys, self._summary(do, versus, level), {"supported": supported})
+
+    def only(self, id: object) -> "Effect":
+        """The part for one series."""
+        do = self.do.only(id)
+        return replace(self, history=do.history, do=do, versus=self.versus.only(id))
 
     def _record(self) -> dict[str, Any]:
         return super()._record() | {"totals": records.rows(self.totals())}
@@ -90,7 +98,8 @@ class Effect(SeriesResult):
             return f"Having {do}, instead of {versus},"
         gaps, names = self.do.plan - self.versus.plan, self.history.names.controls
         if len(moved) == 1 and np.allclose(gaps[..., moved], gap := gaps[0, 0, moved[0]]):
-            return f"Having {names[moved[0]]} {'higher' if gap > 0 else 'lower'} by {abs(gap):.4g}"
+            way = "higher" if gap > 0 else "lower"
+            return f"Having {names[moved[0]]} {way} by {setting(abs(gap))}"
         return "Following the first plan, instead of the second,"
 
     @staticmethod
@@ -105,9 +114,12 @@ def replay(run: Simulation, plan: np.ndarray) -> Effect:
     history, (count, steps, _) = run.history, plan.shape
     actual, real = history.recent(history.target, steps), history.recent(history.controls, steps)
     samples, supported = np.empty((count, run.paths, steps)), np.empty((count, steps), bool)
+    rivals = rivals_under(run, plan, 1 - steps)
     for state in run.states(run.paths * steps):
         rows = state.rows
-        samples[rows], supported[rows] = state.replay(plan[rows], actual[rows], run.paths)
+        samples[rows], supported[rows] = state.replay(
+            plan[rows], actual[rows], run.paths, cut(rivals, rows)
+        )
 
     def scenario(plan: np.ndarray, outcomes: np.ndarray, supported: np.ndarray) -> Forecast:
         controls = np.where(np.isnan(plan), real, plan)[:, None]

@@ -1,7 +1,8 @@
 """Sampled paths under a scenario."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,12 @@ from ifonly.forecasting.questions.answer import (
     SeriesResult,
     amount,
     interval,
+    setting,
     support_notes,
     with_columns,
 )
-from ifonly.forecasting.simulator import Simulation
+from ifonly.forecasting.rivals import cut, rivals_under
+from ifonly.forecasting.simulator import Simulated, Simulation
 from ifonly.report.blocks import Chart
 
 
@@ -39,6 +42,33 @@ class Forecast(SeriesResult):
     samples: np.ndarray
     controls: np.ndarray  # (series, paths, steps, controls), with one path if none is sampled
     supported: np.ndarray
+
+    @classmethod
+    def blank(cls, run: Simulation, plan: np.ndarray) -> "Forecast":
+        """To `fill`, some series at a time."""
+        count, steps, _ = plan.shape
+        return cls(
+            run.history,
+            steps=np.arange(1, steps + 1),
+            plan=plan,
+            samples=np.empty((count, run.paths, steps)),
+            controls=plan[:, None].repeat(run.paths if np.isnan(plan).any() else 1, 1),
+            supported=np.empty((count, steps), bool),
+            provenance=run.provenance,
+        )
+
+    def fill(self, rows: np.ndarray, outcome: Simulated) -> None:
+        _, paths, steps, _ = self.controls.shape
+        self.samples[rows] = outcome.samples[..., :steps]
+        self.supported[rows] = outcome.supported[:, :steps]
+        self.controls[rows] = outcome.controls[:, :paths, :steps]
+
+    def only(self, id: object) -> "Forecast":
+        """The part for one series."""
+        row = self.history.position(id)
+        parts = ("plan", "samples", "controls", "supported")
+        arrays: dict[str, Any] = {name: getattr(self, name)[[row]] for name in parts}
+        return replace(self, history=self.history.only(row), **arrays)
 
     @property
     def times(self) -> np.ndarray:
@@ -69,10 +99,10 @@ class Forecast(SeriesResult):
             if np.isnan(values[0]):
                 continue
             if len(values) == 1:
-                parts.append(f"{name} at {values[0]:.4g}{unit}")
+                parts.append(f"{name} at {setting(values[0])}{unit}")
             elif len(used) == 1 and (plan == plan[0]).all():
                 span = self.history.clock.span(int((plan[0] != 0).sum()))
-                parts.append(f"{name} at {used[0]:.4g}{unit} for {span}")
+                parts.append(f"{name} at {setting(used[0])}{unit} for {span}")
             else:
                 parts.append(f"{name} as planned")
         unset = "as they were" if self.steps[0] <= 0 else "as usual"
@@ -100,33 +130,34 @@ class Forecast(SeriesResult):
             {"supported": self.supported},
         )
 
-    def totals(self, level: float = 0.8) -> pd.DataFrame:
-        """One row per series: the horizon's `mean` total, its `low` and `high`, and `supported`."""
-        low, high = interval(self.samples.sum(2), level)
-        values = {"mean": self.samples.sum(2).mean(1), "low": low, "high": high}
-        return with_columns(self._keys(), values, {"supported": self.supported.all(1)})
+    def totals(self, level: float = 0.8, by: Any = None) -> pd.DataFrame:
+        """The horizon's `mean` total, its `low` and `high`, and `supported`, for each series.
+
+        `by` adds series up path by path: by a column or a list of them, by a mapping from ids, or
+        "all".
+        """
+        keys, add = self._grouped(by)
+        low, high = interval(totals := add(self.samples.sum(2)), level)
+        values = {"mean": totals.mean(1), "low": low, "high": high}
+        return with_columns(keys, values, {"supported": add((~self.supported).sum(1)) == 0})
+
+
+def forecast_rows(
+    run: Simulation, plans: Sequence[np.ndarray], covariates: np.ndarray, draw: int = 0
+) -> Iterator[tuple[np.ndarray, list[Simulated]]]:
+    """Some series at a time, and each plan's outcome for them, all with the same luck."""
+    cases = [(plan, rivals_under(run, plan)) for plan in plans]
+    for state in run.states(run.paths * covariates.shape[1]):
+        rollout = state.rollout(covariates[rows := state.rows], run.paths, draw)
+        yield rows, [rollout.simulate(plan[rows], cut(rivals, rows)) for plan, rivals in cases]
 
 
 def forecast(
-    run: Simulation, plans: Sequence[np.ndarray], covariates: np.ndarray
+    run: Simulation, plans: Sequence[np.ndarray], covariates: np.ndarray, draw: int = 0
 ) -> list[Forecast]:
     """One forecast for each plan, all with the same luck."""
-    count, steps, _ = plans[0].shape
-    forecasts = [
-        Forecast(
-            run.history,
-            steps=np.arange(1, steps + 1),
-            plan=plan,
-            samples=np.empty((count, run.paths, steps)),
-            controls=plan[:, None].repeat(run.paths if np.isnan(plan).any() else 1, 1),
-            supported=np.empty((count, steps), bool),
-            provenance=run.provenance,
-        )
-        for plan in plans
-    ]
-    for rows, rollout in run.rollouts(covariates):
-        for result in forecasts:
-            samples, controls, supported = rollout.simulate(result.plan[rows])
-            result.samples[rows], result.supported[rows] = samples, supported
-            result.controls[rows] = controls[:, : result.controls.shape[1]]
+    forecasts = [Forecast.blank(run, plan) for plan in plans]
+    for rows, outcomes in forecast_rows(run, plans, covariates, draw):
+        for result, outcome in zip(forecasts, outcomes, strict=True):
+            result.fill(rows, outcome)
     return forecasts

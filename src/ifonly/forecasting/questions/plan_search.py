@@ -19,6 +19,8 @@ class PlanRequest:
     levels: np.ndarray  # (series, levels)
     budget: float
     rest: float | None
+    regular: np.ndarray  # (series,), where the control stands between promotions
+    own_levels: bool  # whether the user gave them
     others: np.ndarray  # (series, steps, controls), all set
 
 
@@ -29,18 +31,25 @@ class PlanSearch:
     mean, which is cheap, and taken only if the samples themselves agree.
     """
 
-    def __init__(self, rollout: Rollout, request: PlanRequest, row: int) -> None:
+    def __init__(
+        self, rollout: Rollout, request: PlanRequest, row: int, rivals: np.ndarray | None
+    ) -> None:
         self.rollout, self.goal, self.j = rollout, request.goals[row], request.control
-        self.levels, self.others = request.levels[row], request.others[row]
+        self.levels, self.others = request.levels[row].copy(), request.others[row]
+        self.rivals = rivals
         self.budget, self.share = request.budget * (1 + 1e-9), request.probability
-        rest = self._rest(request.positive) if request.rest is None else request.rest
+        rest = request.rest or 0
+        if request.rest is None and request.positive and self._holds_back():
+            rest = request.regular[row]
+            if not request.own_levels:
+                self.levels[np.abs(self.levels - rest).argmin()] = rest
         self.costs = np.abs(self.levels - rest)
 
-    def _rest(self, positive: bool) -> float:
-        """Zero; but a price, which is never zero and holds the total back, rests at its highest."""
+    def _holds_back(self) -> bool:
+        """Whether the control lowers the total that is wanted, as a price does."""
         ends = np.repeat([[0], [len(self.levels) - 1]], len(self.others), 1)
         least, most = self._means(ends).sum(1)
-        return self.levels[-1] if positive and most < least and self.goal.total is not None else 0
+        return most < least and self.goal.total is not None
 
     def controls(self, choices: np.ndarray) -> np.ndarray:
         controls = np.tile(self.others, (*choices.shape[:-1], 1, 1))
@@ -88,10 +97,10 @@ class PlanSearch:
         return choice, True
 
     def _samples(self, choice: np.ndarray) -> np.ndarray:
-        return self.rollout.samples(self.controls(choice)[None, None])[0]
+        return self.rollout.samples(self.controls(choice)[None, None], self.rivals)[0]
 
     def _means(self, choices: np.ndarray) -> np.ndarray:
-        return self.rollout.means(self.controls(choices)[None])[0]
+        return self.rollout.means(self.controls(choices)[None], self.rivals)[0]
 
     def _shortfall(self, misses: np.ndarray) -> np.ndarray:
         """The mean miss of the best `share` of the paths, which is zero once enough succeed."""

@@ -1,0 +1,1 @@
+"""The plan that earns most: objectives, rules, the search, and a budget that series share."""

@@ -1,0 +1,193 @@
+"""The plan that earns most, and what it gains over business as usual."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.errors import listing
+from ifonly.forecasting.optimizing.solve import Request, Solver
+from ifonly.forecasting.questions.answer import (
+    SeriesResult,
+    amount,
+    folded_table,
+    interval,
+    with_columns,
+)
+from ifonly.forecasting.questions.forecast import Forecast, forecast_rows
+from ifonly.forecasting.simulator import Simulation
+from ifonly.report.blocks import Chart, Section, Text, Tile
+from ifonly.storage import records
+from ifonly.text import counted, exact, number, percent
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BestPlan(SeriesResult):
+    """The best plan found, judged on fresh paths that the search never saw.
+
+    Attributes
+    ----------
+    values : (series, steps), and one more axis if several controls are planned
+    gains : (series, paths), in the objective over `versus`, with what follows the horizon
+    gain, chance_of_loss : of all series together
+    spend : (series,), expected
+    forecast, versus : the horizon under the plan, and without it
+    """
+
+    title = "Best plan"
+    json_format = "ifonly.best-plan"
+    chart = Chart("best_plan", "The plan beside business as usual, with the same luck in both.")
+    request: Request
+    forecast: Forecast
+    versus: Forecast
+    gains: np.ndarray
+    later_gains: np.ndarray  # (series,): the part of the mean that comes after the horizon
+    spend: np.ndarray
+    held_back: np.ndarray
+
+    @property
+    def values(self) -> np.ndarray:
+        values = self.forecast.plan[..., self.request.problem.planned]
+        return values[..., 0] if values.shape[-1] == 1 else values
+
+    @property
+    def promoted(self) -> np.ndarray:
+        """(series, steps): where a planned control is not at rest."""
+        return self.request.problem.promoted(np.s_[:], self.forecast.plan[:, None])[:, 0]
+
+    @property
+    def gain(self) -> float:
+        return float(self.gains.mean(1).sum())
+
+    @property
+    def chance_of_loss(self) -> float:
+        return float((self.gains.sum(0) < 0).mean())
+
+    @property
+    def notes(self) -> list[str]:
+        notes, problem = self.forecast.notes + self._doubts(), self.request.problem
+        if (limited := self.held_back | ~problem.seen.all(1)).any():
+            notes.append(
+                f"Settings that the history does not support were ruled out for {limited.sum():,} "
+                f"series: {listing(self.history.ids[limited], 5)}."
+            )
+        return notes
+
+    @property
+    def headline(self) -> str:
+        span, sign = self.history.clock.span, -1 if self.gain < 0 else 1
+        whom = self._which() or "the series"
+        otherwise = (
+            "business as usual" if np.isnan(self.versus.plan).all() else self.versus.scenario
+        )
+        return (
+            f"The best plan for {whom} in the next {span(self.promoted.shape[1])} "
+            f"{'raises' if sign > 0 else 'lowers'} {self.request.objective.name} by "
+            f"{amount(sign * self.gains)} against {otherwise}. The chance of a loss is "
+            f"{self._chance()}.{self._warning()}"
+        )
+
+    def tiles(self) -> list[Tile]:
+        low, high = interval(self.gains.sum(0, keepdims=True), 0.8)[:, 0]
+        request, history = self.request, self.history
+        budget = "expected" if request.budget is None else f"of {exact(request.budget)}"
+        planned, usual = (
+            item.samples.sum(2).mean(1).sum() for item in (self.forecast, self.versus)
+        )
+        safe = self.chance_of_loss <= 0.1 and not self.doubtful
+        return [
+            Tile("Gain", number(self.gain), f"80%: {number(low)} to {number(high)}"),
+            Tile("Chance of a loss", self._chance(), "", "good" if safe else "caution"),
+            Tile(
+                f"Promoted {history.step_name}s",
+                f"{self.promoted.sum():,}",
+                f"of {self.promoted.size:,}",
+            ),
+            Tile("Spend", number(self.spend.sum()), budget),
+            Tile(f"Total {history.names.target}", number(planned), f"against {number(usual)}"),
+        ]
+
+    def to_frame(self) -> pd.DataFrame:
+        """By series and time: every control and the expected target. `do=` accepts it."""
+        controls = np.moveaxis(self.forecast.plan, -1, 0)
+        return with_columns(
+            self._keys(self.forecast.times),
+            dict(zip(self.history.names.controls, controls, strict=True)),
+            {"mean": self.forecast.samples.mean(1), "promoted": self.promoted},
+            {"supported": self.forecast.supported},
+        )
+
+    def calendar(self) -> pd.DataFrame:
+        """A row for each promotion at one setting: its series, `first`, `last` and controls."""
+        plan, promoted = self.forecast.plan, self.promoted
+        changes = np.pad(
+            (plan[:, 1:] != plan[:, :-1]).any(-1), [(0, 0), (1, 1)], constant_values=True
+        )
+        firsts, lasts = promoted & changes[:, :-1], promoted & changes[:, 1:]
+        times = self.forecast.times
+        return with_columns(
+            self._keys().iloc[np.nonzero(firsts)[0]].reset_index(drop=True),
+            {"first": times[firsts], "last": times[lasts]},
+            dict(zip(self.history.names.controls, plan[firsts].T, strict=True)),
+        )
+
+    def totals(self, level: float = 0.8, by: Any = None) -> pd.DataFrame:
+        """By series, or as `Forecast.totals`: `gain`, its interval, `chance_of_loss`, `spend`."""
+        keys, add = self._grouped(by)
+        low, high = interval(gains := add(self.gains), level)
+        return with_columns(
+            keys,
+            {"gain": gains.mean(1), "low": low, "high": high},
+            {"chance_of_loss": (gains < 0).mean(1), "spend": add(self.spend)},
+            {"promoted": add(self.promoted.sum(1))},
+        )
+
+    def section(self, notes: Any, opening: str = "", id: object = None) -> Section:
+        several, after = len(self.ids) > 1, self.request.problem.after.shape[1]
+        later = (
+            f" The gain counts the {self.history.clock.span(after)} after the plan too, which "
+            f"add {number(self.later_gains.sum())}."
+        )
+        totals = self.totals()
+        totals = totals.sort_values(totals.columns[-6], ascending=False, kind="stable")
+        calendar = self.calendar()
+        blocks = [
+            Text(opening) if opening else None,
+            Text(self.request.objective.explained + (later if after else "")),
+            *(Text(note, "caution") for note in notes),
+            Chart("calendar", "The series that gain most come first.", of=self)
+            if several
+            else None,
+            Chart(self.chart.plot, self.chart.caption, of=self, options={"id": id}),
+            folded_table(f"The calendar: {counted(len(calendar), 'promotion')}", calendar),
+            folded_table("Gain by series", totals) if several else None,
+        ]
+        return Section(self.title, blocks, printed=True)
+
+    def _chance(self) -> str:
+        """No finer than the paths can tell."""
+        if self.chance_of_loss < (least := max(0.01, 3 / self.gains.shape[1])) and self.gains.any():
+            return f"under {least:.0%}"
+        return percent(self.chance_of_loss)
+
+    def _record(self) -> dict[str, Any]:
+        low, high = interval(self.gains.sum(0, keepdims=True), 0.8)[:, 0]
+        whole = {"gain": self.gain, "low": low, "high": high, "chance_of_loss": self.chance_of_loss}
+        tables = {"totals": records.rows(self.totals()), "calendar": records.rows(self.calendar())}
+        return super()._record() | {"objective": self.request.objective.explained} | whole | tables
+
+
+def best_plan(run: Simulation, request: Request) -> BestPlan:
+    solved = Solver(run, request).solve()
+    plans, horizon = [request.problem.plan(solved.choice), request.versus], solved.horizon
+    forecasts = [Forecast.blank(run, plan[:, :horizon]) for plan in plans]
+    gains, later = np.zeros((len(solved.choice), run.paths)), np.zeros(len(solved.choice))
+    for rows, outcomes in forecast_rows(run, plans, request.covariates, draw=1):
+        for sign, result, outcome in zip((1, -1), forecasts, outcomes, strict=True):
+            result.fill(rows, outcome)
+            values = sign * request.objective.value(rows, outcome.samples, outcome.controls)
+            gains[rows] += values.sum(2)
+            later[rows] += values[..., horizon:].sum(2).mean(1)
+    parts = *forecasts, gains, later, solved.spend, solved.held_back
+    return BestPlan(run.history, request, *parts, provenance=run.provenance)
