@@ -13,6 +13,7 @@ from ifonly.text import joined, quantity
 
 _VISIBLE = 2.0  # times a channel's usual movement within a window
 _CARRIES = 0.3  # of the strongest pull on a channel, for a link to have carried the effect
+_ABRUPT = 20.0  # χ²
 _DETOUR = 10_000  # steps, added to other links so that they serve only as a last resort
 
 
@@ -57,6 +58,8 @@ class Cause:
     sensor
         True where the channels that it drives did not follow, so the reading is false. False
         where they did, and None where they cannot tell.
+    abrupt
+        Whether it jumped faster than it moves in normal running, which hints at the sensor.
     evidence
         Its surprises over the most that normal running shows: 1 is borderline, and 3 is clear.
     followers
@@ -64,7 +67,7 @@ class Cause:
     rivals
         Channels that would account for the window about as well.
     held_by
-        The channel that hid it by acting against it, as a controller's valve does, or None.
+        The next channel of a control loop that hid it, such as the valve, or None.
     """
 
     channel: str
@@ -80,6 +83,7 @@ class Cause:
     followers: tuple[Follower, ...]
     rivals: tuple[str, ...]
     held_by: str | None
+    abrupt: bool = False
 
     @property
     def summary(self) -> str:
@@ -108,7 +112,9 @@ class Cause:
         text = f"{self.summary} {amounts.get(self.kind, f'by {size} {when}')}"
         if self.stop is not None and self.kind != "spike":
             text += f", until {record.when(self.stop)}"
-        return text + (f", and {self.held_by} took it up." if self.held_by else ".")
+        return text + (
+            f", and the loop through {self.held_by} took it up." if self.held_by else "."
+        )
 
     def remarks(self) -> list[str]:
         """What a person should know before acting on it."""
@@ -122,16 +128,20 @@ class Cause:
             remarks.append(f"What {name} normally drives did not follow it, so suspect its sensor.")
         elif self.sensor is None:
             remarks.append(
-                f"No other channel can confirm whether {name} really changed or its sensor failed."
+                f"The other channels leave open whether {name} really changed or its sensor failed."
+                + " It jumped faster than it normally moves, which hints at the sensor."
+                * self.abrupt
             )
         else:
             remarks.append(f"What {name} drives followed it, so the change is real.")
+        if self.sensor and self.followers:
+            remarks.append("Others moved too, as when a controller acts on a false reading.")
         if self.rivals:
             remarks.append(f"The records cannot tell it from {joined(self.rivals)} as the cause.")
         if self.earlier:
             remarks.append(
-                "It was under way when the readings begin, so the order of events is unseen. "
-                "Give a longer record to find its start."
+                "It was under way in the earliest readings searched, so the order of events is "
+                "unseen. Give a longer record, or diagnose an earlier window, to find its start."
             )
         elif self.start < 0:
             remarks.append("It began before the window, and was traced back through the record.")
@@ -171,6 +181,7 @@ def describe(fault: Fault, judge: Evidence, record: Record) -> Cause:
         followers=followers,
         rivals=tuple(dynamics.channels[i] for i in fault.rivals),
         held_by=valves[0] if hidden else None,
+        abrupt=bool(shape.kind == "step" and shape.abruptness > _ABRUPT),
     )
 
 
@@ -201,4 +212,4 @@ def followers_of(
 
 def _level(course: np.ndarray) -> float:
     """Where a course ends."""
-    return float(course[-max(len(course) // 8, 1) :].mean()) or 1e-300
+    return float(course[-np.clip(len(course) // 8, 1, 6) :].mean()) or 1e-300

@@ -24,6 +24,14 @@ EVIDENCE_NOT_PROOF = (
     "first measured channel that it reaches."
 )
 _LISTED = 12
+_SOON = 10  # steps
+_THIN = 1000  # rows of history
+
+
+def thin_history(rows: int) -> Text | None:
+    said = f"The links were learnt from only {rows:,} rows, so some are likely missing."
+    advice = "Give a longer reference of normal running (--reference)."
+    return Text(said, "caution", advice) if rows < _THIN else None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -41,7 +49,9 @@ class Diagnosis(Result):
     threshold
         A detector's, or None.
     unusual
-        The channels that lie outside their usual range at the window's end.
+        The channels that end the window outside their usual range, even without the causes.
+    learnt_from
+        The rows of normal running from which the links were learnt.
     rows, calls
         The windows that the model was asked about, and in how many batches.
     """
@@ -56,6 +66,7 @@ class Diagnosis(Result):
     threshold: float | None
     unusual: tuple[str, ...]
     caveat: str
+    learnt_from: int
     rows: int
     calls: int
     record: Record
@@ -123,7 +134,10 @@ class Diagnosis(Result):
         if not self.verdict.alarm:
             return " ".join([*parts, "The model raises no alarm for it."])
         if not self.cleared:
-            return " ".join([*parts, f"Taking {them} out does not clear the alarm."])
+            parts.append(f"Taking {them} out does not clear the alarm.")
+            if self.unusual:
+                parts.append(f"{self._outside()}, as with wear or a cause that is not measured.")
+            return " ".join(parts)
         if self.needed and len(self.causes) > 1:
             them = f"the change in {self.needed[0]}"
         return " ".join([*parts, f"Without {them}, there would have been no alarm."])
@@ -136,23 +150,28 @@ class Diagnosis(Result):
             return f"There is no alarm, and {calm}"
         if not self.unusual:
             return f"No cause was found: {calm} The alarm may be a false one."
-        verb = "lies" if len(self.unusual) == 1 else "lie"
         return (
-            f"No cause was found: {calm} {joined(self.unusual[:3])} {verb} outside the usual "
-            "range, as after slow wander or wear, or a change before these readings begin."
+            f"No cause was found: {calm} {self._outside()}, as after slow wander or wear, or a "
+            "change before these readings begin."
         )
+
+    def _outside(self) -> str:
+        names, more = self.unusual[:3], len(self.unusual) - 3
+        verb = "stays" if len(names) == 1 else "stay"
+        return f"{joined([*names, *[f'{more} more'] * (more > 0)])} {verb} outside the usual range"
 
     def tiles(self) -> Sequence[Tile]:
         if not self.causes or self.restored_verdict is None:
             return []
         first, after = self.causes[0], self.restored_verdict
-        nature = {True: "sensor", False: "real", None: "real or sensor"}[first.sensor]
+        unsure = "likely sensor" if first.abrupt else "real or sensor"
+        nature = {True: "sensor", False: "real", None: unsure}[first.sensor]
         start = "or earlier" if first.earlier else "before the window" * (first.start < 0)
         figure = "" if after.score is None else f"score {number(after.score)}"
         return [
             Tile("Cause", first.channel, f"{first.kind}, {nature}", "bad"),
             Tile("Began", self.record.when(first.start), start),
-            Tile("Size", quantity(first.size, first.unit)),
+            Tile("Stuck at" if first.kind == "stuck" else "Size", quantity(first.size, first.unit)),
             Tile("Restored", str(after.label), figure, "caution" if after.alarm else "good"),
         ]
 
@@ -162,8 +181,10 @@ class Diagnosis(Result):
             None if self.scores is None else Chart("plot_scores"),
         )
         said = f"As recorded, {self.verdict}. Restored, {self.restored_verdict}."
+        thin = thin_history(self.learnt_from)
         if not self.causes:
-            return [Section("The channels furthest from normal", [signals, scores])]
+            blocks = [thin if self.verdict.alarm else None, signals, scores]
+            return [Section("The channels furthest from normal", blocks, printed=True)]
         order = "Each channel against its usual range. A mark shows when the fault reached it."
         restored = "Restored keeps all else that happened, and lets the effects follow the links."
         path = "Arrows are links, with their delays. The fault's path is in colour."
@@ -172,7 +193,7 @@ class Diagnosis(Result):
             Section("The order in which channels left normal", [Chart("plot_order", order)]),
             Section(
                 "The path through the plant",
-                [Chart("plot_path", path), Text(EVIDENCE_NOT_PROOF, "note")],
+                [Chart("plot_path", path), Text(EVIDENCE_NOT_PROOF, "note"), thin],
                 printed=True,
             ),
             Section("Recorded and restored", [Chart("plot_signals", restored)]),
@@ -191,8 +212,14 @@ class Diagnosis(Result):
             for one in cause.followers[:_LISTED]
         ]
         more = len(cause.followers) - len(rows)
+        remarks, first = cause.remarks(), self.causes[0]
+        if cause is not first and 0 <= cause.start - first.start <= _SOON:
+            remarks.append(
+                f"It began with {first.channel} or soon after, so it may be an effect of that, "
+                "through a link that normal running does not show."
+            )
         blocks = [
-            Text(" ".join(cause.remarks())),
+            Text(" ".join(remarks)),
             Table(["followed", "through", "after", "by up to"], rows, 2) if rows else None,
             Text(f"And {more} more.", "muted") if more else None,
         ]

@@ -34,7 +34,7 @@ class Evidence:
     offset: np.ndarray  # (channels,) the variance of a normal window's mean surprise
     opening: np.ndarray  # (channels, reach) the variance added where lags reach before a window
     movement: np.ndarray  # (channels,) the usual spread within one window, in standard units
-    longest_freeze: np.ndarray  # (channels,) equal readings in a row that are still normal
+    freezes: np.ndarray  # (2, channels) equal readings in a row: a rare number, and the most
 
     @classmethod
     def learn(cls, dynamics: Dynamics, history: Stretches, held_out: np.ndarray) -> "Evidence":
@@ -58,7 +58,7 @@ class Evidence:
             for end in ends[age[ends] >= 2 * reach - 1][::2]
         ]
         opening = np.mean(np.square(errors or [np.ones((reach, len(limits)))]), axis=0).T
-        freeze = np.array([_longest_freeze(column, age) for column in history.rows.T])
+        freeze = np.array([_freezes(column, age) for column in history.rows.T]).T
         freeze = np.where(dynamics.held, np.inf, freeze)
         movement = np.median([standard[end - length + 1 : end + 1].std(0) for end in ends], axis=0)
         movement = np.maximum(movement, dynamics.noise)
@@ -80,18 +80,18 @@ class Evidence:
         """For (steps, channels), each channel's best test over its limit: above 1 is a change."""
         return (_tests(surprises.T, 1 / trust.variance, trust.offset) / self.limits).max(1)
 
-    def frozen(self, rows: np.ndarray) -> np.ndarray:
-        """For each channel, how many equal readings end the rows, or 0 if so many are normal."""
+    def frozen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many equal readings end each channel (0 if usual), and if that is unheard of."""
         count = (rows == rows[-1])[::-1].cumprod(0).sum(0)
-        return np.where(count >= np.maximum(2 * self.longest_freeze, _SHORTEST_FREEZE), count, 0)
+        rare, unheard_of = count >= np.maximum(2 * self.freezes, _SHORTEST_FREEZE)
+        return count * rare, unheard_of
 
 
-def _longest_freeze(readings: np.ndarray, age: np.ndarray) -> float:
+def _freezes(readings: np.ndarray, age: np.ndarray) -> np.ndarray:
     if np.ptp(readings) == 0:
-        return np.inf
-    return np.diff(
-        np.flatnonzero(np.r_[True, (np.diff(readings) != 0) | (age[1:] == 0), True])
-    ).max()
+        return np.full(2, np.inf)
+    changes = np.flatnonzero(np.r_[True, (np.diff(readings) != 0) | (age[1:] == 0), True])
+    return np.quantile(np.diff(changes), [0.99, 1])
 
 
 def _tests(surprises: np.ndarray, weights: np.ndarray, offset: np.ndarray) -> np.ndarray:

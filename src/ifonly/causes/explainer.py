@@ -141,7 +141,8 @@ class CauseExplainer:
         lead = min(lead, whole.lead)
         scores = self._scores(whole, restored, lead)
         near = {one.channel for cause in causes for one in (cause, *cause.followers)}
-        level = self._dynamics.standard(rows[-max(length // 8, 1) :]).mean(0)
+        left = rows if restored is None else restored.T
+        level = self._dynamics.standard(left[-max(length // 8, 1) :]).mean(0)
         outside = np.abs(level - level.clip(*self._usual))
         return Diagnosis(
             causes=causes,
@@ -151,6 +152,7 @@ class CauseExplainer:
             threshold=self.model.threshold,
             unusual=tuple(self.channels[i] for i in np.argsort(-outside) if outside[i] > 0),
             caveat=" ".join(str(part) for part in (window.caveat, window.overtaken) if part),
+            learnt_from=self.plant.rows,
             rows=self.model.rows - spent[0],
             calls=self.model.calls - spent[1],
             record=self._trimmed(whole, lead),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-from ifonly.causes.diagnosis import EVIDENCE_NOT_PROOF
+from ifonly.causes.diagnosis import EVIDENCE_NOT_PROOF, thin_history
 from ifonly.models.dynamics.plant import Link
 from ifonly.report.blocks import Chart, Section, Table, Text
 from ifonly.report.result import Result
@@ -63,6 +63,7 @@ class PlantMap(Result):
                 "Links",
                 [
                     Text(EVIDENCE_NOT_PROOF, "note", advice),
+                    thin_history(self.rows),
                     table if rows else None,
                     Text(f"Linked to nothing: {joined(alone)}.", "muted") if alone else None,
                 ],

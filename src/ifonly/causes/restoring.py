@@ -9,6 +9,7 @@ from ifonly.models.dynamics.plant import Dynamics
 
 _LINK_ERROR = 0.4  # of a link's strength, for a change as large as a fault's
 _UNEVEN = 0.15  # the part of that error which differs from step to step
+_FOOLED = 1.0  # the share by which a correction adds to the surprises of a channel that obeyed
 _RUN_UPS = (0, 4, 16, 64, 256)  # steps for which a fault may have acted before the first row
 
 
@@ -18,6 +19,7 @@ class Removal(NamedTuple):
     rows: np.ndarray  # of which the first is as it would have been
     surprises: np.ndarray
     own: np.ndarray  # (steps,) what it added to its channel, had the drivers stayed as they were
+    spreads: bool = True  # False for a false reading that no channel acted on
 
 
 class Restored(NamedTuple):
@@ -57,8 +59,9 @@ def without_an_error(
     corrected = dynamics.surprises(true)
     fooled = np.isin(np.arange(len(weights)), dynamics.equations.drivers[channel])
     fooled |= (dynamics.loops == dynamics.loops[channel]) & (np.arange(len(weights)) != channel)
-    fooled &= ((corrected**2 - surprises**2).T * weights).sum(1) > 0
-    return Removal(true, np.where(fooled, surprises, corrected), error)
+    gain = ((corrected**2 - surprises**2).T * weights).sum(1)
+    fooled &= gain > _FOOLED * (surprises.T**2 * weights).sum(1)
+    return Removal(true, np.where(fooled, surprises, corrected), error, bool(fooled.any()))
 
 
 def follow(
@@ -88,7 +91,11 @@ def follow(
         misfit[1:] += 6
         own = left / allowed[misfit.argmin(0), np.arange(len(size))]
         restored = dynamics.replay(removal.rows, own.T)
-    return Restored(restored, left.T, size * _UNEVEN**2)
+    if not removal.spreads:
+        return Restored(removal.rows, removal.surprises, size * _UNEVEN**2)
+    # Taking a fault out leads nowhere that neither the history nor these rows have been.
+    low, high = np.minimum(dynamics.seen[0], rows.min(0)), np.maximum(dynamics.seen[1], rows.max(0))
+    return Restored(restored.clip(low, high), left.T, size * _UNEVEN**2)
 
 
 def _in_channel(course: np.ndarray, channel: int, like: np.ndarray) -> np.ndarray:

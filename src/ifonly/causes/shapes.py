@@ -48,6 +48,7 @@ def fit_shape(
         fit("step", 2, step, jump),
         fit("step", 2.5, 1 - np.exp(-age.clip(0) / 5)),
         fit("drift", 1, ramp),
+        fit("drift", 1.5, lfilter(memory, 1, ramp)),
         fit("drift", 2, ramp[:1], step[:1], at=starts[:1]),
     ]
     if burst.stop < length and burst.stop - burst.start > _LONGEST_SPIKE:

@@ -130,7 +130,8 @@ def read_settings(do: Mapping[str, Any], dynamics: Dynamics, steps: int) -> dict
         raise IfonlyError("Say what to set, as in do={'valve': 40}.")
     courses = {}
     for name, given in do.items():
-        channel = match_name(name, dynamics.channels, "channel in do")
+        known = range(len(dynamics.channels)) if isinstance(name, int) else dynamics.channels
+        channel = match_name(name, known, "channel in do")
         try:
             courses[channel] = np.broadcast_to(np.asarray_chkfinite(given, float), steps)
         except (TypeError, ValueError) as error:

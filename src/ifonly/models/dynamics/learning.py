@@ -18,6 +18,8 @@ from ifonly.models.dynamics.selection import (
 from ifonly.progress import Progress
 
 _MOST_BENDS = 4
+_RIDGE = 1e-6
+_RUNAWAY = 1.005  # growth in a step; an integrator has 1
 _ALL_PAIRS = 64  # channels, up to which each is tried as a driver of each
 _SHORTLIST = 16  # drivers that are tried for each channel of a larger plant
 
@@ -55,10 +57,12 @@ def learn(
         sources[j, :count], lags[j, :count] = candidates.sources[chosen], candidates.lags[chosen]
         terms, wanted = columns[sources[j, :count], at[:, None] - lags[j, :count]], columns[j, at]
         design = np.c_[np.ones(len(at)), terms]
-        slopes[j, :count] = _solve(design.T @ design, design.T @ wanted)[1:]
+        own_lags = lags[j, :count] * (sources[j, :count] == j)
+        ridge = _steadying(design, wanted, np.r_[0, own_lags])
+        slopes[j, :count] = _solve(design.T @ design, design.T @ wanted, ridge)[1:]
         inner, shifts = _bends(terms, wanted, slopes[j, :count], sources[j, :count], j)
         design, bends = np.c_[design, np.tanh(terms @ inner.T + shifts)], slice(1, 1 + len(shifts))
-        fitted, held_out[:, j] = _cross_fit(design, wanted, folds)
+        fitted, held_out[:, j] = _cross_fit(design, wanted, folds, ridge)
         biases[j, 0], weights[j, 0, :count], heights[j, bends] = (
             fitted[0],
             *np.split(fitted[1:], [count]),
@@ -159,18 +163,31 @@ def _bends(
     return inner[kept], shifts[kept]
 
 
+def _steadying(design: np.ndarray, wanted: np.ndarray, own_lags: np.ndarray) -> float:
+    """The least ridge under which a channel does not run away on its own past.
+
+    A controller that copies a channel makes their terms collinear, and the weights wild.
+    """
+    gram, moments = design.T @ design, design.T @ wanted
+    for ridge in (_RIDGE, *len(wanted) * np.logspace(-6, 0, 13)):
+        memory = -np.bincount(own_lags, _solve(gram, moments, ridge))
+        if np.abs(np.roots(np.r_[1, memory[1:]])).max(initial=0) < _RUNAWAY:
+            break
+    return float(ridge)
+
+
 def _cross_fit(
-    design: np.ndarray, wanted: np.ndarray, folds: np.ndarray
+    design: np.ndarray, wanted: np.ndarray, folds: np.ndarray, ridge: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Least squares on all rows, and each row's error when its fold is left out."""
     gram, moments, errors = design.T @ design, design.T @ wanted, np.empty(len(wanted))
     for fold in np.unique(folds):
         own = folds == fold
         part = design[own]
-        fitted = _solve(gram - part.T @ part, moments - part.T @ wanted[own])
+        fitted = _solve(gram - part.T @ part, moments - part.T @ wanted[own], ridge)
         errors[own] = wanted[own] - part @ fitted
-    return _solve(gram, moments), errors
+    return _solve(gram, moments, ridge), errors
 
 
-def _solve(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    return np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), moments)
+def _solve(gram: np.ndarray, moments: np.ndarray, ridge: float = _RIDGE) -> np.ndarray:
+    return np.linalg.solve(gram + ridge * np.eye(len(gram)), moments)

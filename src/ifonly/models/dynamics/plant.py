@@ -22,6 +22,7 @@ _FOLDS = 5
 _FIRM = 0.3  # the strength of a link that can close a loop
 _CHANCE_LINK = 30.0  # the further price of a driver that does nothing but wander
 _QUIETEST = 1e-3  # the least surprise that is believed, in a channel's spreads
+_OPEN = [[-np.inf], [np.inf]]
 _SETTING_SLACK = 0.02  # of a setting's range
 
 
@@ -67,7 +68,7 @@ class Dynamics:
     equations: Equations
     noise: np.ndarray  # (channels,) the spread of held-out surprises, in standard units
     reach: int  # the longest lag that was tried
-    undecided: set[tuple[int, int]]
+    undecided: set[tuple[int, int]]  # (driver, driven) that fit about as well the other way
     known: np.ndarray  # (driven, driver) links that the user stated
 
     @classmethod
@@ -93,7 +94,9 @@ class Dynamics:
         )
         held[settings] = True
         constant = (regimes.constant & ~held) | (low == high)
-        scales = np.where(constant, np.maximum(np.abs(high), 1), centred.std(0))
+        rounding = np.array([_resolution(column) for column in rows.T]) / np.sqrt(12) * ~held
+        scales = np.maximum(centred.std(0), rounding)
+        scales = np.where(constant, np.maximum(np.abs(high), 1), scales)
         standard = centred / scales
         folds = history.folds(_FOLDS)
         levels = np.array([standard[folds == fold].mean(0) for fold in np.unique(folds)])
@@ -103,6 +106,8 @@ class Dynamics:
         prices = np.where(allowed, 2 * np.log(len(names)) + _CHANCE_LINK * wander, np.inf)
         prices[known] = -1e3
         equations, held_out, undecided = learn(standard, at, folds[at], reach, prices, progress)
+        # The user settles a link's direction by stating it, or by ruling out its reverse.
+        undecided = {(i, j) for i, j in undecided if allowed[i, j] and not known[j, i]}
         seen = np.array([standard.min(0), standard.max(0)])
         held_out[:, held] = 0
         noise = np.where(
@@ -110,7 +115,13 @@ class Dynamics:
         )
         surprises = np.full(rows.shape, np.nan)
         surprises[at] = held_out
-        learnt = equations, noise.clip(_QUIETEST), reach, undecided, known
+        learnt = (
+            equations,
+            noise.clip(np.maximum(rounding / scales, _QUIETEST)),
+            reach,
+            undecided,
+            known,
+        )
         values = np.percentile(rows, np.arange(101), axis=0, method="nearest")
         return cls(names, regimes, scales, held, seen, values, wander, *learnt), surprises
 
@@ -121,7 +132,13 @@ class Dynamics:
         """Physical rows after a change in standard units. Unchanged readings stay bit for bit."""
         moved = rows + change * self.scales
         moved += _centres(self.regimes, moved) - _centres(self.regimes, rows)
-        return self.regimes.directions.wrapped(moved.T).T
+        moved = self.regimes.directions.wrapped(moved.T).T
+        # A reading at which the history rests now and then, and which it never passes, is a stop.
+        low, high = np.where(
+            self.values[[0, -1]] == self.values[[1, -2]], self.values[[0, -1]], _OPEN
+        )
+        moved = moved.clip(np.minimum(low, rows), np.maximum(high, rows))
+        return np.where((low == high) & (moved != rows), low, moved)
 
     def beyond(self, standard: np.ndarray) -> np.ndarray:
         """How far each reading lies outside the range that normal running covered."""
@@ -164,14 +181,13 @@ class Dynamics:
                 taps = -self.equations.response(driver, driven)
                 course = lfilter(taps, self.equations.response(driven, driven), step)
                 peak = float(course[np.abs(course).argmax()])
-                pair = {(driver, driven), (driven, driver)}
                 link = Link(
                     self.channels[driver],
                     self.channels[driven],
                     delay=self.equations.delay(driver, driven),
                     gain=float(peak * self.scales[driven] / self.scales[driver]),
                     strength=abs(peak),
-                    certain=bool(self.known[driven, driver] or not pair & self.undecided),
+                    certain=(driver, driven) not in self.undecided,
                 )
                 found.append(link)
         return sorted(found, key=lambda link: -link.strength)
@@ -182,6 +198,12 @@ def _centres(regimes: Regimes, rows: np.ndarray) -> np.ndarray:
     centres = np.array(regimes.centre_and_scale(rows.T)[0].T)
     centres[:, regimes.settings] = regimes.centres.mean(0)[regimes.settings]
     return centres
+
+
+def _resolution(readings: np.ndarray) -> float:
+    """The smallest step between readings. A coarse channel's flips are no news."""
+    steps = np.diff(np.unique(readings))
+    return float(steps.min()) if len(steps) else 0.0
 
 
 def _rules(
