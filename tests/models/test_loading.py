@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import save_file
@@ -148,3 +149,19 @@ def test_refusals(spec, message):
     Path("faulty.py").write_text("1 / 0")
     with pytest.raises(IfonlyError, match=message):
         load_model(spec)
+
+
+def test_a_model_that_learnt_ids_labels_and_weeks_as_numbers_takes_them_as_written(tmp_path):
+    """As every model of the first release did."""
+    weeks = pd.date_range("2021-01-04", periods=50, freq="7D").strftime("%G%V").astype(int)
+    table = pd.DataFrame({"machine": np.repeat(range(1, 6), 50), "week": np.tile(weeks, 5)})
+    table["state"] = (table["week"] > 202130).astype(int)
+    table["temp"] = np.random.default_rng(0).normal(9 * table["state"])
+    model = ifonly.train(Windows.from_table(table, length=4, label="state"))
+    table[["machine", "state"]] = table[["machine", "state"]].map("{:03}".format)
+    table.to_csv("log.csv", index=False)
+    written = ifonly.Model(model).read("log.csv", label="state")
+    assert written.pick(3).unit_ids.tolist() == ["003"]
+    report = ifonly.audit_classifier(model, written)
+    assert set(map(int, report.predictions["unit"])) == set(model.card.held_out)
+    assert report.scores["accuracy"] > 0.9

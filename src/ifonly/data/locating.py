@@ -80,4 +80,6 @@ def _known_id(windows: _Windows, unit_id: object, whole: bool) -> object:
     if pd.api.types.is_numeric_dtype(windows.unit_ids):
         number = pd.to_numeric(str(unit_id), errors="coerce")
         unit_id = number if number in known else unit_id
+    elif len(padded := [each for each in known if str(each).lstrip("0") == str(unit_id)]) == 1:
+        unit_id = padded[0]  # 7 for 007, where no unit is called 7
     return known[match_name(unit_id, known, windows.unit_name)]

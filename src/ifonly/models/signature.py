@@ -84,6 +84,10 @@ class Signature:
             return
         if step == _DAY and 1 < self.step / step < 1.5:  # older files count weekends into the step
             return
+        # Older files count weeks and months, or Unix times in their own unit, as plain numbers.
+        numbered = self.step == 1 and step >= 7 * _DAY
+        if numbered or np.isclose(self.step / step, [1e6, 1e9], rtol=0.01).any():
+            return
         if rate := windows.sample_rate:
             raise IfonlyError(
                 f"This signal is at {rate:g} Hz, but the model learnt at {1 / self.step:g} Hz. "

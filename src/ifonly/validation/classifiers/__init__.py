@@ -150,6 +150,8 @@ def audit_classifier(
 def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windows, str]:
     """The windows that training never saw, and a note that says so."""
     ids = pd.Index([] if windows.unit_ids is None else windows.unit_ids)
+    if not any(isinstance(name, str) for name in card.held_out):  # an older model read 007 as 7
+        ids = pd.Index(pd.to_numeric(ids, errors="coerce"))
     if (unseen := ids.isin(card.held_out)).any():
         units = counted(ids[unseen].nunique(), "unit")
         return windows[unseen], f"Scored only the {units} whose ids were held out from training."
@@ -170,6 +172,9 @@ def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windo
 def _class_numbers(model: Model, windows: Windows, names: list[Any]) -> np.ndarray:
     """Where each label stands in `names`, which gains those that a bare labeller never gave."""
     codes, labels = pd.factorize(np.asarray(windows.labels))
+    if not any(isinstance(name, str) for name in names):  # it may have learnt 01 as 1
+        numbers = pd.to_numeric(pd.Series(labels), errors="coerce")
+        labels = numbers.to_numpy() if numbers.isin(names).all() else labels
     if not model.meaning.declared:
         names += [label for label in labels.tolist() if label not in names]
     known = [str(name) for name in names]
