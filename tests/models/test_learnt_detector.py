@@ -142,6 +142,20 @@ def test_a_fault_and_a_trip_are_found_among_regimes():
     assert alarms(detector, later.assign(trip=1)) == 1
 
 
+def test_a_few_stops_are_faults_unless_their_setting_is_named():
+    def with_stops(seed):
+        table = pump(4000, seed)
+        runs = table.index % 1000 < 930
+        heat = 20 + (table.heat - 20) * lfilter([0.5], [1, -0.5], runs * 1.0, zi=[0.5])[0]
+        heat += np.random.default_rng(seed).normal(0, 0.1, len(heat))
+        return table.assign(flow=table.flow * runs, pressure=table.pressure * runs, heat=heat)
+
+    assert len(learnt(with_stops(0)).card.set_aside) == 4
+    detector, later = learnt(with_stops(0), settings=["flow"]), with_stops(1)
+    assert detector.card.set_aside == () and alarms(detector, later) < 0.015
+    assert alarms(detector, later.assign(pressure=later.pressure + 0.1)) > 0.9
+
+
 def test_switches_may_switch_and_constants_may_not_move():
     def with_states(seed):
         table = pump(3000, seed)

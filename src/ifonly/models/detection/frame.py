@@ -31,6 +31,7 @@ class Frame:
     """Sensors are predicted. Inputs and constants are only held to their range."""
 
     regimes: Regimes
+    resting: np.ndarray  # (regimes, channels) it holds still there, as a flow does in a stop
     sensors: np.ndarray  # positions among the channels, as are the next two
     inputs: np.ndarray  # stated settings, and switches
     switches: np.ndarray
@@ -65,7 +66,8 @@ class Frame:
         none, width = np.zeros(0, np.int64), rows.shape[1]
         sensors, centre = np.flatnonzero(varies), np.median(left, axis=0)
         ties, weight = np.zeros((0, width)), np.ones(width)
-        frame = cls(regimes, sensors, inputs, switches, none, ties, centre, scale, weight)
+        resting = roles.find_resting(history, regimes)
+        frame = cls(regimes, resting, sensors, inputs, switches, none, ties, centre, scale, weight)
         if history.stretches.length < _SHORTEST_TO_WANDER:
             return frame
         return frame._with_wander((left - centre) / scale, history.stretches.unit[at])

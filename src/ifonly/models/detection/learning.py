@@ -49,7 +49,7 @@ def learn(
     history, length = History.of(stretches), stretches.length
     stage, fits = "Learning normal running", _TRIMMINGS + 2
     progress(stage, 0, fits)
-    wild = wild_rows(history)
+    wild = wild_rows(history, settings or ())
     fit = trimmed = _fit(history.without(wild), Frame.fit(history.without(wild), settings))
     # A fault that recurs is learnt, and so hides. A fit without all that is doubtful shows it.
     suspects: list[Suspect] = []

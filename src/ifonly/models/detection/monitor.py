@@ -80,4 +80,5 @@ def _traces(frame: Frame, predictor: Predictor, rows: np.ndarray) -> list[np.nda
     placed = frame.place(rows)
     moved = np.ones(rows.shape, bool)
     moved[1:] = rows[1:] != rows[:-1]
+    moved |= frame.resting[placed.regime]
     return [predictor.surprises(placed), placed.levels, moved.take(frame.sensors, axis=1)]

@@ -1,9 +1,12 @@
 """What each channel does in normal running: switch, set the regime, or wander."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from ifonly.data.overlap import FEWEST_GROUPS
+from ifonly.data.regimes import Regimes
 from ifonly.data.stretches import robust_scale
 from ifonly.models.detection.history import FOLDS, History
 
@@ -33,6 +36,14 @@ def find_switches(history: History) -> np.ndarray:
         if jump > column.std() / 2 and np.quantile(stays, 0.25, method="lower") >= 3:
             found.append(channel)
     return np.array(found, np.int64)
+
+
+def find_resting(history: History, regimes: Regimes) -> np.ndarray:
+    """For each regime, the channels that mostly hold still in it but move in another."""
+    at = history.sample(1, 20_000)
+    moved = pd.DataFrame(history.rows[at] != history.rows[at - 1])
+    moving = moved.groupby(regimes.assign(history.rows[at].T)).mean().reindex(range(len(regimes)))
+    return (moving < moving.max() / 2).to_numpy()
 
 
 def find_settings(history: History, switches: np.ndarray) -> list[int]:
@@ -127,15 +138,19 @@ def _ties(changes: np.ndarray, free: list[int], others: list[int]) -> np.ndarray
     return ties
 
 
-def wild_rows(history: History) -> np.ndarray:
-    """Rows so far from all others that a first fit is better without them."""
+def wild_rows(history: History, stated: Sequence[int]) -> np.ndarray:
+    """Rows so far from all others that a first fit is better without them.
+
+    Those at a rare level of a `stated` setting, as in a stop, are a regime instead.
+    """
     sample = history.rows[history.sample()]
     centre, scale = np.median(sample, axis=0), robust_scale(sample)
     limits = centre - 6 * scale, centre + 6 * scale
     far = (history.rows < limits[0]) | (history.rows > limits[1])
     switches = find_switches(history)
+    in_rare_regime = far[:, list(stated)].any(axis=1)
     far[:, switches] = False
-    wild = far[:, far.mean(axis=0) < 0.1].any(axis=1)
+    wild = far[:, far.mean(axis=0) < 0.1].any(axis=1) & ~in_rare_regime
     for switch in switches:  # what goes with one of its lasting states is that state's normal
         states = pd.Series(wild).groupby(history.rows[:, switch])
         is_lasting = states.transform("size") > _LASTING_STATE * len(wild)
