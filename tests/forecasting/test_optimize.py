@@ -73,6 +73,12 @@ def test_fixed_steps_stay_and_count_towards_the_rules():
         model.optimize(history, margin, most_steps=0, do=fixed)
 
 
+def test_steps_that_have_passed_are_not_promoted():
+    model, history = fitted((100, 100), horizon=4, lifts=(3.0,))
+    best = model.optimize(history[:-2], margin)
+    assert best.promoted.tolist() == [[True] * 4, [False, False, True, True]]
+
+
 def test_plans_stay_within_what_the_history_supports():
     model, history = fitted(horizon=3, lifts=(8.0,), odd_step=1)
     best = model.optimize(history, margin, levels=[0, 0.3, 0.5])

@@ -17,7 +17,8 @@ def write(path: Path, progress: Progress) -> str:
     week = [0, 0, 0] + [0.2] * 7 + [0] * 4
     largest = history.groupby("unique_id").sales.mean().idxmax()
     usual = model.forecast(history[history.unique_id == largest], do=0).samples.sum(2).mean()
-    planning = {"goal": round(1.05 * usual, -1), "levels": [0, 0.1, 0.2, 0.3]}
+    money = {"price": 4, "unit_cost": 1}
+    planning = {"goal": round(1.05 * usual, -1), "levels": [0, 0.1, 0.2, 0.3], **money}
     report = make_report(model, history, week, 0, planning=planning, progress=progress)
     report.to_html(path)
     return report.headline

@@ -13,6 +13,7 @@ from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
 from ifonly.errors import IfonlyError
 from ifonly.forecasting.inputs.dataset import History
+from ifonly.forecasting.inputs.gaps import steps_late
 from ifonly.forecasting.inputs.goals import PlanGoal
 from ifonly.forecasting.questions.answer import setting
 from ifonly.forecasting.questions.backtest import ForecastBacktest
@@ -52,10 +53,11 @@ def best_plan(result: BestPlan, ax: Any = None, id: object = None) -> Figure:
 def calendar(result: BestPlan, ax: Any = None) -> Figure:
     """Promoted steps by series, each with its settings where there is room."""
     history, problem, plan = result.history, result.request.problem, result.forecast.plan
-    rows = np.lexsort((-result.gains.mean(1), ~result.promoted.any(1)))[:_SHOWN_SERIES]
     steps, lines = result.forecast.steps, len(problem.planned)
+    rows = np.argsort(-result.gains.mean(1), kind="stable")
+    rows = rows[result.promoted[rows].any(1)][: _SHOWN_SERIES // min(lines, 2)]
     with _panels(ax=ax, height=0.7 + len(rows) * (0.1 + 0.14 * lines)) as (figure, (panel,)):
-        shifts = history.behind[rows]
+        shifts = steps_late(history)[rows]
         for place, step in np.argwhere(result.promoted[rows]):
             row, along = rows[place], step - shifts[place]
             panel.barh(place, 0.94, 0.86, along - 0.47, color=BLUE, alpha=0.25, linewidth=0)
@@ -68,13 +70,13 @@ def calendar(result: BestPlan, ax: Any = None) -> Figure:
             ]
             if len(steps) <= (20 if lines == 1 else 10):
                 panel.text(along, place, "\n".join(words), ha="center", va="center")
-        places = np.arange(-shifts.max(), len(steps))
+        places = np.arange(len(steps))
         places = places[:: 1 + (len(places) - 1) // 8]
         times = history.times(int(history.behind.argmin()), places + 1)
         dated = isinstance(times, pd.DatetimeIndex)
         panel.set_xticks(places, _date_labels(list(times)) if dated else list(map(exact, times)))
         panel.set_yticks(range(len(rows)), [str(name) for name in result.ids[rows]])
-        panel.set(xlim=(-0.5 - shifts.max(), len(steps) - 0.5), ylim=(len(rows) - 0.5, -0.5))
+        panel.set(xlim=(-0.5, len(steps) - 0.5), ylim=(len(rows) - 0.5, -0.5))
         panel.grid(False, axis="x")
         names = ", ".join(history.caption(history.names.controls[j]) for j in problem.planned)
         panel.set_title(f"Promotions: {names}")
@@ -135,7 +137,7 @@ def _scenarios(
         for k, (forecast, colour) in enumerate(zip(forecasts, (BLUE, MUTED), strict=False)):
             top, *lower = axes[k::width][: 1 + len(names.controls)]
             scenario = (
-                forecast.scenario if len(forecast.scenario) <= 90 // width else "as set below"
+                forecast.scenario if len(forecast.scenario) <= 90 // width else "the controls below"
             )
             top.set_title(f"{lead[k]}{scenario}{_which(history, row)}")
             _past(top, history, history.target, row, steps)

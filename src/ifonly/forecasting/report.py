@@ -53,7 +53,7 @@ class ForecastReport(Result):
         first = [self.best] if self.best else [self.overall, self.focus]
         lines = [result.headline for result in (*first, *self.more)]
         if self.best:
-            lines.insert(1, self.best.request.objective.explained)
+            lines.insert(1, self.best.summary)
         if self.by is not None:
             header, rows, numeric = worded_table(self.totals(self.by))
             lines.append(
@@ -64,9 +64,8 @@ class ForecastReport(Result):
     @property
     def all_notes(self) -> list[str]:
         first = (self.best or self.overall).notes
-        told = first + self.focus.notes
-        further = [f"{r.title}: {note}" for r in self.more for note in r.notes if note not in told]
-        return first + further + self.notes
+        further = [note for result in self.more for note in _own_notes(result)]
+        return list(dict.fromkeys(first + further + self.notes))
 
     def totals(self, by: Any = None) -> pd.DataFrame:
         """Over the horizon: the gain of a best plan, the effect of a scenario, or the forecast."""
@@ -102,10 +101,10 @@ class ForecastReport(Result):
             title = f"Totals by {joined(np.atleast_1d(self.by).astype(str))}"
             sections.append(Section(title, [worded_table(self.totals(self.by))]))
         for result in self.more:
-            notes = [note for note in result.notes if note not in told + self.overall.notes]
+            notes = [note for note in _own_notes(result) if note not in told]
             opening, id = result.headline, None
             if isinstance(result, ForecastBacktest) and shown in result.history.ids:
-                opening, id = " ".join(dict.fromkeys([result.sentence(shown), opening])), shown
+                opening, id = "\n".join(dict.fromkeys([result.sentence(shown), opening])), shown
             sections.append(result.section(notes, opening, id))
             told += notes
         if len(self.overall.ids) > 1 and not self.best:
@@ -169,7 +168,7 @@ def make_report(
         model.fit(panel, progress=progress)
     past = model.read_history(panel)
     row = _shown(past, id, model.horizon)
-    one, steps = past.only(row).panel, np.arange(1, model.horizon + 1)
+    steps = np.arange(1, model.horizon + 1)
     planned, *plans = (read_scenario(scenario, past, steps) for scenario in (future, do, versus))
     named = np.flatnonzero(~np.isnan(plans).all((0, 1, 2)))
     plans = [np.where(np.isnan(plan), planned, plan) for plan in plans]
@@ -189,7 +188,10 @@ def make_report(
         ask: Any = model.effect if len(plans) == 2 else model.forecast
         overall = ask(panel, *map(by_name, plans), **given)
     overall.totals(by=by)  # refuses a wrong column before the slow part
+    if best and id is None and best.promoted.any():
+        row = int(np.where(best.promoted.any(1), best.gains.mean(1), -np.inf).argmax())
     focus = overall.only(past.ids[row])
+    one = focus.history.panel
     more: list[SeriesResult] = []
     varied = [j for j, control in enumerate(model.simulator_.controls) if control.deviation]
     if varied or planning:
@@ -214,6 +216,11 @@ def make_report(
     except IfonlyError as refusal:
         notes.append(f"No backtest. {refusal}")
     return ForecastReport(overall, focus, more, notes, best, by, provenance=overall.provenance)
+
+
+def _own_notes(result: SeriesResult) -> list[str]:
+    """Without those on the history, which the first part has given."""
+    return [note for note in result.notes if note not in result.history.notes]
 
 
 def _shown(history: History, id: object, horizon: int) -> int:

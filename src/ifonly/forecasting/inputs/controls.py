@@ -1,5 +1,6 @@
 """What a history shows of each control, and the settings that a question may try."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ MOST_DISCRETE = 12  # a control with more distinct values is continuous
 MOST_LEVELS = 50
 _LATELY, _HELD = 26, 4  # steps
 _WOBBLE = 0.02
+_PRICE = re.compile("price|preis|prix|precio", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,10 @@ def allowed_levels(
         ends = np.where(ends[0] < ends[1], ends, pooled)
         if bounds is not None:
             ends[:] = [[low], [high]]
-        return np.linspace(ends[0], ends[1], count, axis=1)
+        levels = np.linspace(ends[0], ends[1], count, axis=1)
+        digits = np.array([last_digit(width or 1) / 10 for width in np.ptp(ends, axis=0)])[:, None]
+        levels[:, 1:-1] = np.round((levels[:, 1:-1] / digits).round() * digits, 12)
+        return levels
     given = np.array(control.levels) if given is None else given
     within = given[(low <= given) & (given <= high)]
     if not (0 < len(within) <= MOST_LEVELS and np.isfinite(given).all()):
@@ -148,21 +153,26 @@ def resting_levels(history: History) -> np.ndarray:
     return np.where((history.controls == 0).any().to_numpy(), 0, regular_levels(history))
 
 
+def is_price(name: Any) -> bool:
+    return bool(_PRICE.search(str(name)))
+
+
 def departs(controls: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """Whether settings are a promotion, and more than a price's wobble."""
     return np.abs(controls - rest) > _WOBBLE * np.abs(rest)
 
 
-def used_levels(history: History, control: Control, count: int) -> np.ndarray:
-    """(series, levels): settings that were really used, short of each series' extremes."""
+def used_levels(history: History, control: Control, count: int, most: np.ndarray) -> np.ndarray:
+    """(series, levels): settings that were really used, short of the extremes and up to `most`."""
     if control.discrete:
-        return np.tile(control.levels, (len(history.ids), 1))
-    values = history.table[control.name]
+        return np.minimum(control.levels, most[:, None])
+    values = np.minimum(history.table[control.name], most[history.series])
     distinct = pd.DataFrame({"series": history.series, "value": values}).drop_duplicates()
     marks = np.linspace(0.05, 0.95, count)
     levels = distinct.groupby("series").value.quantile(marks, interpolation="nearest")
     decimals = max(2, round(-np.log10(last_digit(np.ptp(levels) or 1))))
-    return levels.to_numpy().reshape(-1, count).round(decimals)
+    levels = levels.to_numpy().reshape(-1, count)
+    return np.where(levels == most[:, None], levels, levels.round(decimals))
 
 
 def seen_range(history: History, control: Control) -> np.ndarray:

@@ -64,6 +64,14 @@ def running(history: History, horizon: int) -> History:
     return kept
 
 
+def steps_late(history: History) -> np.ndarray:
+    """By series, how many of the steps after its last row have already passed."""
+    behind = history.behind
+    # Plain numbers may be each series' own count, such as its age, unless many end together.
+    shared = history.clock.dated or (behind == 0).sum() >= max(2, _MANY * len(behind))
+    return behind * shared
+
+
 @dataclass(frozen=True)
 class _Silence:
     """The steps that have no row. All but `after`, which is by row, are by series."""
@@ -76,12 +84,9 @@ class _Silence:
     @classmethod
     def of(cls, history: History) -> "_Silence":
         after = np.maximum(np.r_[-np.diff(history.ages) - 1, 0], 0)
-        trailing = history.behind
-        # Plain numbers may be each series' own count, such as its age, unless many end together.
-        if not history.clock.dated and (trailing == 0).sum() < max(2, _MANY * len(trailing)):
-            trailing = 0 * trailing
         longest = np.maximum.reduceat(after, np.flatnonzero(history.panel.firsts))
-        return cls(after, longest, trailing, 1 - np.bincount(history.series) / history.lengths)
+        share = 1 - np.bincount(history.series) / history.lengths
+        return cls(after, longest, steps_late(history), share)
 
     @property
     def by_chance(self) -> np.ndarray:

@@ -12,13 +12,12 @@ import pandas as pd
 
 from ifonly.data.roles import find
 from ifonly.errors import IfonlyError, cause, listing, match_name
-from ifonly.forecasting.inputs.controls import departs
+from ifonly.forecasting.inputs.controls import departs, is_price
 from ifonly.forecasting.inputs.dataset import History, read_feature
 from ifonly.text import exact
 
 # Of some series' positions, their target (series, any, steps) and controls (..., controls).
 ByStep = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
-_PRICE = re.compile("price|preis|prix|precio", re.IGNORECASE)
 _DISCOUNT = re.compile("discount|markdown|rebate|rabatt", re.IGNORECASE)
 
 
@@ -146,7 +145,7 @@ def read_objective(
             formula = f"({formula} − {_told(unit_cost, 'unit cost')})"
             formula += f", less {fees_told}" if fees_told else ""
         explained = f"{name.capitalize()} is {terms.history.names.target} × {formula}."
-        spending = "the price cuts given away" + (f", and {fees_told}" if fees_told else "")
+        spending = "the price cuts given away" + (" and promotion costs" if fees_told else "")
     else:
         if price is not None or unit_cost is not None:
             raise IfonlyError(
@@ -163,18 +162,18 @@ def read_objective(
             return np.abs(controls - terms.rest[rows, None, None])[..., terms.planned].sum(-1)
 
         explained = f"The objective is your function{f', less {fees_told}' if fees_told else ''}."
-        spending = fees_told or "the controls' distance from rest"
+        spending = "promotion costs" if fees_told else "the controls' distance from rest"
     if spend is not None:
         spending = "your function"
     counted = spent if spend is None else terms.function(spend, "spend")
-    return Objective(name, value, counted, f"{explained} Spending is {spending}.")
+    return Objective(name, value, counted, f"{explained} Spending counts {spending}.")
 
 
 def _paid(terms: Terms, price: Any) -> tuple[ByStep, str]:
     """What a customer pays for a unit, and how that is reckoned."""
     history, controls = terms.history, terms.history.names.controls
     if price is None:
-        named = [name for name in controls if _PRICE.search(str(name))]
+        named = [name for name in controls if is_price(name)]
         price = named[0] if len(named) == 1 else find(history.panel.table, "price")
         if price is None:
             raise IfonlyError("Give the price of a unit (--price): a number, or a column's name.")

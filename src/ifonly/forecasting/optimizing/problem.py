@@ -12,12 +12,14 @@ from ifonly.forecasting.inputs.controls import (
     Control,
     allowed_levels,
     departs,
+    is_price,
     regular_levels,
     resting_levels,
     seen_range,
     used_levels,
 )
 from ifonly.forecasting.inputs.dataset import History
+from ifonly.forecasting.inputs.gaps import steps_late
 from ifonly.forecasting.optimizing.rules import Rules
 
 MOST_MOVES = 6000  # steps times combinations of levels
@@ -62,7 +64,10 @@ def pose(
     after: int,
     sparing: bool,
 ) -> Problem:
-    """With `sparing`, promotions are limited, so resting is allowed whatever the levels are."""
+    """With `sparing`, promotions are limited, so resting is allowed whatever the levels are.
+
+    A price is then only cut, unless its levels are given.
+    """
     count, steps, _ = fixed.shape
     regular, resting = regular_levels(history), resting_levels(history)
     for j, value in _by_control(rest, controls, planned, "rest").items():
@@ -75,7 +80,8 @@ def pose(
             own = allowed_levels(history, control, 1, np.atleast_1d(given[j]).tolist())
             choices.append(_from_rest(own, resting[:, j], add=sparing))
         else:
-            own = used_levels(history, control, 9 if len(planned) == 1 else 5)
+            most = np.where(sparing and is_price(control.name), resting[:, j], np.inf)
+            own = used_levels(history, control, 9 if len(planned) == 1 else 5, most)
             choices.append(_from_rest(own, resting[:, j], add=True))
     if (size := np.prod([own.shape[1] for own in choices], dtype=float)) * steps > MOST_MOVES:
         raise IfonlyError(
@@ -90,6 +96,8 @@ def pose(
         seen &= (combined[:, j] == 0) | ((low <= options[..., j]) & (options[..., j] <= high))
     past = history.recent(history.controls, rules.least_gap + (rules.longest or 0))
     phases = rules.phases(departs(past, resting[:, None])[..., planned].any(-1))
+    gone = np.arange(steps)[:, None] < steps_late(history)[:, None, None]
+    fixed = np.where(gone & np.isnan(fixed), options[:, :1], fixed)  # too late to promote
     following = regular[:, None].repeat(after, 1)
     problem = Problem(planned, options, seen, fixed, resting, following, rules, phases)
     least = problem.promoted(np.s_[:], problem.plan(np.zeros((count, steps), int))[:, None, :steps])

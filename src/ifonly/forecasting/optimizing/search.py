@@ -14,7 +14,7 @@ from ifonly.forecasting.simulator import Rollout
 
 _CELLS = 500_000  # valued at once
 _LUCKS = 16  # slices of the luck, for an objective that is not linear in the target
-_SWAPS, _RETRIES, _MENU = 8, 4, 40
+_SWAPS, _RETRIES, _STRIKES, _MENU = 8, 10, 3, 40
 _TIMIDITY = (0.5, 0.75, 0.9)  # shares of the promising steps that a proposal leaves alone
 _ENOUGH = 1e-4  # of the gain so far
 
@@ -74,13 +74,16 @@ class Search:
     def best(self) -> np.ndarray:
         """The best choice found among those that the history supports."""
         choice, retries = self._improve(self.resting), 0
+        strikes = np.zeros(self.allowed.shape[:2], int)
         while (odd := self._unsupported(choice)).any():
             self.held_back |= odd.any(1)
             series, steps = np.nonzero(odd)
             self.allowed[series, choice[odd], steps] = False
-            if (retries := retries + 1) > _RETRIES:  # then it may only drop promotions
-                options = np.arange(self.allowed.shape[1])[:, None]
-                self.allowed &= (options == choice[:, None]) | (options == 0)
+            strikes[series, choice[odd]] += 1
+            # An option that fails again and again is tried at no further step, and in the end none.
+            spent = (strikes >= _STRIKES) | ((retries := retries + 1) > _RETRIES)
+            options = np.arange(self.allowed.shape[1])[:, None]
+            self.allowed &= ~spent[..., None] | (options == choice[:, None]) | (options == 0)
             choice = np.where(odd, 0, choice)
             choice = self._improve(np.where(self._open(choice[:, None]), choice, self.resting))
         return choice

@@ -62,7 +62,7 @@ class SeriesResult(Result):
     def section(self, notes: Sequence[str], opening: str = "", id: object = None) -> Section:
         """Its part of a page."""
         blocks = [
-            Text(opening) if opening else None,
+            *map(Text, opening.splitlines()),
             *(Text(note, "caution") for note in notes),
             Chart(self.chart.plot, self.chart.caption, of=self, options={"id": id}),
             folded_table("The numbers", self.to_frame()),

@@ -88,10 +88,28 @@ class BestPlan(SeriesResult):
             f"{self._chance()}.{self._warning()}"
         )
 
+    @property
+    def summary(self) -> str:
+        """What the plan does, and how its gain is reckoned."""
+        span, used = self.history.clock.span, self.promoted.any(1)
+        where = f" in {used.sum():,} of the series" if len(used) > 1 else ""
+        does = f"It promotes for {span(self.promoted.sum())}{where}."
+        sentences = [
+            does if used.any() else "It has no promotion.",
+            self.request.objective.explained,
+        ]
+        if after := self.request.problem.after.shape[1]:
+            later = number(self.later_gains.sum(), self.gain / 10)
+            sentences.append(
+                f"The gain counts the {span(after)} after the plan, which add {later}."
+            )
+        return " ".join(sentences)
+
     def tiles(self) -> list[Tile]:
         low, high = interval(self.gains.sum(0, keepdims=True), 0.8)[:, 0]
         request, history = self.request, self.history
-        budget = "expected" if request.budget is None else f"of {exact(request.budget)}"
+        budget = "" if request.budget is None else f"of {exact(request.budget)}, "
+        promoted = f"{budget}on {counted(self.promoted.sum(), f'promoted {history.step_name}')}"
         planned, usual = (
             item.samples.sum(2).mean(1).sum() for item in (self.forecast, self.versus)
         )
@@ -99,12 +117,7 @@ class BestPlan(SeriesResult):
         return [
             Tile("Gain", number(self.gain), f"80%: {number(low)} to {number(high)}"),
             Tile("Chance of a loss", self._chance(), "", "good" if safe else "caution"),
-            Tile(
-                f"Promoted {history.step_name}s",
-                f"{self.promoted.sum():,}",
-                f"of {self.promoted.size:,}",
-            ),
-            Tile("Spend", number(self.spend.sum()), budget),
+            Tile("Spend", number(self.spend.sum()), promoted),
             Tile(f"Total {history.names.target}", number(planned), f"against {number(usual)}"),
         ]
 
@@ -144,23 +157,16 @@ class BestPlan(SeriesResult):
         )
 
     def section(self, notes: Any, opening: str = "", id: object = None) -> Section:
-        several, after = len(self.ids) > 1, self.request.problem.after.shape[1]
-        later = (
-            f" The gain counts the {self.history.clock.span(after)} after the plan too, which "
-            f"add {number(self.later_gains.sum())}."
-        )
-        totals = self.totals()
-        totals = totals.sort_values(totals.columns[-6], ascending=False, kind="stable")
-        calendar = self.calendar()
+        totals, calendar, several = self.totals(), self.calendar(), len(self.ids) > 1
+        totals = totals.iloc[np.argsort(-self.gains.mean(1), kind="stable")]
+        drawn = Chart("calendar", "The series that gain most come first.", of=self)
         blocks = [
             Text(opening) if opening else None,
-            Text(self.request.objective.explained + (later if after else "")),
+            Text(self.summary),
             *(Text(note, "caution") for note in notes),
-            Chart("calendar", "The series that gain most come first.", of=self)
-            if several
-            else None,
+            drawn if several and len(calendar) else None,
             Chart(self.chart.plot, self.chart.caption, of=self, options={"id": id}),
-            folded_table(f"The calendar: {counted(len(calendar), 'promotion')}", calendar),
+            folded_table("The calendar", calendar) if len(calendar) else None,
             folded_table("Gain by series", totals) if several else None,
         ]
         return Section(self.title, blocks, printed=True)
