@@ -1,5 +1,6 @@
 """`ifonly audit`: does a model hold up over time?"""
 
+import shutil
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -144,6 +145,7 @@ def audit(
     out: Path | None = None,
     predictions: Path | None = None,
     fail_under: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
+    fail_on: str | None = None,
     json: Json = False,
     seed: Seed = 0,
     trust: Trust = False,
@@ -176,13 +178,17 @@ def audit(
     predictions
         Write every prediction to this .csv or .parquet file.
     fail_under
-        Exit with status 1 if the skill is below this.
+        Exit with status 1 if the skill is below this, or on a bad finding such as a leak.
+    fail_on
+        Exit with status 1 on these findings, separated by commas: kinds such as leak or stopped;
+        'bad'; 'caution', which takes in bad ones; or 'none'.
     """
+    from ifonly.validation.report import checked_gate
+
     check_outputs([data, model], page=out, tables=[predictions])
     if model not in _MODELS and ":" not in model and not Path(model).exists():
         raise IfonlyError(f"There is no model {model!r}. Give a file, or {listing(_MODELS)}.")
-    if fail_under is not None and not fail_under <= 1:
-        raise IfonlyError(f"--fail-under is {fail_under}, but skill is at most 1. Give less.")
+    checked_gate(fail_on, fail_under)
     if target is None and model not in _MODELS:
         _refuse(backtest, "need --target")
         report = _audit_classifier(data, model, trust, classifier, failures, windowing, reading)
@@ -202,13 +208,12 @@ def audit(
         from ifonly.data.io.export import write_table
 
         write_table(report.predictions, predictions)
-    deliver(report, json, out, predictions, text=replace(report, notes=()))
-    if fail_under is not None and (skill := getattr(report, "skill", None)) is None:
-        raise IfonlyError("Normal running alone shows no skill. Give --label, or no --fail-under.")
-    if fail_under is not None and skill < fail_under:
-        tell([f"The skill of {skill:.4g} is under {fail_under:g}."])
-        return 1
-    return 0
+    width = min(shutil.get_terminal_size((100, 24)).columns, 120)
+    deliver(report, json, out, predictions, text=replace(report, notes=()).wrapped(width))
+    gated = fail_on is not None or fail_under is not None
+    failed = report.failures(fail_on, fail_under) if gated else []
+    tell(f"Failed. {reason}" for reason in failed)
+    return int(bool(failed))
 
 
 def _refuse(options: Any, why: str, allowed: tuple[str, ...] = ()) -> None:

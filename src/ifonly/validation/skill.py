@@ -56,6 +56,8 @@ def measure_skill(loss: np.ndarray, naive: np.ndarray, ticks: np.ndarray, horizo
     factor, error = np.exp(min(spread.margins[0], 50)), max(spread.errors[1], 1e-9)
     p_value = 2 * stdtr(spread.freedom, -abs(ratio - 1) / error)
     low, high = float(1 - ratio * factor), float(1 - ratio / factor)
+    if p_value >= 0.05 and low > 0:
+        p_value = min(p_value, 5 * _steady_lead(loss, naive, ticks, int(spread.freedom) + 1))
     # Where a few events decide the ratio, the interval and the test can disagree. The test wins.
     if p_value >= 0.05:
         low, high = min(low, 0.0), max(high, 0.0)
@@ -63,6 +65,21 @@ def measure_skill(loss: np.ndarray, naive: np.ndarray, ticks: np.ndarray, horizo
         margin = float(spread.margins[1])
         low, high = max(low, 1 - ratio - margin), min(high, 1 - ratio + margin)
     return Skill(1 - ratio, low, high, float(p_value))
+
+
+def _steady_lead(loss: np.ndarray, naive: np.ndarray, ticks: np.ndarray, stretches: int) -> float:
+    """The p-value of the same test, with the losses of each stretch as shares of their sum.
+
+    One stretch in which the rival fails badly makes the plain test's variance as large as its
+    mean, however steadily the model wins in the others.
+    """
+    starts = bin_starts(ticks, stretches)
+    own, rival = np.add.reduceat(loss, starts), np.add.reduceat(naive, starts)
+    leads = (rival - own) / np.maximum(rival + own, 1e-300)
+    if len(leads) < 4:
+        return 1.0
+    error = max(leads.std(ddof=1), 1e-9) / np.sqrt(len(leads))
+    return float(2 * stdtr(len(leads) - 1, -leads.mean() / error))
 
 
 def moving_stretches(ticks: np.ndarray) -> list[slice]:
@@ -77,11 +94,11 @@ def moving_stretches(ticks: np.ndarray) -> list[slice]:
 def skill_over_time(
     loss: np.ndarray, naive: np.ndarray, ticks: np.ndarray, times: pd.Index, horizon: int
 ) -> pd.DataFrame:
-    """Skill and its interval in moving stretches, each dated by its middle."""
+    """Skill and its interval in moving stretches, each dated by its last row."""
     stretches = moving_stretches(ticks)
     skills = [measure_skill(loss[rows], naive[rows], ticks[rows], horizon) for rows in stretches]
     return pd.DataFrame(
         [(skill.value, skill.low, skill.high) for skill in skills],
-        index=times[[(rows.start + rows.stop) // 2 for rows in stretches]].rename("time"),
+        index=times[[rows.stop - 1 for rows in stretches]].rename("time"),
         columns=["skill", "low", "high"],
     )

@@ -40,10 +40,11 @@ class ClassifierReport(AuditResult):
 
     @property
     def headline(self) -> str:
-        answer = (
-            f"The model {self.test.verdict(self.baseline)}: its balanced accuracy is "
-            f"{self.scores['balanced_accuracy']:.1%}"
-        )
+        verdict = f"{self.test.verdict(self.baseline)}:"
+        if self._has_stopped:
+            verdict = f"has stopped working, and ends worse than {self.baseline}. Overall"
+        accuracy = self.scores["balanced_accuracy"]
+        answer = f"The model {verdict} its balanced accuracy is {accuracy:.1%}"
         if "warning" in self.scores:
             answer += f", and it typically warns {self.scores['warning']:.0f} steps before failure"
         return f"{answer}."

@@ -14,17 +14,19 @@ from ifonly.report.result import Provenance
 from ifonly.validation.checks import indexed
 from ifonly.validation.estimators import comparisons, diagnostics, importance
 from ifonly.validation.estimators.design import Design
-from ifonly.validation.estimators.faults import find_jumps, find_leaks
 from ifonly.validation.estimators.findings import estimator_findings
 from ifonly.validation.estimators.folds import Fitted, checked_estimator, plan_folds, predict_folds
+from ifonly.validation.estimators.history import trace
 from ifonly.validation.estimators.importance import Reliance
+from ifonly.validation.estimators.jumps import find_jumps
+from ifonly.validation.estimators.leaks import find_leaks
 from ifonly.validation.estimators.report import AuditReport
 from ifonly.validation.estimators.scores import OutOfSample
 from ifonly.validation.estimators.series import assign_roles
 from ifonly.validation.inference import LeastSquares
 from ifonly.validation.preparation import Lags, Step, lag_steps
 from ifonly.validation.report import stated
-from ifonly.validation.skill import measure_skill, skill_over_time
+from ifonly.validation.skill import measure_skill
 
 COMPARED_VALUES = 50_000  # above this, refitting a model that is not linear is left to the user
 
@@ -154,7 +156,6 @@ def audit(
 def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any) -> AuditReport:
     """Score the predictions and examine the series."""
     design, permuted = tested.design, reliance.importance()
-    breaks = diagnostics.date_breaks(tested)
     features, labels = design.examples(slice(None))
     slopes = None
     if reliance.linear:
@@ -175,7 +176,6 @@ def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any
         scores=tested.accuracy(),
         predictions=tested.predictions(),
         naive=pd.Series(tested.naive, name=tested.baseline),
-        over_time=skill_over_time(*losses, tested.times, design.horizon),
         folds=tested.by_fold(),
         coefficients=coefficients,
         coefficient_path=reliance.coefficient_path(),
@@ -183,9 +183,9 @@ def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any
         autocorrelation=diagnostics.autocorrelations(tested),
         lag_pairs=diagnostics.lag_pairs(design),
         stationarity=diagnostics.stationarity(tested),
-        breaks=breaks,
         leaks=find_leaks(design, fit),
         jumps=find_jumps(design.series),
+        **trace(tested, features),
         **rest,
     )
     supported = pd.Series(fit.coefficients, design.names).iloc[np.argsort(-np.abs(fit.weights))]

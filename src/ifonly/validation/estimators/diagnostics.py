@@ -1,14 +1,11 @@
-"""How a series and a model's errors move over time: memory, stationarity and breaks."""
+"""How a series and a model's errors move over time: memory and stationarity."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ifonly.backtesting.steps import take
-from ifonly.validation.estimators.breaks import failure_cut, find_cuts
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.scores import OutOfSample
 
@@ -62,34 +59,3 @@ def _unit_root_tests(values: np.ndarray) -> tuple[float, float]:
         return np.nan, np.nan
     with warnings.catch_warnings(action="ignore"):  # KPSS warns at the ends of its table
         return float(adfuller(values, lags, autolag=None)[1]), float(kpss(values)[1])
-
-
-@dataclass(frozen=True)
-class Break:
-    """A time from which the "level", a "slope" or the "spread" of the errors was another.
-
-    `before` and `after` are the model's mean absolute errors up to the neighbouring breaks, or
-    NaN where it was not yet tested.
-    """
-
-    time: Any
-    kind: str
-    before: float
-    after: float
-
-
-def date_breaks(tested: OutOfSample) -> list[Break]:
-    """The breaks of the series or, failing that, the time at which the model stopped working."""
-    design, errors, ticks = tested.design, tested.errors, tested.ticks
-    plain = design
-    if design.horizon > 1 or design.prepare or design.lags[:3] != [1, 2, 3]:
-        plain = Design(design.series, sorted({1, 2, 3, *design.lags[:30]}), 1)
-    found = {}
-    if len(plain.ticks):
-        for cut in find_cuts(*plain.examples(slice(None)), plain.ticks):
-            found[plain.ticks[cut.row]] = plain.times[cut.row], cut.kind
-    if not found and (failure := failure_cut(errors, tested.naive_errors, ticks, design.horizon)):
-        found[ticks[failure.row]] = tested.times[failure.row], failure.kind
-    parts = np.split(np.abs(errors), np.searchsorted(ticks, list(found)))
-    means = [float(part.mean()) if len(part) >= 10 else np.nan for part in parts]
-    return [Break(*cut, *means[place : place + 2]) for place, cut in enumerate(found.values())]

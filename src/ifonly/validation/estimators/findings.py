@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.clock import show_time
-from ifonly.text import counted, number
-from ifonly.validation.estimators.diagnostics import Break
-from ifonly.validation.estimators.faults import Jump
+from ifonly.text import number
+from ifonly.validation.estimators.jumps import Jump
+from ifonly.validation.estimators.leaks import Leak
 from ifonly.validation.estimators.report import AuditReport
-from ifonly.validation.findings import Finding, skill_findings
+from ifonly.validation.findings import Finding, history_findings
 from ifonly.validation.skill import signed
 
 MOST_OF_A_KIND = 3
@@ -24,31 +24,24 @@ def estimator_findings(
     `shifting` has slopes by third of the data, `least_squares` has the slopes that the data
     supports with the weightiest first, and `bias` is the mean error if it is no chance.
     """
-    for leak in report.leaks[:MOST_OF_A_KIND]:
-        yield Finding(
-            "leak",
-            "bad",
-            f"The input {leak.column} may leak the target: {leak.feature} removes "
-            f"{min(leak.share, 0.999):.1%} of the error that the target's own past leaves.",
-            "Check that its values are really known by then; if not, leave it out.",
-        )
+    yield from map(_leak, report.leaks[:MOST_OF_A_KIND])
     fit = report.scores["R2"]
-    yield from skill_findings(
+    yield from history_findings(
         report.test,
-        report.over_time,
+        report.present,
+        report.breaks,
         report.baseline,
         f"Use {report.baseline} instead, or find inputs that lead the target.",
         f" The R² of {fit:.2f} only shows that the series is smooth." if fit > 0.5 else "",
-        [found.time for found in report.breaks],
     )
     own = [jump for jump in report.jumps if jump.column == report.target]
     for jumps in (own, [jump for jump in report.jumps if jump.column != report.target]):
         if jumps:
             yield _jump(jumps, jumps is own)
-    if report.breaks:
-        yield _break(report.breaks)
-    yield from _drift(report, bias)
-    yield from _coefficients(report, shifting, least_squares)
+    if report.present.state != "stopped":  # or they would tell of the same break again
+        yield from _drift(report, bias)
+        yield from _shifting(shifting)
+    yield from _coefficients(report, least_squares)
     if (split := report.shuffled) and split.shuffled > max(split.in_order, 0) + 0.1:
         yield Finding(
             "shuffle",
@@ -57,6 +50,26 @@ def estimator_findings(
             f"on rows where the honest one is {signed(split.in_order)}.",
             "Tune and test it in time order only, as ForwardSplit does.",
         )
+
+
+def _leak(leak: Leak) -> Finding:
+    share = f"{min(leak.share, 0.999):.1%}"
+    if leak.derived:
+        return Finding(
+            "leak",
+            "bad",
+            f"The input {leak.column} leaks the target: it is made from the target's present or "
+            f"future, which explains {share} of its moves.",
+            "If it is a rolling mean or the like, shift it so that it ends before the forecast "
+            "is made. Until then, trust none of these scores.",
+        )
+    return Finding(
+        "leak",
+        "bad",
+        f"The input {leak.column} may leak the target: {leak.feature} removes {share} of the "
+        "error that the target's own past leaves.",
+        "Check that its values are really known by then; if not, leave it out.",
+    )
 
 
 def _jump(jumps: list[Jump], in_target: bool) -> Finding:
@@ -72,9 +85,10 @@ def _jump(jumps: list[Jump], in_target: bool) -> Finding:
     cause = ""
     if first.returns:
         cause = " It returns at once, as a bad reading does."
-    elif factor > 1.5 and abs(factor / round(factor) - 1) < 0.04:
+    elif factor > 1.5 and abs(factor / _round(factor) - 1) < 0.04:
         cause = (
-            f" That is a factor of about {round(factor)}, as in a share split or a change of units."
+            f" That is a factor of about {_round(factor):,}, as in a share split or a change of "
+            "units."
         )
     also = ", ".join(f"{jump.column} at {place(jump)}" for jump in others)
     more = f" and {len(jumps) - 1 - len(others)} more" if len(jumps) > 1 + len(others) else ""
@@ -89,28 +103,8 @@ def _jump(jumps: list[Jump], in_target: bool) -> Finding:
     )
 
 
-def _break(breaks: list[Break]) -> Finding:
-    changes = {
-        "level": "the level moved",
-        "slope": "the target began to follow its features differently",
-        "spread": "the size of the errors changed",
-    }
-
-    def clause(found: Break) -> str:
-        sizes = f" (MAE {number(found.before)} before, {number(found.after)} after)"
-        known = np.isfinite(found.before + found.after)
-        return f"at {show_time(found.time)} {changes[found.kind]}{sizes if known else ''}"
-
-    calmer = all(found.kind == "spread" and not found.after > found.before for found in breaks)
-    only_spread = all(found.kind == "spread" for found in breaks)
-    return Finding(
-        "break",
-        "note" if calmer else "caution",
-        f"The errors show {counted(len(breaks), 'break')}: {'; '.join(map(clause, breaks))}.",
-        "Expect errors like those of the latest period, not the average."
-        if only_spread
-        else "Find what happened then; train on what came after, or add it as an input.",
-    )
+def _round(factor: float) -> int:
+    return int(float(f"{factor:.1g}"))
 
 
 def _drift(report: AuditReport, bias: float) -> Iterator[Finding]:
@@ -143,9 +137,7 @@ def _drift(report: AuditReport, bias: float) -> Iterator[Finding]:
         )
 
 
-def _coefficients(
-    report: AuditReport, shifting: pd.DataFrame, least_squares: pd.Series
-) -> Iterator[Finding]:
+def _shifting(shifting: pd.DataFrame) -> Iterator[Finding]:
     if len(shifting):
         moves = "; ".join(
             f"{name} goes {' → '.join(number(slope) for slope in slopes)}"
@@ -157,6 +149,9 @@ def _coefficients(
             f"Coefficients are unstable: over the three thirds of the data, {moves}.",
             "Do not read them as fixed effects, and refit on recent data.",
         )
+
+
+def _coefficients(report: AuditReport, least_squares: pd.Series) -> Iterator[Finding]:
     table = report.coefficients
     if table.empty:
         return

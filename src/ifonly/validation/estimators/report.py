@@ -6,19 +6,18 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ifonly.data.clock import show_time
 from ifonly.report.blocks import Chart, Section, Text, Tile
 from ifonly.text import counted, number
 from ifonly.validation.estimators.comparisons import Shuffled, WindowChoice
-from ifonly.validation.estimators.diagnostics import Break
-from ifonly.validation.estimators.faults import Jump, Leak
-from ifonly.validation.report import OVERVIEW, AuditResult, figures
+from ifonly.validation.estimators.jumps import Jump
+from ifonly.validation.estimators.leaks import Leak
+from ifonly.validation.report import TracedResult, figures
 from ifonly.validation.skill import signed
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class AuditReport(AuditResult):
-    """What `audit` found. It has all of `AuditResult`; `predictions` has the columns time, fold,
+class AuditReport(TracedResult):
+    """What `audit` found. It has all of `TracedResult`; `predictions` has the columns time, fold,
     actual and predicted, and unit if there are several series.
 
     Attributes
@@ -41,7 +40,7 @@ class AuditReport(AuditResult):
         Of the target and of the errors, by lag.
     stationarity
         p-values of ADF and KPSS, for the target (the longest series) and for the errors.
-    breaks, leaks, jumps
+    leaks, jumps
         The details behind the findings of those names.
     windows, shuffled
         Other lengths of training window, and a shuffled split; None if they were not compared.
@@ -62,7 +61,6 @@ class AuditReport(AuditResult):
     autocorrelation: pd.DataFrame
     lag_pairs: pd.DataFrame
     stationarity: pd.DataFrame
-    breaks: list[Break]
     leaks: list[Leak]
     jumps: list[Jump]
     windows: WindowChoice | None
@@ -77,34 +75,21 @@ class AuditReport(AuditResult):
     def headline(self) -> str:
         task = f"predicting {self.subject}"
         task += f" {self.horizon} steps ahead" if self.horizon > 1 else ""
-        if any(finding.kind == "stopped" for finding in self.findings):
-            answer = f"{self.model} once beat {self.baseline} at {task}, but has stopped working"
-        else:
-            answer = f"{self.model} {self.test.verdict(self.baseline)} at {task}"
         doubt = f" But {self.leaks[0].column} may be giving the answer away." if self.leaks else ""
-        return f"{answer}: its skill is {self.test}.{doubt}"
+        return self._verdict(self.model, task) + doubt
 
     def tiles(self) -> list[Tile]:
-        scores, chance = self.scores, self.test.p_value
+        scores = self.scores
         naive = f"naive {number(self.rivals[self.baseline])}"
-        shown = "< 0.001" if chance < 0.001 else f"{chance:.3f}"
         return [
-            self._skill_tile(doubted=bool(self.leaks)),
-            Tile("Diebold-Mariano p", shown, "for equal errors"),
+            *self._skill_tiles(),
             Tile("RMSE", number(scores["RMSE"]), naive),
             Tile("MAE", number(scores["MAE"]), f"MASE {_fixed(scores['MASE'])}"),
             Tile("R²", _fixed(scores["R2"]), f"correlation {_fixed(scores['correlation'])}"),
         ]
 
     def _evidence(self) -> Iterator[Section]:
-        text = (
-            f"Skill is the share of the squared error of {self.baseline} that the model removes: "
-            "0 is no better than doing nothing, and 1 is perfect. The band is a 95% interval for "
-            "each stretch."
-        )
-        if dates := ", ".join(show_time(found.time) for found in self.breaks):
-            text += f" Dashed lines mark changes: {dates}."
-        yield Section("When it worked", [Text(text), OVERVIEW])
+        yield self._when_it_worked("squared error")
         yield from (self._reliance(), self._memory(), self._testing())
         if self.windows:
             yield _window_section(self.windows)
@@ -141,6 +126,8 @@ class AuditReport(AuditResult):
             f"alone, and made {counted(len(self.predictions), 'prediction')}. Its rival is the "
             f"naive forecast with the lowest RMSE: {rivals}."
         )
+        chance = "under 0.001" if self.test.p_value < 0.001 else f"{self.test.p_value:.3f}"
+        text += f" The Diebold-Mariano test of equal errors gives a p of {chance}."
         if self.shuffled:
             text += (
                 f" A shuffled split would show a skill of {signed(self.shuffled.shuffled)} on "

@@ -11,6 +11,7 @@ from ifonly.report.blocks import Chart, Section, Text, Tile
 from ifonly.text import number
 from ifonly.validation.findings import Finding, skill_findings
 from ifonly.validation.report import OVERVIEW, AuditResult
+from ifonly.validation.skill import signed
 
 PROMISED = 0.8
 
@@ -36,6 +37,11 @@ class ForecasterReport(AuditResult):
 
     @property
     def headline(self) -> str:
+        if self._has_stopped:
+            return (
+                f"{self.model} has stopped working at forecasting {self.target}: its skill against "
+                f"{self.baseline} ends at {signed(self.over_time['skill'].iloc[-1])}."
+            )
         return (
             f"{self.model} {self.test.verdict(self.baseline)} at forecasting {self.target}: its "
             f"skill is {self.test}, and its 80% intervals hold {self.scores['coverage']:.0%} of "

@@ -1,17 +1,15 @@
-"""Dating the moments at which a series began to behave in another way.
+"""Dating the moments at which a series began to follow its past and its inputs in another way.
 
 A backtest's errors also change whenever the model is refitted, and they miss the first training
-stretch. So breaks are sought in the one-step errors of a linear fit to all rows, and the model's
-own errors are searched only for a moment at which it had been working and stopped.
+stretch. So these breaks are sought in the one-step errors of a linear fit to all rows.
 """
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from ifonly.validation.inference import LeastSquares, Uncertainty, bin_starts
-from ifonly.validation.skill import measure_skill
+from ifonly.validation.breaks import Cut
+from ifonly.validation.inference import LeastSquares, bin_starts
 
 MOST_BREAKS = 4
 MOST_FEATURES = 40
@@ -22,52 +20,38 @@ FEWEST_TIMES = 15
 # set for a random walk, the hardest case; benchmarks/audit_quality.py measures the false alarms.
 LEVEL_LIMIT = 21.0
 SLOPE_LIMIT = 26.0
-SPREAD_LIMIT = 15.0
 SMALLEST_GAIN = 0.01  # of the squared error: in a million rows, trifles are significant too
-SMALLEST_RATIO = 1.25
 
 
-class Cut(NamedTuple):
-    """The first row after a break, and what changed: the "level", a "slope" or the "spread"."""
+def relation_cuts(
+    features: np.ndarray, target: np.ndarray, ticks: np.ndarray
+) -> tuple[list[Cut], np.ndarray]:
+    """Breaks by row, found by splitting at the clearest one and searching both sides again.
 
-    row: int
-    kind: str
-
-
-def find_cuts(features: np.ndarray, target: np.ndarray, ticks: np.ndarray) -> list[Cut]:
-    """Breaks in time order, by splitting at the clearest one and searching both sides again."""
+    With them come the errors of a separate fit between each two.
+    """
     if features.shape[1] > MOST_FEATURES:
         weights = np.abs(LeastSquares(features, target).weights)
         features = features[:, np.argsort(-weights)[:MOST_FEATURES]]
     cuts: list[Cut] = []
+    errors = np.zeros(len(target))
     pending, shortest = [(0, len(target))], _shortest(len(target))
-    while pending and len(cuts) < MOST_BREAKS:
+    while pending:
         start, stop = pending.pop(0)
         if stop - start < max(3 * features.shape[1], 2 * shortest):
             continue
         fit, times = LeastSquares(features[start:stop], target[start:stop]), ticks[start:stop]
-        places = _places(fit.residuals, times, shortest)
-        if not len(places) or fit.residuals.std() <= 1e-7 * fit.centred.std():
+        if fit.residuals.std() <= 1e-7 * fit.centred.std():
+            errors[start:stop] = 0
             continue
-        if cut := _relation_cut(fit, places, times) or _spread_cut(fit.residuals, places, times, 1):
-            row = start + cut.row
-            cuts.append(cut._replace(row=row))
+        errors[start:stop] = fit.residuals
+        places = _places(fit.residuals, times, shortest)
+        if len(places) and len(cuts) < MOST_BREAKS and (cut := _relation_cut(fit, places, times)):
+            row = start + cut.place
+            cuts.append(cut._replace(place=row))
             # Rows near a break mix both sides, and would pass for another.
             pending += [(start, row - shortest // 2), (row + shortest // 2, stop)]
-    return sorted(cuts)
-
-
-def failure_cut(
-    errors: np.ndarray, naive: np.ndarray, ticks: np.ndarray, horizon: int
-) -> Cut | None:
-    """The row from which a model that had skill made larger errors."""
-    places = _places(errors, ticks, _shortest(len(ticks)))
-    if not len(places) or not (cut := _spread_cut(errors, places, ticks, horizon)):
-        return None
-    before, after = slice(cut.row), slice(cut.row, None)
-    skill = measure_skill(errors[before] ** 2, naive[before] ** 2, ticks[before], horizon)
-    grew = np.abs(errors[after]).mean() > np.abs(errors[before]).mean()
-    return cut if grew and skill.proven else None
+    return sorted(cuts), errors
 
 
 def _shortest(rows: int) -> int:
@@ -124,23 +108,3 @@ def _relation_cut(fit: LeastSquares, places: np.ndarray, ticks: np.ndarray) -> C
     )
     kind = "level" if saved[place, 0] > 0.8 * saved[place, which] else "slope"
     return Cut(row, kind) if confirmed else None
-
-
-def _spread_cut(
-    errors: np.ndarray, places: np.ndarray, ticks: np.ndarray, horizon: int
-) -> Cut | None:
-    """The likeliest change in the errors' mean size, if a HAC test confirms it."""
-    sizes = np.abs(errors)
-    sizes = np.minimum(sizes, np.quantile(sizes, 0.99)) + 1e-9 * sizes.mean()
-    if not sizes.any():
-        return None
-    counts, earlier = np.stack([places, len(sizes) - places]), sizes.cumsum()[places - 1]
-    means = np.stack([earlier, np.maximum(sizes.sum() - earlier, sizes.min())]) / counts
-    gains = 2 * (len(sizes) * np.log(sizes.mean()) - (counts * np.log(means)).sum(axis=0))
-    row, (before, after) = int(places[gains.argmax()]), means[:, gains.argmax()]
-    # Relative deviations share one variance, so a short calm side cannot pass for certainty.
-    relative = sizes / np.where(np.arange(len(sizes)) >= row, after, before) - 1
-    spreads = (Uncertainty.of_sums(relative[:, None], ticks, reach) for reach in (horizon, 0))
-    clear = gains.max() > SPREAD_LIMIT * max(s.covariance[0, 0] for s in spreads) / len(sizes)
-    large = max(before, after) > SMALLEST_RATIO * min(before, after)
-    return Cut(row, "spread") if clear and large else None

@@ -1,0 +1,164 @@
+"""How a model does now, which may be far from how it did on average."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ifonly.validation.breaks import FEWEST_ROWS, SMALLEST_RATIO, Cut, growth, near
+from ifonly.validation.shifts import best_step
+from ifonly.validation.skill import Skill
+from ifonly.validation.track import Track
+
+STOPPED_RATIO = 2.0
+State = Literal["steady", "worse", "stopped", "recovered"]
+
+
+@dataclass(frozen=True)
+class Present:
+    """How the model has done from `since` to `until`, the last time that could be scored.
+
+    Attributes
+    ----------
+    state
+        "stopped" if it had skill and lost it, or its errors have doubled; "worse" if they have
+        grown by less; "recovered" if it has skill now but not on the whole; else "steady".
+    since
+        When that began. For a steady model, the start of the latest stretch.
+    skill, before
+        The skill since then, and until then.
+    growth, naive_growth
+        The factor by which its errors have grown, and that for the naive forecast.
+    """
+
+    state: State
+    since: Any
+    until: Any
+    skill: Skill
+    before: Skill
+    growth: float
+    naive_growth: float
+
+    @property
+    def has_declined(self) -> bool:
+        """Whether it has stopped working or become worse."""
+        return self.state in ("stopped", "worse")
+
+    @property
+    def is_harder(self) -> bool:
+        """Whether the naive forecast suffered about as much, so that the series is the cause."""
+        return self.growth < SMALLEST_RATIO * self.naive_growth
+
+
+def ends_below_rival(test: Skill, over_time: pd.DataFrame) -> bool:
+    """Whether a model that clearly had skill is clearly worse than its rival at the end."""
+    if not len(over_time) or not (over_time["skill"] > 0).any():
+        return False
+    worked = test.proven or (over_time["low"] > 0).mean() >= 0.25
+    return bool(worked and over_time["high"].iloc[-1] < 0)
+
+
+def present_state(
+    track: Track,
+    cuts: Sequence[Cut],
+    over_time: pd.DataFrame | None = None,
+    *,
+    noise_counts: bool = True,
+) -> tuple[Present, int]:
+    """The present state after these `cuts`, and the position in the track from which it holds.
+
+    With `over_time`, a decline too slow to make a break is found too. `noise_counts` says whether
+    a model has stopped when its errors double along with the naive forecast's.
+    """
+    places = [cut.place for cut in cuts if 0 < cut.place < len(track)]
+    edges = [0, *places, len(track)]
+    levels = np.array([track.mean("scaled", slice(*pair)) for pair in pairwise(edges)]) + 1e-9
+    lengths = np.diff(edges)
+    # How far every later stretch lies above the usual level until each cut.
+    rises = [
+        levels[at:].min() / _median(levels[:at], lengths[:at]) for at in range(1, len(edges) - 1)
+    ]
+    doubled = [at for at, rise in enumerate(rises) if rise >= STOPPED_RATIO]
+    risen = [
+        at
+        for at, rise in enumerate(rises)
+        if rise >= SMALLEST_RATIO and levels[at] < levels[at + 1] < SMALLEST_RATIO * levels[-1]
+    ]
+    found = None
+    if at := doubled[:1] or risen[-1:]:
+        # Errors that were as large in an earlier spell are part of the series' nature.
+        is_new = levels[: at[0] + 1].max() * SMALLEST_RATIO < levels[-1]
+        found = _declined(track, places[at[0]], rises[at[0]], noise_counts and is_new)
+        if found[0].state == "stopped":
+            return found
+    latest, whole = track.latest.start, track.skill()
+    if over_time is not None and latest:
+        lately = _state(track, "steady", latest)
+        lost = (1 - lately.skill.value) / max(1 - lately.before.value, 1e-12)
+        slid = lately.skill.high < lately.before.low and _has_grown(track, latest)
+        if ends_below_rival(whole, over_time) or (slid and lost > STOPPED_RATIO**2):
+            onset = _onset(track, places)
+            return _state(track, "stopped", onset), onset
+        if slid and lost > STOPPED_RATIO and not found:
+            onset = _onset(track, places)
+            found = _state(track, "worse", onset), onset
+    if found:
+        return found
+    if not whole.proven:
+        for place in [*places[-1:], len(track) // 2]:
+            now = _state(track, "recovered", place)
+            if now.skill.proven and now.skill.p_value < 0.005 and now.before.value < 0:
+                return now, place
+    return _state(track, "steady", latest), latest
+
+
+def _state(track: Track, state: State, place: int, grown: float | None = None) -> Present:
+    before, after = slice(max(place, 1)), slice(place, None)
+    return Present(
+        state,
+        track.times[place],
+        track.times[-1],
+        track.skill(after),
+        track.skill(before),
+        float(max(grown or 0, growth(track, before, after))),
+        growth(track, before, after, "naive_scaled"),
+    )
+
+
+def _declined(track: Track, place: int, rise: float, noise_counts: bool) -> tuple[Present, int]:
+    now = _state(track, "worse", place, rise)
+    if noise_counts and "level" in track.sums:  # errors grow with sales, and that is no fault
+        noise_counts = rise > 1.5 * growth(track, slice(place), slice(place, None), "level")
+    doubled = rise >= STOPPED_RATIO and (
+        not now.is_harder or (noise_counts and now.before.high > 0)
+    )
+    lost = now.before.proven and (now.skill.high < 0 or (now.skill.value < 0 and not now.is_harder))
+    return (_state(track, "stopped", place, rise) if doubled or lost else now), place
+
+
+def _has_grown(track: Track, place: int) -> bool:
+    """Whether most errors are larger from there on, and not just a wild one."""
+    before, after = slice(place), slice(place, None)
+    margin = np.hypot(track.margin("strain", before), track.margin("strain", after))
+    return track.mean("strain", after) - track.mean("strain", before) > max(1.5 * margin, 0.1)
+
+
+def _onset(track: Track, places: Sequence[int]) -> int:
+    """The best date for a decline against the naive forecast: a break, if one lies near."""
+    lag = track.means("strain") - track.means("naive_strain")
+    starts, start = track.starts(), 0
+    while start + 2 < len(lag):  # the best step may be an early one, for the better
+        step = start + best_step(lag[start:], FEWEST_ROWS)
+        if lag[step:].mean() > lag[start:step].mean():
+            place = int(starts[step])
+            return next((other for other in places if near(track, place, other)), place)
+        start = step
+    return track.latest.start
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = np.argsort(values)
+    return float(values[order][np.searchsorted(weights[order].cumsum(), weights.sum() / 2)])
