@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from ifonly.validation.classifiers import audit_classifier as audit_classifier
     from ifonly.validation.estimators.audit import audit as audit
     from ifonly.validation.forecasters import audit_forecaster as audit_forecaster
+    from ifonly.validation.logs.audit import audit_predictions as audit_predictions
 
 _HOMES = {
     "IfonlyError": "errors",
@@ -74,6 +75,7 @@ _HOMES = {
     "serve_review": "review.server",
     "CausalDeepAR": "forecasting.deepar.estimator",
     "audit": "validation.estimators.audit",
+    "audit_predictions": "validation.logs.audit",
     "audit_classifier": "validation.classifiers",
     "audit_forecaster": "validation.forecasters",
     "ForwardSplit": "data.splits",

@@ -80,8 +80,8 @@ def test_an_audit_expects_no_warning_from_a_running_unit(model):
     report = ifonly.audit_classifier(model, cut(fleet()), running=RUNNING, new_data=True)
     assert report.by_unit.index[report.by_unit["warning"].isna()].tolist() == RUNNING
     assert "no_warning" not in report.to_json()
-    with pytest.raises(IfonlyError, match="only false alarms show"):
-        ifonly.audit_classifier(model, cut(fleet()), running="all", new_data=True)
+    report = ifonly.audit_classifier(model, cut(fleet()), running="all", new_data=True)
+    assert "would miss was not tested" in report.headline and not hasattr(report, "skill")
 
 
 @pytest.mark.parametrize(

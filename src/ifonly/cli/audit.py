@@ -17,6 +17,8 @@ from ifonly.cli.subject import SubjectOptions
 from ifonly.errors import IfonlyError, listing
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ifonly.data.panel import Panel
     from ifonly.validation.report import AuditResult
 
@@ -37,7 +39,7 @@ class BacktestOptions:
     known
         Columns that are known in advance, separated by commas.
     horizon
-        How many steps ahead to predict: 1, or 14 for deepar.
+        How many steps ahead to predict: 1, or 14 for deepar. For a log, it may be a column.
     season
         The period of the seasonal naive rival. By default the calendar's and the data's own.
     change
@@ -65,7 +67,7 @@ class BacktestOptions:
     lags: str | None = None
     inputs: str | None = None
     known: str | None = None
-    horizon: int | None = None
+    horizon: str | None = None
     season: int | None = None
     change: int | None = None
     fill: int | None = None
@@ -78,11 +80,18 @@ class BacktestOptions:
     compare: str | None = None
     control: str | None = None
 
+    def steps_ahead(self) -> Any:
+        """The horizon as a number, if it is one."""
+        is_number = self.horizon and self.horizon.removeprefix("-").isdecimal()
+        return int(self.horizon or 0) if is_number else self.horizon
+
     def keywords(self) -> dict[str, Any]:
         """Those that were given, as `ifonly.audit` takes them."""
         from ifonly.validation.preparation import FillGaps, ReplaceOutliers, Rolling, Smooth
 
         given = {name: value for name, value in vars(self).items() if value is not None}
+        if self.horizon is not None:
+            given["horizon"] = self.steps_ahead()
         steps = {
             "fill": FillGaps,
             "outliers": ReplaceOutliers,
@@ -108,10 +117,6 @@ class ClassifierOptions:
 
     Parameters
     ----------
-    fails_within
-        An alarm is due when a unit has at most this many steps left. By default as it was trained.
-    healthy
-        The class that is no alarm.
     new_data
         The model from 'ifonly train' has seen none of this file, so score all of it.
     classes
@@ -122,18 +127,65 @@ class ClassifierOptions:
         What the model returns, where its answers do not show it.
     model_head
         The name or position of the output that is the model's answer, where it has several.
-    threshold
-        Take the model's one number as an anomaly score, and any above this as an alarm.
     """
 
-    fails_within: int | None = None
-    healthy: str | None = None
     new_data: bool = False
     classes: str | None = None
     model_layout: Literal["channels_first", "channels_last", "time_only"] | None = None
     model_output: Literal["probabilities", "logits", "labels"] | None = None
     model_head: str | None = None
+
+
+@Parameter(name="*", group="Auditing a log of predictions")
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    """What a model in production really predicted.
+
+    Parameters
+    ----------
+    predicted
+        The column of predictions, or several to compare, separated by commas. The first is audited.
+    cutoff
+        The column of the last time that was known. A table with a column 'cutoff' is a log.
+    actuals
+        A table of outcomes from before the log, or that came later.
+    quantiles
+        The levels of columns whose names do not say, as in low=0.1,high=0.9.
+    baseline
+        A column to measure skill against. By default the best naive forecast.
+    """
+
+    predicted: str | None = None
+    cutoff: str | None = None
+    actuals: Path | None = None
+    quantiles: str | None = None
+    baseline: str | None = None
+
+
+@Parameter(name="*", group="Judging alarms")
+@dataclass(frozen=True, kw_only=True)
+class AlarmOptions:
+    """For a log of classes, or a window classifier.
+
+    Parameters
+    ----------
+    fails_within
+        An alarm is due when a failure is at most this many steps away. By default as trained.
+    healthy
+        The class that is no alarm.
+    threshold
+        Take the model's one number as a score, and any above this as an alarm.
+    miss_cost
+        What a failure without an alarm costs.
+    false_alarm_cost
+        What a false call costs. With --miss-cost, it gives the best threshold.
+    """
+
+    fails_within: int | None = None
+    healthy: str | None = None
     threshold: float | None = None
+    miss_cost: float | None = None
+    false_alarm_cost: float | None = None
 
 
 def audit(
@@ -141,7 +193,7 @@ def audit(
     /,
     *,
     target: str | None = None,
-    model: str = "ridge",
+    model: str | None = None,
     out: Path | None = None,
     predictions: Path | None = None,
     fail_under: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
@@ -150,6 +202,8 @@ def audit(
     seed: Seed = 0,
     trust: Trust = False,
     backtest: BacktestOptions = BacktestOptions(),
+    log: LogOptions = LogOptions(),
+    alarms: AlarmOptions = AlarmOptions(),
     classifier: ClassifierOptions = ClassifierOptions(),
     failures: Failures = Failures(),
     windowing: Windowing = Windowing(),
@@ -159,6 +213,7 @@ def audit(
 
     Examples:
 
+      ifonly audit log.csv --target y --predicted yhat --fail-on bad
       ifonly audit sales.csv --target y --time ds --out audit.html
       ifonly audit sales.csv --target y --known price --fail-under 0.1
       ifonly audit sales.csv --target y --model deepar --control price --horizon 7
@@ -167,12 +222,12 @@ def audit(
     Parameters
     ----------
     data
-        A table, or for a classifier an archive of labelled windows.
+        A log of predictions, a table, or for a classifier an archive of labelled windows.
     target
         The column to predict.
     model
-        ridge, linear, forest, boosting or deepar; or your own, as file.py:name or a model file.
-        Your own is refitted to predict --target; without a target it is a window classifier.
+        ridge (the default), linear, forest, boosting or deepar; or your own, as file.py:name or a
+        model file. Your own is refitted to predict --target; without one it is a window classifier.
     out
         Write a page to this path.
     predictions
@@ -185,24 +240,36 @@ def audit(
     """
     from ifonly.validation.report import checked_gate
 
-    check_outputs([data, model], page=out, tables=[predictions])
-    if model not in _MODELS and ":" not in model and not Path(model).exists():
+    check_outputs([data, model, log.actuals], page=out, tables=[predictions])
+    is_own = model is not None and model not in _MODELS
+    if model and is_own and ":" not in model and not Path(model).exists():
         raise IfonlyError(f"There is no model {model!r}. Give a file, or {listing(_MODELS)}.")
     checked_gate(fail_on, fail_under)
-    if target is None and model not in _MODELS:
+    if model is not None:
+        _refuse(log, "are for a log, which needs no --model")
+    if model and is_own and target is None:
         _refuse(backtest, "need --target")
-        report = _audit_classifier(data, model, trust, classifier, failures, windowing, reading)
+        report = _audit_classifier(
+            data, model, trust, classifier, alarms, failures, windowing, reading
+        )
     else:
         _refuse(classifier, "are for a window classifier")
         _refuse(failures, "are for a window classifier")
         _refuse(windowing, "are for a window classifier", allowed=("unit", "time"))
-        readings = [target, *names_in(backtest.control or "")]
-        panel = reading.panel(data, windowing.unit, windowing.time, readings)
-        if model == "deepar":
-            report = _audit_deepar(panel, target or "y", seed, backtest)
+        target, panel = target or "y", None
+        if log == LogOptions():
+            readings = [target, *names_in(backtest.control or "")]
+            panel = reading.panel(data, windowing.unit, windowing.time, readings)
+        if panel is None or (model is None and _is_cross_validation(panel)):
+            table = _read_log(data, windowing, reading) if panel is None else panel
+            report = _audit_log(table, target, log, backtest, alarms, windowing, reading)
         else:
-            given = {"target": target or "y", "unit": windowing.unit, "random_state": seed}
-            report = _audit_estimator(panel, model, trust, backtest, **given)
+            _refuse(alarms, "are for a window classifier, or for a log with --predicted")
+            if model == "deepar":
+                report = _audit_deepar(panel, target, seed, backtest)
+            else:
+                given = {"target": target, "unit": windowing.unit, "random_state": seed}
+                report = _audit_estimator(panel, model or "ridge", trust, backtest, **given)
     tell(report.notes)
     if predictions:
         from ifonly.data.io.export import write_table
@@ -214,6 +281,15 @@ def audit(
     failed = report.failures(fail_on, fail_under) if gated else []
     tell(f"Failed. {reason}" for reason in failed)
     return int(bool(failed))
+
+
+def _is_cross_validation(panel: "Panel") -> bool:
+    """As Nixtla's libraries and Prophet write it."""
+    table = panel.table
+    return {"ds", "cutoff"} <= set(table) and bool(
+        (table["cutoff"].dtype.kind == table["ds"].dtype.kind)
+        and (table["cutoff"] < table["ds"]).all()
+    )
 
 
 def _refuse(options: Any, why: str, allowed: tuple[str, ...] = ()) -> None:
@@ -231,6 +307,7 @@ def _audit_classifier(
     model: str,
     trust: bool,
     options: ClassifierOptions,
+    alarms: AlarmOptions,
     failures: Failures,
     windowing: Windowing,
     reading: Reading,
@@ -242,7 +319,7 @@ def _audit_classifier(
         model_layout=options.model_layout,
         model_output=options.model_output,
         model_head=options.model_head,
-        threshold=options.threshold,
+        threshold=alarms.threshold,
         windowing=windowing,
         reading=reading,
     )
@@ -250,9 +327,51 @@ def _audit_classifier(
     windows, given = failures.read(
         windowing, lambda cut: replace(subject, windowing=cut).windows(classifier, data)
     )
-    given |= {name: getattr(options, name) for name in ("fails_within", "healthy", "new_data")}
+    given |= vars(alarms) | {"new_data": options.new_data}
+    del given["threshold"]
     with progress_bar() as progress:
         return ifonly.audit_classifier(classifier, windows, progress=progress, **given)
+
+
+def _audit_log(
+    table: "pd.DataFrame | Panel",
+    target: str,
+    log: LogOptions,
+    backtest: BacktestOptions,
+    alarms: AlarmOptions,
+    windowing: Windowing,
+    reading: Reading,
+) -> "AuditResult":
+    _refuse(backtest, "are for a model that is refitted", ("inputs", "horizon", "season"))
+    return ifonly.audit_predictions(
+        table,
+        target=target,
+        predicted=None if log.predicted is None else names_in(log.predicted),
+        time=windowing.time,
+        unit=windowing.unit,
+        horizon=backtest.steps_ahead(),
+        cutoff=log.cutoff,
+        actuals=log.actuals and _read_log(log.actuals, windowing, reading),
+        inputs=None if backtest.inputs is None else names_in(backtest.inputs),
+        quantiles=None if log.quantiles is None else _levels(log.quantiles),
+        baseline=log.baseline,
+        season=backtest.season,
+        **vars(alarms),
+    )
+
+
+def _read_log(path: Path, windowing: Windowing, reading: Reading) -> "pd.DataFrame":
+    table = ifonly.read_table(path, unit=windowing.unit, time=windowing.time, **vars(reading))
+    tell(table.attrs["notes"])
+    return table
+
+
+def _levels(text: str) -> dict[str, float]:
+    pairs = (part.rpartition("=") for part in names_in(text))
+    try:
+        return {name: float(level) for name, _, level in pairs}
+    except ValueError:
+        raise IfonlyError(f"--quantiles is {text!r}. Write it as in low=0.1,high=0.9.") from None
 
 
 def _audit_estimator(
@@ -270,7 +389,7 @@ def _audit_deepar(
 ) -> "AuditResult":
     _refuse(options, "are not for deepar", ("control", "known", "horizon", "season", "folds"))
     model = ifonly.CausalDeepAR(
-        horizon=14 if options.horizon is None else options.horizon,
+        horizon=14 if options.horizon is None else options.steps_ahead(),
         target=target,
         control=names_in(options.control or "control"),
         time=panel.time or "ds",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from ifonly.validation.inference import MOST_BINS
 from ifonly.validation.reasons import Circumstances, Reason, find_reasons
 from ifonly.validation.shifts import STEP_PRICE, best_step, find_steps, smallest_step
-from ifonly.validation.track import ALL, Track
+from ifonly.validation.track import ALL, LARGEST, Track
 
 SMALLEST_RATIO = 1.25  # in a million rows, trifles are significant too
 SMALLEST_LEAN = 0.3  # of the usual error
@@ -97,19 +98,33 @@ def skill_cuts(track: Track, price: float = STEP_PRICE) -> list[Cut]:
         grown = growth(track, before, after)
         return grown > SMALLEST_RATIO * max(growth(track, before, after, "naive_scaled"), 1)
 
-    return [Cut(place, "spread") for place in _search(track, lag, matters, price - STEEP_DISCOUNT)]
+    return [
+        Cut(place, "spread") for place in _search(track, lag, matters, price - STEEP_DISCOUNT / 2)
+    ]
 
 
-def lean_cuts(track: Track) -> list[Cut]:
-    """Where the bias moved."""
+def with_bias(track: Track, sized: Sequence[Cut]) -> list[Cut]:
+    """The cuts `sized`, and those between them at which the bias moved.
 
-    def matters(before: slice, after: slice) -> bool:
-        return abs(track.mean("lean", after) - track.mean("lean", before)) > SMALLEST_LEAN
-
+    Where it moved along with the errors' size, that is the better description of the two.
+    """
     if "lean" not in track.sums:
-        return []
-    places = _search(track, lambda span: track.means("lean", span), matters, STEP_PRICE)
-    return [Cut(place, "level") for place in places]
+        return list(sized)
+    spans = [slice(*pair) for pair in pairwise([0, *(cut.place for cut in sized), len(track)])]
+    cuts = [
+        cut._replace(kind="level") if _leans(track, before, after, 2 * SMALLEST_LEAN) else cut
+        for cut, (before, after) in zip(sized, pairwise(spans), strict=True)
+    ]
+    for span in spans:
+        part = track.during(span)
+        found = _search(part, partial(part.means, "lean"), partial(_leans, part), STEP_PRICE)
+        cuts = merged(track, cuts, [Cut(span.start + place, "level") for place in found])
+    return cuts
+
+
+def _leans(track: Track, before: slice, after: slice, least: float = SMALLEST_LEAN) -> bool:
+    size = min(max(track.mean("scaled", before), track.mean("scaled", after)), LARGEST)
+    return abs(track.mean("lean", after) - track.mean("lean", before)) > least * size
 
 
 def growth(track: Track, before: slice, after: slice, name: str = "scaled") -> float:
@@ -156,8 +171,9 @@ def sensitivity(track: Track) -> Sensitivity:
     late = min(LATE, len(track) // 3)
     if len(track) < 4 * _shortest(track, ALL):
         return Sensitivity(np.inf, np.inf, late, np.inf)
-    sizes = np.minimum(track.sums["scaled"] / track.sums["rows"], 6)[:: len(track) // 500 + 1]
-    shifts = np.log1p(np.minimum(np.outer(_FACTORS, sizes), 6)).mean(axis=1)
+    every = slice(None, None, len(track) // 500 + 1)
+    sizes = np.minimum(track.sums["scaled"][every] / track.sums["rows"][every], LARGEST)
+    shifts = np.log1p(np.minimum(np.outer(_FACTORS, sizes), LARGEST)).mean(axis=1)
     shifts -= np.log1p(sizes).mean()
 
     def smallest(name: str, span: slice, after: int | None = None) -> float:
@@ -169,7 +185,10 @@ def sensitivity(track: Track) -> Sensitivity:
         float(np.interp(shift, shifts, _FACTORS, right=np.inf))
         for shift in (smallest("strain", ALL), smallest("strain", slice(-MOST_BINS, None), late))
     )
-    bias = max(smallest("lean", ALL), SMALLEST_LEAN) if "lean" in track.sums else np.inf
+    bias = np.inf
+    if "lean" in track.sums:  # in the units of typical errors, whatever a break did to the mean
+        typical = np.median(track.means("scaled", most=10))
+        bias = max(smallest("lean", ALL) / max(typical, 1e-9), SMALLEST_LEAN)
     return Sensitivity(midway, lately, late, bias)
 
 

@@ -19,7 +19,7 @@ KINDS = (
     *("leak", "stopped", "worse", "no_skill", "break", "feed", "moved", "relation", "jump"),
     *("drift", "window", "unstable", "penalty", "redundant", "shuffle", "coverage", "calibration"),
     *("bias", "horizon", "series", "beaten", "unpredicted", "stale", "threshold", "few_events"),
-    *("no_warning", "missed_class", "false_alarms", "uneven"),
+    *("no_warning", "missed_class", "false_alarms", "uneven", "more_alarms"),
 )
 PROMISING = 0.1  # a skill that is worth more data, even where it is not proven
 _CHANGES = {

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.data.splits import UnitSplit
-from ifonly.report.theme import AMBER, BLUE, INK, SKY, panels
+from ifonly.report.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, SKY, panels
+from ifonly.validation.alarms import Alarms
 
 
 def draw_skill(ax: Axes, over_time: pd.DataFrame, baseline: str) -> None:
@@ -32,6 +33,36 @@ def as_shares(ax: Axes, title: str) -> None:
     """An axis from 0 to 100%."""
     ax.set(title=title, ylim=(-0.03, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def calibration(table: pd.DataFrame) -> Figure:
+    """Stated probability against observed frequency; a dot's area grows with its cases."""
+    cases = table.iloc[:, -1]
+    with panels(height=2.6) as (figure, (ax,)):
+        ax.plot([0, 1], [0, 1], color=MUTED, lw=0.8, ls="--")
+        sizes = 15 + 200 * np.sqrt(cases / cases.max())
+        ax.scatter(table["stated"], table["observed"], sizes, BLUE, alpha=0.8, clip_on=False)
+        ax.set_xlabel("stated probability")
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        as_shares(ax, "How often it happened")
+    return figure
+
+
+def trade_off(alarms: Alarms) -> Figure:
+    """Failures caught, false calls, and the cost or else the warning, against the threshold."""
+    table = alarms.trade_off
+    last = ("cost", "Cost") if "cost" in table else ("warning", f"Warning, in {alarms.step}s")
+    shown = [("caught", "Failures caught"), ("false_rate", f"False calls per {alarms.per}"), last]
+    with panels(1, 3, height=2.6, sharex=True) as (figure, axes):
+        for panel, (name, title), colour in zip(axes, shown, (BLUE, RED, AMBER), strict=True):
+            panel.plot(table[name], color=colour)
+            panel.axvline(alarms.threshold, color=INK, lw=0.8, label="now")
+            if alarms.best_threshold is not None:
+                panel.axvline(alarms.best_threshold, color=GREEN, ls="--", label="best")
+            panel.set(title=title, xlabel="threshold", ylim=(0, None))
+        axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
+        axes[0].legend(loc="lower left")
+    return figure
 
 
 def plot_folds(splitter: Any, groups: Any, ax: Any = None) -> Figure:

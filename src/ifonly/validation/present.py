@@ -96,26 +96,27 @@ def present_state(
             return found
     latest, whole = track.latest.start, track.skill()
     if over_time is not None and latest:
-        lately = _state(track, "steady", latest)
+        lately = state_from(track, "steady", latest)
         lost = (1 - lately.skill.value) / max(1 - lately.before.value, 1e-12)
         slid = lately.skill.high < lately.before.low and _has_grown(track, latest)
         if ends_below_rival(whole, over_time) or (slid and lost > STOPPED_RATIO**2):
             onset = _onset(track, places)
-            return _state(track, "stopped", onset), onset
+            return state_from(track, "stopped", onset), onset
         if slid and lost > STOPPED_RATIO and not found:
             onset = _onset(track, places)
-            found = _state(track, "worse", onset), onset
+            found = state_from(track, "worse", onset), onset
     if found:
         return found
     if not whole.proven:
         for place in [*places[-1:], len(track) // 2]:
-            now = _state(track, "recovered", place)
+            now = state_from(track, "recovered", place)
             if now.skill.proven and now.skill.p_value < 0.005 and now.before.value < 0:
                 return now, place
-    return _state(track, "steady", latest), latest
+    return state_from(track, "steady", latest), latest
 
 
-def _state(track: Track, state: State, place: int, grown: float | None = None) -> Present:
+def state_from(track: Track, state: State, place: int, grown: float | None = None) -> Present:
+    """The figures of a `state` that began at a position. The errors have `grown` at least so."""
     before, after = slice(max(place, 1)), slice(place, None)
     return Present(
         state,
@@ -129,14 +130,14 @@ def _state(track: Track, state: State, place: int, grown: float | None = None) -
 
 
 def _declined(track: Track, place: int, rise: float, noise_counts: bool) -> tuple[Present, int]:
-    now = _state(track, "worse", place, rise)
+    now = state_from(track, "worse", place, rise)
     if noise_counts and "level" in track.sums:  # errors grow with sales, and that is no fault
         noise_counts = rise > 1.5 * growth(track, slice(place), slice(place, None), "level")
     doubled = rise >= STOPPED_RATIO and (
         not now.is_harder or (noise_counts and now.before.high > 0)
     )
     lost = now.before.proven and (now.skill.high < 0 or (now.skill.value < 0 and not now.is_harder))
-    return (_state(track, "stopped", place, rise) if doubled or lost else now), place
+    return (state_from(track, "stopped", place, rise) if doubled or lost else now), place
 
 
 def _has_grown(track: Track, place: int) -> bool:

@@ -1,7 +1,7 @@
 """Why a model broke: a feed that died, inputs that moved, or a relation that changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -65,7 +65,8 @@ class Circumstances:
     """The `feeds` as they were recorded, and the `features` that each prediction was made from.
 
     `actual` and `errors`, which are NaN where it was not tested, go with the features. `sources`
-    names the feed behind each feature that has another name.
+    names the feed behind each feature that has another name. `outputs` are the feeds that hold
+    predictions. `has_slopes` is false for classes, which move by no amount.
     """
 
     target: str
@@ -73,7 +74,9 @@ class Circumstances:
     features: Readings
     actual: np.ndarray
     errors: np.ndarray
-    sources: Mapping[str, str]
+    sources: Mapping[str, str] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ()
+    has_slopes: bool = True
 
 
 def find_reasons(seen: Circumstances, start: int, tick: int, stop: int) -> list[Reason]:
@@ -87,7 +90,8 @@ def find_reasons(seen: Circumstances, start: int, tick: int, stop: int) -> list[
         for name, values in seen.feeds.columns.items()
     )
     if dead := [fault for fault in faults if fault]:
-        return dead[: 2 * MOST_NAMED]
+        # Predictions go wrong along with the input that they are made from.
+        return ([fault for fault in dead if fault.column not in seen.outputs] or dead)[:4]
     before, after = seen.features.sides(start, tick, stop)
     if min(len(before), len(after)) < FEWEST_ROWS or not seen.features.columns:
         return []
@@ -99,7 +103,7 @@ def find_reasons(seen: Circumstances, start: int, tick: int, stop: int) -> list[
     offsets = (table - usual).fillna(0)
     moved = _moved(seen, table, offsets, rows, is_after)
     steady = [name for name in table if seen.sources.get(name, name) not in moved]
-    changed = _relations(seen, offsets, steady, rows, is_after)
+    changed = _relations(seen, offsets, steady, rows, is_after) if seen.has_slopes else []
     # The target's own past moves whenever anything else does.
     changed = [one for one in changed if not (moved and one.column == seen.target)]
     return (changed or list(moved.values()))[:MOST_NAMED]

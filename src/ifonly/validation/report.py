@@ -26,8 +26,62 @@ OVERVIEW = Chart("overview")
 MOST_ROWS_SHOWN = 8
 
 
+class Gate:
+    """What any audit's findings mean to a pipeline and to a terminal."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def findings(self) -> Sequence[Finding]: ...
+
+    def failures(
+        self, fail_on: str | Iterable[str] | None = None, fail_under: float | None = None
+    ) -> list[str]:
+        """Why the model should not pass a gate, in sentences. Empty if it should.
+
+        Parameters
+        ----------
+        fail_on
+            Kinds of finding, such as "leak"; a severity, which takes in worse ones; or "none".
+            By default any bad finding fails, but `fail_under` alone judges a lack of skill.
+        fail_under
+            The least skill that passes.
+        """
+        named, skill = checked_gate(fail_on, fail_under), getattr(self, "skill", None)
+        if fail_under is not None and skill is None:
+            raise IfonlyError(
+                "Normal running alone shows no skill. Give --label, or use --fail-on."
+            )
+        worst = max((SEVERITIES.index(name) for name in named if name in SEVERITIES), default=-1)
+        spared = "no_skill" if fail_on is None and fail_under is not None else None
+        failed = [
+            f"{finding.kind}: {finding.evidence}"
+            for finding in self.findings
+            if finding.kind in named
+            or (SEVERITIES.index(finding.severity) <= worst and finding.kind != spared)
+        ]
+        if fail_under is not None and skill is not None and not skill >= fail_under:
+            failed.append(f"The skill of {skill:.4g} is under {fail_under:g}.")
+        return failed
+
+    def wrapped(self, width: int = 100) -> str:
+        """The text, with sentences broken to fit `width`. Tables stay as they are."""
+        return "\n".join(
+            line
+            if line.startswith(" ")
+            else textwrap.fill(
+                line,
+                width,
+                subsequent_indent=" " * (line.find(" ") + 1) * line[:1].isdigit(),
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            for line in str(self).splitlines()
+        )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class AuditResult(Result):
+class AuditResult(Gate, Result):
     """The result of an audit.
 
     Attributes
@@ -67,47 +121,6 @@ class AuditResult(Result):
     def plot(self, ax: Any = None) -> "Figure":
         """Draw how the model did over time: the first figure of its page."""
         return self.draw(OVERVIEW, ax=ax)
-
-    def failures(
-        self, fail_on: str | Iterable[str] | None = None, fail_under: float | None = None
-    ) -> list[str]:
-        """Why the model should not pass a gate, in sentences. Empty if it should.
-
-        Parameters
-        ----------
-        fail_on
-            Kinds of finding, such as "leak"; a severity, which takes in worse ones; or "none".
-            By default any bad finding fails, but `fail_under` alone judges a lack of skill.
-        fail_under
-            The least skill that passes.
-        """
-        named = checked_gate(fail_on, fail_under)
-        worst = max((SEVERITIES.index(name) for name in named if name in SEVERITIES), default=-1)
-        spared = "no_skill" if fail_on is None and fail_under is not None else None
-        failed = [
-            f"{finding.kind}: {finding.evidence}"
-            for finding in self.findings
-            if finding.kind in named
-            or (SEVERITIES.index(finding.severity) <= worst and finding.kind != spared)
-        ]
-        if fail_under is not None and not self.skill >= fail_under:
-            failed.append(f"The skill of {self.skill:.4g} is under {fail_under:g}.")
-        return failed
-
-    def wrapped(self, width: int = 100) -> str:
-        """The text, with sentences broken to fit `width`. Tables stay as they are."""
-        return "\n".join(
-            line
-            if line.startswith(" ")
-            else textwrap.fill(
-                line,
-                width,
-                subsequent_indent=" " * (line.find(" ") + 1) * line[:1].isdigit(),
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-            for line in str(self).splitlines()
-        )
 
     def with_findings(self, findings: Iterable[Finding]) -> Self:
         ordered = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
@@ -160,12 +173,12 @@ class TracedResult(AuditResult):
     breaks
         Each has a `time`, a `kind`, the mean error `before` and `after`, and `reasons`.
     sensitivity
-        How small a break could have been seen.
+        How small a break could have been seen; None if none was looked for.
     """
 
     present: Present
     breaks: list[Break]
-    sensitivity: Sensitivity
+    sensitivity: Sensitivity | None
 
     def _verdict(self, model: str, task: str) -> str:
         """The present state in a sentence or two, where `task` is such as "predicting y"."""
@@ -177,13 +190,16 @@ class TracedResult(AuditResult):
             answer = f"{self.test.verdict(self.baseline)} at {task}"
             return f"{model} {answer}: its skill is {self.test}."
         grown = f"its errors are {times_as_large(now.growth)}, and " if now.growth > 1.1 else ""
-        cause = present_break(now, self.breaks)
-        why = joined(reason.summary for reason in cause.reasons) if cause else ""
         return (
             f"{model} has {'stopped working' if now.state == 'stopped' else 'become worse'} at "
             f"{task}: since {since} {grown}its skill against {self.baseline} is "
             f"{signed(now.skill.value)}, where it was {signed(now.before.value)}."
-        ) + (f" The likely reason: {why}." if why else "")
+        ) + self._why()
+
+    def _why(self) -> str:
+        cause = present_break(self.present, self.breaks)
+        why = joined(reason.summary for reason in cause.reasons) if cause else ""
+        return f" The likely reason: {why}." if why else ""
 
     def _skill_tiles(self) -> list[Tile]:
         now = self.present
@@ -206,7 +222,8 @@ class TracedResult(AuditResult):
 
     def sections(self) -> list[Section]:
         found, *rest = super().sections()
-        return [replace(found, blocks=[*found.blocks, Text(str(self.sensitivity), "muted")]), *rest]
+        seen = Text(str(self.sensitivity), "muted") if self.sensitivity else None
+        return [replace(found, blocks=[*found.blocks, seen]), *rest]
 
 
 def checked_gate(fail_on: str | Iterable[str] | None, fail_under: float | None) -> list[str]:

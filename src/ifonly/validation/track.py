@@ -73,6 +73,11 @@ class Track:
     def __len__(self) -> int:
         return len(self.ticks)
 
+    def during(self, span: slice) -> "Track":
+        """Only some times."""
+        sums = {name: values[span] for name, values in self.sums.items()}
+        return Track(self.times[span], self.ticks[span], self.horizon, sums)
+
     def mean(self, name: str, span: slice = ALL) -> float:
         """Over the rows of some times."""
         return float(self.sums[name][span].sum(dtype=float) / max(self.sums["rows"][span].sum(), 1))

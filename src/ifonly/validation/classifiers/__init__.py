@@ -20,7 +20,9 @@ from ifonly.models.targets import Targets, healthy_among, lives_of
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
 from ifonly.text import counted
+from ifonly.validation.alarms import Costs
 from ifonly.validation.classifiers.alarms import AlarmReport
+from ifonly.validation.classifiers.events import judge_windows
 from ifonly.validation.classifiers.report import ClassifierReport, classifier_findings
 from ifonly.validation.classifiers.scores import score_verdicts
 from ifonly.validation.report import stated
@@ -37,6 +39,8 @@ def audit_classifier(
     failed: Marks = None,
     healthy: Any = None,
     new_data: bool = False,
+    miss_cost: float | None = None,
+    false_alarm_cost: float | None = None,
     layout: str | None = None,
     classes: Sequence[Any] | None = None,
     output: str | None = None,
@@ -62,6 +66,8 @@ def audit_classifier(
         For a detector it is the label of normal running, and any other is due an alarm.
     new_data
         The model from `train` has seen none of these windows, so score them all.
+    miss_cost, false_alarm_cost
+        What a failure without an alarm and a false call cost. They give the best threshold.
     layout, classes, output
         As for `Model`.
     """
@@ -70,6 +76,7 @@ def audit_classifier(
             f"audit_classifier takes Windows, not a {type(windows).__name__}. "
             "Make them with Windows.from_table or Windows.from_array."
         )
+    costs = Costs.of(miss_cost, false_alarm_cost)
     model = Model.of(model, layout=layout, classes=classes, output=output)
     given, windows = windows, model.reference(windows)
     notes = ["The scores hold only if the model was trained on none of these windows."]
@@ -81,7 +88,7 @@ def audit_classifier(
             fails_within = card.fails_within
         if not new_data:
             windows, notes[0] = _held_out(card, windows, by_labels=fails_within is None)
-    lives = None
+    lives = steps = None
     if fails_within is not None:
         check_count("fails_within", fails_within, 0)
         # The model may not read the column that marks the units, nor be scored on all of them.
@@ -92,6 +99,7 @@ def audit_classifier(
         if not (known := own.known(fails_within)).any():
             raise IfonlyError(f"No unit failed, or ran for {fails_within} steps more. Add some.")
         windows, lives = windows[known], np.where(runs, np.inf, own.steps)[known]
+        steps = own.steps[known]
         notes.append(own.note)
     elif is_marked:
         raise IfonlyError("--running and --failed go with --fails-within. Add that.")
@@ -100,8 +108,7 @@ def audit_classifier(
     if lives is None and model.kind == "score" and not _alarms_due(windows, healthy).any():
         notes.append("Every window was taken for normal running. Labels would show what it misses.")
         source = Provenance(windows.source, model.name, stated(healthy=healthy))
-        alarms = answers.verdicts != 0
-        return AlarmReport.of(windows, answers.scores, alarms, notes=notes, provenance=source)
+        return _false_alarms(windows, answers.scores, answers.verdicts != 0, costs, notes, source)
     if lives is None and windows.labels is None:
         raise IfonlyError("The right answers are unknown: give labels, or fails_within.")
     if not model.has_classes:
@@ -123,21 +130,28 @@ def audit_classifier(
             raise IfonlyError(f"Say which of {listing(names)} is healthy, with healthy.")
         table["predicted"] = (table["predicted"] != sound).astype(int)
         names, sound = ["healthy", "failing"], 0
+    options = stated(fails_within=fails_within, healthy=healthy, new_data=new_data, costs=costs)
+    source = Provenance(windows.source, model.name, options)
     if lives is not None and np.isinf(lives).all():
-        raise IfonlyError(
-            f"Every unit still runs, so only false alarms show: {table['predicted'].mean():.1%} "
-            f"of {counted(len(table), 'window')}. To see its skill, add units that failed."
-        )
+        notes.append("Every unit still runs. To see what it misses, add units that failed.")
+        raised = table["predicted"].to_numpy() == 1
+        return _false_alarms(windows, table.get("probability"), raised, costs, notes, source)
     if table["actual"].nunique() < 2:
         only = listing([names[int(actual[0])]])
         raise IfonlyError(f"Every window is {only}, so no skill shows. Add another class.")
 
-    options = stated(fails_within=fails_within, healthy=healthy, new_data=new_data)
+    alarms = None
+    if sound is not None and windows.ends is not None:
+        scores = table.get("probability") if answers.scores is None else answers.scores
+        alarms = judge_windows(windows, table, sound, scores, steps, fails_within, costs)
+    elif costs:
+        raise IfonlyError("Costs need windows with times, and a --healthy class. Leave them out.")
     report = ClassifierReport(
         **score_verdicts(table, windows.groups(), names, sound),
         fails_within=fails_within,
+        alarms=alarms,
         notes=notes,
-        provenance=Provenance(windows.source, model.name, options),
+        provenance=source,
     )
     events = {}
     if windows.ends is not None:
@@ -147,6 +161,19 @@ def audit_classifier(
     return report.with_findings(classifier_findings(report, events))
 
 
+def _false_alarms(
+    windows: Windows,
+    scores: Any,
+    alarms: np.ndarray,
+    costs: Costs | None,
+    notes: list[str],
+    source: Provenance,
+) -> AlarmReport:
+    if costs:
+        raise IfonlyError("There is no failure to weigh the costs by. Add some, or leave them out.")
+    return AlarmReport.of(windows, scores, alarms, notes=notes, provenance=source)
+
+
 def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windows, str]:
     """The windows that training never saw, and a note that says so."""
     ids = pd.Index([] if windows.unit_ids is None else windows.unit_ids)
@@ -154,7 +181,10 @@ def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windo
         ids = pd.Index(pd.to_numeric(ids, errors="coerce"))
     if (unseen := ids.isin(card.held_out)).any():
         units = counted(ids[unseen].nunique(), "unit")
-        return windows[unseen], f"Scored only the {units} whose ids were held out from training."
+        note = f"Scored only the {units} whose ids were held out from training."
+        if not unseen.all():
+            note += " To score others that it never saw, give those alone with --new-data."
+        return windows[unseen], note
     if card.split == "time" and not card.refitted and by_labels and windows.labels is not None:
         # A split by time has no chance in it, so the same windows part the same way again.
         with suppress(IfonlyError):

@@ -15,7 +15,7 @@ from ifonly.report.result import Result
 from ifonly.storage.records import public_fields
 from ifonly.text import counted
 from ifonly.validation.findings import Finding
-from ifonly.validation.report import OVERVIEW, figures, stated
+from ifonly.validation.report import OVERVIEW, Gate, figures, stated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,7 @@ _TOO_MANY = 0.05  # of the windows in alarm
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class AlarmReport(Result):
+class AlarmReport(Gate, Result):
     """How often a detector raises an alarm on windows that are taken for normal running.
 
     Attributes
@@ -72,9 +72,9 @@ class AlarmReport(Result):
     def headline(self) -> str:
         windows = counted(len(self.predictions), "window")
         if not self.episodes:
-            return f"The detector raises no alarm in {windows}. What it would miss was not tested."
+            return f"The model raises no alarm in {windows}. What it would miss was not tested."
         return (
-            f"If all of this is normal running, the detector raises false alarms in "
+            f"If all of this is normal running, the model raises false alarms in "
             f"{self.false_alarms:.1%} of {windows}, in {counted(self.episodes, 'episode')}. "
             "What it would miss was not tested."
         )

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from ifonly.report.theme import AMBER, BLUE, MUTED, RED, panels
+from ifonly.report.theme import AMBER, BLUE, RED, panels
+from ifonly.validation import plots
 from ifonly.validation.classifiers.alarms import AlarmReport
 from ifonly.validation.classifiers.report import ClassifierReport
 from ifonly.validation.plots import as_shares, draw_skill, side_legend
@@ -49,15 +49,8 @@ def _false_alarms(report: AlarmReport, ax: Any) -> Figure:
 
 
 def calibration(table: pd.DataFrame) -> Figure:
-    """Stated probability against observed frequency; a dot's area grows with its windows."""
-    with panels(height=2.6) as (figure, (ax,)):
-        ax.plot([0, 1], [0, 1], color=MUTED, lw=0.8, ls="--")
-        sizes = 15 + 200 * np.sqrt(table["windows"] / table["windows"].max())
-        ax.scatter(table["stated"], table["observed"], sizes, BLUE, alpha=0.8, clip_on=False)
-        ax.set_xlabel("stated probability")
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-        as_shares(ax, "How often it happened")
-    return figure
+    """Stated against observed."""
+    return plots.calibration(table)
 
 
 def units(table: pd.DataFrame) -> Figure:

@@ -9,6 +9,8 @@ import pandas as pd
 from ifonly.data.events import few_events
 from ifonly.errors import listing
 from ifonly.report.blocks import Chart, Section, Text, Tile
+from ifonly.validation.alarms import Alarms
+from ifonly.validation.calibration import probability_findings
 from ifonly.validation.findings import Finding, skill_findings
 from ifonly.validation.report import OVERVIEW, AuditResult, figures
 
@@ -28,6 +30,9 @@ class ClassifierReport(AuditResult):
     by_unit
         Each unit's balanced accuracy, share of false alarms, and warning: the steps before failure
         from which the alarm stays on.
+    alarms
+        With a healthy class and times: failures caught, warning and false calls, their `trade_off`
+        with the threshold, and the `best_threshold` for given costs.
     """
 
     plots_module = "ifonly.validation.classifiers.plots"
@@ -37,6 +42,7 @@ class ClassifierReport(AuditResult):
     by_unit: pd.DataFrame
     healthy: Any
     fails_within: int | None
+    alarms: Alarms | None = None
 
     @property
     def headline(self) -> str:
@@ -47,7 +53,9 @@ class ClassifierReport(AuditResult):
         answer = f"The model {verdict} its balanced accuracy is {accuracy:.1%}"
         if "warning" in self.scores:
             answer += f", and it typically warns {self.scores['warning']:.0f} steps before failure"
-        return f"{answer}."
+        if not self.alarms:
+            return f"{answer}."
+        return f"{answer}. It {self.alarms.summary(warning=self.fails_within is None)}."
 
     def tiles(self) -> list[Tile]:
         shares = {
@@ -66,6 +74,8 @@ class ClassifierReport(AuditResult):
         text = "Skill is 0 for a model that always gives one answer, and 1 for a perfect one."
         recall = self.recall.map(_share).rename_axis("class").to_frame("found")
         yield Section("When it is right", [Text(text), OVERVIEW, figures(recall)])
+        if self.alarms:
+            yield self.alarms.section()
         if len(self.calibration):
             what = "its verdict" if self.healthy is None else "an alarm"
             text = f"On the diagonal, the probability that it states for {what} can be trusted."
@@ -128,10 +138,6 @@ def classifier_findings(report: ClassifierReport, events: dict[Any, int]) -> Ite
                 f"low as {poor.min():.0%}, against {accuracy.median():.0%} for a typical one.",
                 "Find what sets them apart, such as their sensors or their duty.",
             )
-    if scores.get("calibration_error", 0) > 0.1 and len(report.predictions) >= 100:
-        yield Finding(
-            "calibration",
-            "note",
-            f"Its probabilities are off by {scores['calibration_error']:.0%} on average.",
-            "Use them only to rank, or calibrate them on held-out units.",
-        )
+    yield from probability_findings(scores.get("calibration_error", 0), len(report.predictions))
+    if report.alarms:
+        yield from report.alarms.threshold_findings()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.validation.calibration import reliability
 from ifonly.validation.skill import Skill, measure_skill, skill_over_time
 
 
@@ -36,11 +37,9 @@ def score_verdicts(
     happened = ~wrong if sound is None else table["actual"] != sound
     calibration = pd.DataFrame(columns=["stated", "observed", "windows"], dtype=float)
     if "probability" in table:
-        tenths = (table["probability"] * 10).clip(upper=9).astype(int).rename("tenth")
-        pairs = pd.DataFrame({"stated": table["probability"], "observed": happened}).groupby(tenths)
-        calibration = pairs.mean().assign(windows=pairs.size())
-        misses = (calibration["stated"] - calibration["observed"]).abs()
-        scores["calibration_error"] = np.average(misses, weights=calibration["windows"])
+        calibration, scores["calibration_error"] = reliability(
+            table["probability"].to_numpy(), happened.to_numpy(), "windows"
+        )
     if sound is not None:
         alarm = table["predicted"] != sound
         scores |= {"false_alarms": alarm[~happened].mean(), "missed": (~alarm)[happened].mean()}

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from ifonly.report.blocks import Chart, Section, Text, Tile
 from ifonly.text import number
+from ifonly.validation.calibration import coverage_findings
 from ifonly.validation.findings import Finding, skill_findings
 from ifonly.validation.report import OVERVIEW, AuditResult
 from ifonly.validation.skill import signed
@@ -74,12 +75,7 @@ def forecaster_findings(report: ForecasterReport) -> Iterator[Finding]:
     advice = f"Use {report.baseline} instead, or test on a longer history."
     yield from skill_findings(report.test, report.over_time, report.baseline, advice)
     shares = report.over_time["coverage"]
-    slack = max(stdtrit(len(shares) - 1, 0.975) * shares.std() / np.sqrt(len(shares)), 0.05)
-    held = f"Its 80% intervals hold {report.scores['coverage']:.0%} of what happened"
-    if report.scores["coverage"] < PROMISED - slack:
-        advice = "Widen them before you plan with them."
-        yield Finding("coverage", "bad", f"{held}: it is too sure of itself.", advice)
-    # Counts often equal an end of the interval, which is then no wider than it must be.
-    elif report.scores["strict_coverage"] > PROMISED + slack:
-        advice = "Plans made with them keep more reserve than they need."
-        yield Finding("coverage", "note", f"{held}: they are wider than they need be.", advice)
+    margin = stdtrit(len(shares) - 1, 0.975) * shares.std() / np.sqrt(len(shares))
+    coverage, strict = report.scores["coverage"], report.scores["strict_coverage"]
+    held = f"Its 80% intervals hold {coverage:.0%} of what happened"
+    yield from coverage_findings(held, PROMISED, coverage, strict, margin)

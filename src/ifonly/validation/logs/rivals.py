@@ -1,0 +1,88 @@
+"""What could have been said without a model, from what was known when each prediction was made."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ifonly.data.seasons import seasons
+from ifonly.validation.logs.log import Log, Rows
+
+NAIVE_MODELS = ("Naive", "SeasonalNaive", "HistoricAverage")  # as statsforecast names them
+TRIED_ROWS = 100_000
+Rival = Callable[[Rows], np.ndarray]
+
+
+def best_rival(
+    log: Log, rows: Rows, season: int | None, columns: list[str]
+) -> tuple[str, np.ndarray, dict[str, float]]:
+    """The name and forecast of the rival with the lowest RMSE on `rows`, and that of each.
+
+    `columns` hold naive forecasts of the log's own. The forecast is NaN where nothing was known.
+    """
+    rivals: dict[str, Rival] = {
+        "the last value": partial(_last, log),
+        "the mean so far": partial(_mean, log),
+    }
+    for period in [season] if season else seasons(log.sample, log.sample.numbers(["y"])[:, 0]):
+        rivals[f"the seasonal naive rule ({period} steps)"] = partial(_seasonal, log, period)
+    tried = np.arange(len(log.actual))[rows]
+    if len(tried) > TRIED_ROWS:
+        tried = np.sort(np.random.default_rng(0).choice(tried, TRIED_ROWS, replace=False))
+    if np.isnan(_last(log, tried)).mean() > 0.5:  # as with one window of cross-validation
+        rivals = {} if columns else {"each series' own mean": partial(_hindsight, log)}
+    rivals |= {name: log.numbers(name).__getitem__ for name in columns}
+    squares = np.array([(rival(tried) - log.actual[tried]) ** 2 for rival in rivals.values()])
+    shared = np.isfinite(squares).all(axis=0)
+    errors = np.sqrt(np.nansum(squares[:, shared], axis=1) / max(shared.sum(), 1))
+    best = list(rivals)[errors.argmin()]
+    return best, rivals[best](slice(None)), dict(zip(rivals, errors.tolist(), strict=True))
+
+
+def _known(log: Log, rows: Rows, back: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+    """The last known value at least `back` steps before each row, and whether its unit has one."""
+    places, known = log.places[rows], log.known_places
+    wanted = places - back
+    # In a log without holes, that lies just so many rows back.
+    found = np.arange(len(places)) - back
+    if len(places) == len(known):
+        found = found.clip(0)
+        missed = np.flatnonzero(known[found] != wanted)
+        found[missed] = np.searchsorted(known, wanted[missed], "right") - 1
+    else:
+        found = np.searchsorted(known, wanted, "right") - 1
+    return found, (found >= 0) & (known[found] >= log.units[rows] * log.stride)
+
+
+def _ahead(log: Log, rows: Rows) -> np.ndarray | int:
+    return log.horizons if isinstance(log.horizons, int) else log.horizons[rows]
+
+
+def _last(log: Log, rows: Rows) -> np.ndarray:
+    found, there = _known(log, rows, _ahead(log, rows))
+    return np.where(there, log.known_values[found], np.nan)
+
+
+def _seasonal(log: Log, period: int, rows: Rows) -> np.ndarray:
+    back = period * -(-_ahead(log, rows) // period)
+    found, there = _known(log, rows, back)
+    forecast = log.known_values[found]
+    holes = np.flatnonzero(~there | (log.known_places[found] != log.places[rows] - back))
+    forecast[holes] = _last(log, holes if isinstance(rows, slice) else rows[holes])
+    return forecast
+
+
+def _firsts(log: Log) -> np.ndarray:
+    """Where each unit's known values begin, and where the last one's end."""
+    return np.searchsorted(log.known_places, np.arange(len(log.ids) + 1) * log.stride)
+
+
+def _mean(log: Log, rows: Rows) -> np.ndarray:
+    found, there = _known(log, rows, _ahead(log, rows))
+    sums, first = np.r_[0, log.known_values.cumsum()], _firsts(log)[log.units[rows]]
+    return np.where(there, (sums[found + 1] - sums[first]) / (found + 1 - first).clip(1), np.nan)
+
+
+def _hindsight(log: Log, rows: Rows) -> np.ndarray:
+    firsts, sums = _firsts(log), np.r_[0, log.known_values.cumsum()]
+    return (np.diff(sums[firsts]) / np.diff(firsts).clip(1))[log.units[rows]]
