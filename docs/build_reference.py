@@ -19,6 +19,7 @@ OTHERS = {
     "models.trained": "TrainedModel",
     "models.detection.trained": "TrainedDetector",
     "validation.estimators.report": "AuditReport",
+    "validation.classifiers.alarms": "AlarmReport",
     "validation.preparation": "Lags PercentChange ReplaceOutliers FillGaps Smooth Rolling",
 }
 

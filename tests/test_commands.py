@@ -19,6 +19,7 @@ JOBS = {
     "describe": ("plant.csv", None),
     "train": ("plant.csv --label state --length 6 --stride 3", "--out new.ifonly"),
     "explain": (f"plant.csv {MODEL} --id 1", "--out a.html"),
+    "diagnose": ("plant.csv --model model.ifonly --id 1 --reference calm.csv", "--out a.html"),
     "compare": (f"plant.csv {MODEL} --methods comte --cases 2 --repeats 0", "--out a.html"),
     "timeline": (f"plant.csv {MODEL} --id 1 --clusters 2 --stride 3", "--out a.html"),
     "fleet": (f"plant.csv {MODEL} --stride 9 --study new.db", "--out a.html"),
@@ -40,6 +41,8 @@ def plant(tmp_path_factory):
     table["heat"] = table["cycle"] / 60 + rng.normal(0, 0.05, 120)
     table["state"] = np.where(table["cycle"] > 35, "hot", "ok")
     table.rename(columns={"heat": "heat (°C)"}).to_csv(folder / "plant.csv", index=False)
+    calm = pd.DataFrame({"load": rng.random(300), "heat": rng.normal(0.3, 0.05, 300)})
+    calm.to_csv(folder / "calm.csv", index_label="cycle")
     with chdir(folder):
         assert main(["train", *JOBS["train"][0].split()]) == 0
         assert main(f"fleet plant.csv {MODEL} --stride 9".split()) == 0
@@ -64,7 +67,7 @@ def test_the_commands_agree(name, plant, run, tmp_path, monkeypatch):
     assert usage.status == 0 and f"ifonly {name} " in usage.out.partition("Examples:")[2]
     assert "--json" in options and not options & SYNONYMS
     assert options >= READING or name in ("review", "demo")
-    assert "--seed" in options or name in ("describe", "review", "demo")
+    assert "--seed" in options or name in ("describe", "diagnose", "review", "demo")
     assert "--colour" in refusal(*job, "--colour")
 
     inputs = [word for word in job if Path(word).is_file()]

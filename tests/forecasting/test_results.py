@@ -35,7 +35,7 @@ def test_version_1_files_open(table):
 
 
 def test_other_files_are_refused(tmp_path):
-    header = json.dumps({"format": "ifonly.forecaster", "version": 2})
+    header = json.dumps({"format": "ifonly.forecaster", "version": 99})
     save_file({"w": np.zeros(1)}, tmp_path / "newer", {"ifonly": header})
     (tmp_path / "cut").write_bytes(SAMPLE.read_bytes()[:-100])
     torch.save({}, tmp_path / "pickle")

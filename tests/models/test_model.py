@@ -6,7 +6,7 @@ import pytest
 
 import ifonly
 from ifonly.data.simulated_machines import pump_fleet
-from ifonly.models import sampling, training
+from ifonly.models import sampling
 from ifonly.models.model import Model
 
 SPELLS = [(9_000, 9_100), (31_000, 31_080)]
@@ -94,7 +94,7 @@ def test_a_trained_model_reads_a_file_as_it_learnt(table, tmp_path):
 
 
 def test_training_on_very_many_windows_keeps_the_rare_class_and_corrections(huge, monkeypatch):
-    monkeypatch.setattr(training, "_LEARNT_SAMPLES", 2**16)
+    monkeypatch.setattr("ifonly.models.supervised._LEARNT_SAMPLES", 2**16)
     model = ifonly.train(huge, relabel={123: "hot"})
     assert model.card.training_windows < len(huge) / 20 < model.card.test_windows / 4
     assert min(model.card.recall) > 0.85

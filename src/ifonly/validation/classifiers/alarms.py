@@ -139,5 +139,5 @@ class AlarmReport(Gate, Result):
     def _record(self) -> dict[str, Any]:
         record = public_fields(self) | {"findings": self.findings}
         del record["predictions"]
-        shares = {name: record[name].rename("false_alarms") for name in ("over_time", "by_unit")}
-        return record | {name: part.reset_index() for name, part in shares.items()}
+        shares = {"over_time": self.over_time, "by_unit": self.by_unit.rename_axis("unit")}
+        return record | {key: part.reset_index(name="false_alarms") for key, part in shares.items()}
