@@ -32,14 +32,18 @@ def wearing_fleet(modes, seed):
     effects = shared + rng.normal(size=(modes, channels)) * (rng.random((modes, channels)) < 0.6)
     effects *= rng.uniform(4, 9, (modes, 1)) / np.abs(effects).max(1, keepdims=True)
     noisier = 3 * (rng.random((modes, channels)) < 0.3 / channels)
-    mode = np.r_[np.arange(modes).repeat(2), rng.choice(modes, machines, p=rng.dirichlet([3] * modes))]
+    mode = np.r_[
+        np.arange(modes).repeat(2), rng.choice(modes, machines, p=rng.dirichlet([3] * modes))
+    ]
     offsets, variety, lives = rng.uniform(0.2, 1.5), rng.uniform(0.05, 0.3), []
     for machine, own in enumerate(mode):
         days = rng.integers(110, 220)
         wear = np.exp((np.arange(days) - days) / rng.uniform(22, 38))[:, None]
         effect = effects[own] * rng.uniform(0.7, 1.4) * rng.normal(1, variety, channels)
         noise = lfilter([0.9], [1, -0.4], rng.normal(size=(days, channels)), axis=0)
-        values = rng.normal(0, offsets, channels) + wear * effect + noise * (1 + wear * noisier[own])
+        values = (
+            rng.normal(0, offsets, channels) + wear * effect + noise * (1 + wear * noisier[own])
+        )
         life = pd.DataFrame(values).add_prefix("sensor ")
         lives.append(life.assign(machine=machine, day=np.arange(days)))
     windows = ifonly.Windows.from_table(pd.concat(lives), unit="machine", time="day", length=20)

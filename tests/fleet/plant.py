@@ -1,6 +1,5 @@
 """A small plant whose alarms are known, for the tests of the fleet and of the review."""
 
-import itertools
 import os
 import signal
 import sqlite3
@@ -84,15 +83,20 @@ def hot_explainer(dated=False):
     return explainer_of(cut(pd.concat(history)), is_hot)
 
 
-def kill_at_statement(moment):
-    connect, statements = sqlite3.connect, itertools.count()
+def kill_at_statement(moment, start=""):
+    """Statements count from the first that begins with `start`."""
+    connect, statements = sqlite3.connect, []
+
+    def count(statement):
+        if statements or statement.startswith(start):
+            statements.append(statement)
+        if len(statements) > moment:
+            os.kill(os.getpid(), signal.SIGKILL)
 
     def doomed(*arguments, **options):
         db = connect(*arguments, **options)
         db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the file
-        db.set_trace_callback(
-            lambda _: next(statements) == moment and os.kill(os.getpid(), signal.SIGKILL)
-        )
+        db.set_trace_callback(count)
         return db
 
     sqlite3.connect = doomed

@@ -17,6 +17,7 @@ from ifonly.review.session import ReviewSession
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 FACTS = ["unit", "first", "last", "time", "alarms", "position", "doubt", "status", "sentence"]
+FACTS += ["group"]
 
 
 @pytest.fixture(scope="module")

@@ -82,10 +82,10 @@ def test_ctrl_c_loses_nothing_and_a_resume_repeats_nothing(study, windows, path)
 def test_twenty_kills_then_a_resume_give_the_unbroken_study(study, explainer, windows, path):
     """Each run is killed at a random SQL statement, so within transactions as well."""
     rng, finished = np.random.default_rng(0), [0]
-    for moment in [*rng.integers(1, 130, 5), 160, *rng.integers(8, 33, 14)]:
+    for kill, moment in enumerate([*rng.integers(1, 300, 6), *rng.integers(1, 16, 14)]):
         if (child := os.fork()) == 0:
             try:
-                plant.kill_at_statement(moment)
+                plant.kill_at_statement(moment, "UPDATE cases SET status" * (kill >= 6))
                 plant.explain(explainer, windows, path)
             finally:
                 os._exit(0)

@@ -16,7 +16,7 @@ from ifonly.fleet.store.database import MIGRATIONS
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
-def test_alarms_are_grouped_by_what_clears_them(path):
+def test_each_group_says_what_clears_it(path):
     rng = np.random.default_rng(0)
     values = rng.normal(0, 0.1, (120, 2, 24))
     ramp = np.clip(np.arange(24) - 17, 0, 3) / 3
@@ -34,7 +34,10 @@ def test_alarms_are_grouped_by_what_clears_them(path):
     study = plant.explain(explainer, chosen, path, target=0, budget=600)
     groups = [(group.remedy, group.cases, group.share) for group in study.groups]
     assert groups == [("a lower heat", 6, 0.75), ("a higher oil", 2, 0.25)]
-    assert "75% would have been cleared mainly by a lower heat in the last" in str(study)
+    assert str(study.groups[0]).startswith(
+        "75% heat up, cleared mainly by a lower heat in the last"
+    )
+    assert "They are of 2 kinds. The commonest (75%): heat up." in str(study)
     assert json.loads(study.to_json())["groups"][1]["remedy"] == "a higher oil"
     shades = study.plot().axes[0].collections[0].get_array()
     assert shades[:, :12].max() == 0 and shades[0, -3:].max() > shades[1, -3:].max() > 0
@@ -83,7 +86,7 @@ def test_a_study_of_each_version_opens(version, path):
     assert study.counts == {"found": 2}
     assert study.table()["answer"].tolist() == ["open", "open"]
     assert study.explanations[0].case.channels == ("heat", "hum", "draught")
-    assert "2 episodes" in study.to_html()
+    assert "2 episodes" in study.to_html() and study.table()["group"].notna().all()
 
 
 def test_a_newer_a_cut_and_a_missing_study_are_refused(study, path):

@@ -11,11 +11,11 @@ from ifonly.fleet.digests import digest
 from ifonly.fleet.manifest import SHAFT, Manifest
 from ifonly.fleet.sources.delivery import Source
 from ifonly.fleet.sources.memory import InMemory
-from ifonly.fleet.store.machines import MachineStore
+from ifonly.fleet.store.groups import GroupStore
 
 
 def agree(
-    store: MachineStore,
+    store: GroupStore,
     earlier: Manifest | None,
     explainer: Explainer,
     source: Source,
@@ -55,13 +55,15 @@ def agree(
         return usual, earlier
     with store.transaction() as writing:
         writing.set_plan(now, usual.model)
+        writing.outdate_patterns()
     return usual, now
 
 
-def _begin(store: MachineStore, explainer: Explainer, manifest: Manifest) -> Manifest:
+def _begin(store: GroupStore, explainer: Explainer, manifest: Manifest) -> Manifest:
     with store.transaction() as writing:
         writing.set_plan(manifest, explainer.model)
         writing.set_reference(explainer.reference.windows)
+        writing.outdate_patterns()
     return manifest
 
 

@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from ifonly.errors import IfonlyError, check_count, match_name
 from ifonly.fleet import workers
 from ifonly.fleet.agreement import agree
 from ifonly.fleet.digests import digest
+from ifonly.fleet.grouping.departures import Departures
+from ifonly.fleet.grouping.patterns import measure_patterns, measure_released_patterns
 from ifonly.fleet.growth.episodes import PICKS
 from ifonly.fleet.growth.intake import Intake, Terms
 from ifonly.fleet.growth.judge import Judge
@@ -69,6 +72,7 @@ class GrowingStudy:
         earlier = None
         if self.store.path.exists():
             self.store.create()
+            measure_released_patterns(self.store)
             earlier = None if self.store.is_blank() else self.store.manifest()
         # What would fail every case is refused before the study is tied to it.
         search = self._search(explainer, earlier.search if earlier else {})
@@ -91,16 +95,26 @@ class GrowingStudy:
         if options.lasts not in (None, self.store.settings().lasts):
             with self.store.transaction() as store:
                 store.set_settings(replace(store.settings(), lasts=options.lasts))
+        region = self.explainer.destination(self.manifest.goal.target)
+        usual = self.explainer.reference
+        self._departures = cache(
+            partial(Departures, usual.windows, region.leads > 0, usual.regimes)
+        )
+        if self.store.stale_patterns():
+            with self.store.transaction() as store:
+                measure_patterns(store, self._departures)
         self._terms = Terms(
-            Judge(self.explainer, self.explainer.destination(self.manifest.goal.target)),
+            Judge(self.explainer, region),
             self.explainer.windows,
             cutting.get("stride") or usual_stride(explainer.windows.length),
             search["pick"],
             self.manifest.model_name,
         )
-        self._job = Job(
-            self.explainer, self.manifest.keywords, self.manifest.shape.data or source.name
-        )
+
+    @cached_property
+    def _job(self) -> Job:
+        name = self.manifest.shape.data or self.source.name
+        return Job.of(self.explainer, self.manifest.keywords, name, self._options.progress)
 
     def _search(self, explainer: Explainer, earlier: dict[str, Any]) -> dict[str, Any]:
         options, source = self._options, self.source
@@ -147,6 +161,7 @@ class GrowingStudy:
         try:
             with self.store.transaction() as store:
                 Intake(store, self._terms, delivery).run()
+                measure_patterns(store, self._departures)
         except IfonlyError as error:
             if isinstance(error, StudyError) or delivery.if_refused is None:
                 raise
@@ -158,15 +173,16 @@ class GrowingStudy:
         options, store, total = self._options, self.store, len(cases)
         if not cases:
             return
+        job = self._job
         options.progress("Explaining", 0, total)
         windows = ((case, store.case(case)["window"]) for case in cases)
         count = min(effective_n_jobs(options.n_jobs), total)
         if options.scheduler is not None:
-            finished = workers.on_cluster(self._job, windows, options.scheduler, store.path)
+            finished = workers.on_cluster(job, windows, options.scheduler, store.path)
         elif options.n_jobs == 1:
-            finished = ((case, self._job(window)) for case, window in windows)
+            finished = ((case, job(window)) for case, window in windows)
         else:
-            finished = workers.in_processes(self._job, windows, count)
+            finished = workers.in_processes(job, windows, count)
         with closing(finished):
             for done, (case, result) in enumerate(finished, 1):
                 with store.transaction() as writing:

@@ -3,7 +3,7 @@
 import copy
 import io
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -12,10 +12,13 @@ import cloudpickle
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ifonly.causes.explainer import CauseExplainer
 from ifonly.counterfactuals.explainer import Explainer
+from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet.remedies import phrase, remedy
 from ifonly.fleet.store import blobs
+from ifonly.progress import Progress
 
 _ONE_AT_A_TIME = threading.Lock()  # a model need not be safe for threads, and it counts its calls
 _EDIT_COLUMNS = attrgetter(
@@ -40,6 +43,9 @@ class FinishedCase:
     fault: str | None = None
     explanation: bytes | None = None
     edits: list[tuple[Any, ...]] = field(default_factory=list)
+    cause: str | None = None
+    cause_channel: str | None = None
+    diagnosis: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -49,17 +55,50 @@ class Job:
     explainer: Explainer
     keywords: dict[str, Any]
     data_name: str
+    causes: CauseExplainer | str | None = None  # for a detector; or why there can be none
+
+    @classmethod
+    def of(
+        cls, explainer: Explainer, keywords: dict[str, Any], data_name: str, progress: Progress
+    ) -> "Job":
+        causes: CauseExplainer | str | None = None
+        if explainer.model.threshold is not None:
+            try:
+                causes = CauseExplainer(
+                    explainer.model,
+                    explainer.windows,
+                    constraints=explainer.constraints,
+                    progress=progress,
+                )
+            except IfonlyError as error:
+                causes = str(error)
+        return cls(explainer, keywords, data_name, causes)
 
     def __call__(self, window: bytes) -> FinishedCase:
         """Never raises for a case's own failure. One thread gives the same sums everywhere."""
         try:
             with _ONE_AT_A_TIME, _thread_pools().limit(limits=1):
                 x = blobs.unpack_windows(window).replace(source=self.data_name)
-                result = self.explainer.explain(x, **self.keywords)
-            stored = blobs.pack_explanation(result)
+                return self._diagnosed(self._explained(x), x)
         except Exception as error:
             kind = "" if isinstance(error, IfonlyError) else f"{type(error).__name__}: "
             return FinishedCase("failed", kind + " ".join(str(error).split()))
+
+    def _diagnosed(self, finished: FinishedCase, x: Windows) -> FinishedCase:
+        if self.causes is None or finished.status == "already":
+            return finished
+        if isinstance(self.causes, str):
+            words = f"{finished.sentence} No cause was looked for. {self.causes}"
+            return replace(finished, sentence=words)
+        found = self.causes.explain(x, record=x.earlier or x)  # a worker has no other record
+        finished = replace(finished, diagnosis=blobs.compress(found.to_json().encode()))
+        if not found.causes:
+            return finished
+        first, words = found.causes[0], f"{found.sentence} {finished.sentence}"
+        return replace(finished, sentence=words, cause=first.summary, cause_channel=first.channel)
+
+    def _explained(self, x: Windows) -> FinishedCase:
+        result = self.explainer.explain(x, **self.keywords)
         case, scores, spot = result.case, result.scores, result.blind_spot
         best = result.best
         edits = [(*_EDIT_COLUMNS(edit), phrase(best, edit)) for edit in best.edits] if best else []
@@ -74,17 +113,18 @@ class Job:
             distance=scores.distance if scores else None,
             strangeness=scores.strangeness if scores else None,
             fault=spot.scores.fault if spot else None,
-            explanation=stored,
+            explanation=blobs.pack_explanation(result),
             edits=edits,
         )
 
     def pickled(self) -> bytes:
         """For `receive`. Workers search the standardised reference, and need no raw one."""
-        raw = self.explainer.windows, self.explainer.reference.windows
+        raw = [self.explainer.windows, self.explainer.reference.windows]
+        raw += [self.causes.windows] if isinstance(self.causes, CauseExplainer) else []
 
         class Pickler(cloudpickle.Pickler):
             def reducer_override(self, part: Any) -> Any:
-                if part is raw[0] or part is raw[1]:
+                if any(part is windows for windows in raw):
                     return copy.copy, (part.replace(values=np.empty((len(part), 0, part.length))),)
                 return super().reducer_override(part)
 

@@ -40,6 +40,7 @@ class Captions:
     model: str = ""
     reference: str = ""
     generation: int = 1  # of the model: one more for each that has taken over
+    sample_rate: float | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Manifest:
         shape = Captions(
             windows.length, model.classes, units, *nouns, source, model.name, windows.source
         )
+        shape = replace(shape, sample_rate=windows.sample_rate)
         fresh = cls(explainer=setup, reference=digest(windows), shape=shape, probes=probes, **run)
         return cls.decode(*fresh.encode())  # so that it holds the same types as a stored one
 

@@ -8,19 +8,23 @@ from typing import Any
 import pandas as pd
 
 from ifonly.counterfactuals.result.counterfactual import FAULTS
+from ifonly.fleet.grouping.groups import FAINT, Group, Mode
 from ifonly.fleet.manifest import Manifest
-from ifonly.fleet.remedies import Group, groups
 from ifonly.report.blocks import Bar, Chart, Section, Table, Text, Tile
 from ifonly.report.result import Result
-from ifonly.text import counted
+from ifonly.text import counted, joined, percent
 
 CHANNELS = Chart(
     "plot_channels",
     "The channels that matter most come first. A case is led by the channel whose edit has the "
     "largest effect.",
 )
+PATTERNS = Chart(
+    "plot_patterns",
+    "How far each channel is from the machine's own healthy running, in standard deviations.",
+)
 _SEARCHED = ("found", "blind spot", "not found")
-_MOST_GROUPS, _MOST_LISTED = 8, 25
+_MOST_GROUPS, _MOST_LISTED, _MOST_MACHINES, _MOST_REMEDIES = 8, 25, 2000, 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -33,6 +37,7 @@ class FleetOverview(Result):
 
     manifest: Manifest | None
     cases: pd.DataFrame
+    modes: list[Mode]
     edits: pd.DataFrame
     notes: list[str]
 
@@ -42,8 +47,10 @@ class FleetOverview(Result):
 
     @cached_property
     def groups(self) -> list[Group]:
-        searched = self.cases[self.cases["status"].isin(_SEARCHED)]
-        return groups(searched, self.edits, self.manifest.shape) if self.manifest else []
+        if self.manifest is None:
+            return []
+        cases, shape = self.cases[self.cases["group"].notna()], self.manifest.shape
+        return [Group.of(mode, cases, self.edits, shape) for mode in self.modes]
 
     @cached_property
     def size(self) -> dict[str, int]:
@@ -68,10 +75,14 @@ class FleetOverview(Result):
             text += f" on {counted(units, self.manifest.shape.unit)}"
         if cases < alarms:
             text += f", in {counted(cases, 'episode')}"
-        if not self.groups:
-            return f"{text}. No believable edit has been found."
-        top = self.groups[0]
-        return f"{text}. {top.share:.0%} would have been cleared mainly by {top.remedy} {top.when}."
+        if not (clear := [group for group in self.groups if group.name != FAINT]):
+            return f"{text}. None departs clearly from healthy running."
+        top, new = clear[0], sum(group.new for group in clear)
+        if len(clear) == 1:
+            which = "All" if top.share == 1 else percent(top.share)
+            return f"{text}. {which} are of one kind: {top.name}."
+        kinds = f"{len(clear)} kinds" + f", {new} of them new" * bool(new)
+        return f"{text}. They are of {kinds}. The commonest ({percent(top.share)}): {top.name}."
 
     def tiles(self) -> list[Tile]:
         alarms, cases, _ = self.size.values()
@@ -96,10 +107,9 @@ class FleetOverview(Result):
         if notes:
             sections.append(Section("Notes", [Text(n, "caution") for n in notes], printed=True))
         if self.manifest and self.groups:
-            sections += [
-                self._remedies(self.manifest),
-                Section("Channels against time", [CHANNELS]),
-            ]
+            sections += [self._summary(self.manifest), self._machines(self.manifest)]
+        if not self.edits.empty:
+            sections.append(Section("What the edits change", [CHANNELS], folded=True))
         if any(self.counts[status] for status in _SEARCHED):
             sections.append(self._blind_spots())
         for status, title in (("not found", "No edit found"), ("failed", "Failed")):
@@ -112,41 +122,59 @@ class FleetOverview(Result):
             "sentence": self.headline,
             **self.size,
             "counts": self.counts,
-            "groups": self.groups,
+            "groups": [vars(g) | {"departure": g.departure.round(1).tolist()} for g in self.groups],
             "blind_spots": self.cases.index[self.cases["status"] == "blind spot"].tolist(),
             "failed": self.cases["sentence"][self.cases["status"] == "failed"].to_dict(),
             "notes": self.notes,
         }
 
-    def _remedies(self, manifest: Manifest) -> Section:
+    def _summary(self, manifest: Manifest) -> Section:
         shown, rest = self.groups[:_MOST_GROUPS], self.groups[_MOST_GROUPS:]
         units = f"{manifest.shape.unit.capitalize()}s" if self.size["units"] else ""
         rows = [
-            [Bar(g.share), f"{g.remedy} {g.when}", f"{g.cases:,}", f"{g.alarms:,}", g.units or ""]
-            for g in shown
+            [Bar(g.share), _title(g), g.remedy or "–", f"{g.cases:,}", g.units or ""] for g in shown
         ]
         if rest:
-            sums = pd.DataFrame(rest)[["share", "cases", "alarms"]].sum()
-            counts = [f"{sums[name]:,.0f}" for name in ("cases", "alarms")]
-            rows.append([Bar(sums["share"]), counted(len(rest), "rarer edit"), *counts, ""])
+            share, cases = sum(g.share for g in rest), sum(g.cases for g in rest)
+            rows.append([Bar(share), counted(len(rest), "rarer group"), "", f"{cases:,}", ""])
         how = (
-            "Cases are grouped by the one or two channels that carry most of their edit's effect. "
-            "This shows what the model reacts to, which need not be what is wrong with the machine."
+            "Cases are grouped by how all their channels depart from the machine's own healthy "
+            "running, at the strongest alarm, and under a detector by their cause too. What would "
+            "have cleared them is what the model reacts to, which need not be what is wrong."
         )
         if self.size["cases"] < self.size["alarms"]:
             pick = manifest.search["pick"]
             how = f"A case is an episode of consecutive alarms, explained at the {pick} one. {how}"
-        typical = [
-            Section(
-                f"A typical case of {group.remedy}: {self.cases['name'][group.example]}",
-                [Text(group.sentence)],
-                folded=place >= 2,
-            )
-            for place, group in enumerate(shown)
-        ]
-        table = Table(["Share", "Cleared by", "Cases", "Alarms", units], rows, numeric=3)
-        blocks: list[Any] = [table, *typical, Section("How they are grouped", [Text(how, "muted")])]
-        return Section("What would have cleared them", blocks, printed=True)
+        table = Table(["Share", "Group", "Cleared mostly by", "Cases", units], rows, numeric=2)
+        method = Section("How they are grouped", [Text(how, "muted")], folded=True)
+        return Section("Groups", [table, PATTERNS, method], printed=True)
+
+    def _machines(self, manifest: Manifest) -> Section:
+        """Each group with its machines, and for each the explanation of its longest episode."""
+        noun, parts = manifest.shape.unit if self.size["units"] else "case", []
+        for group in self.groups:
+            cases = self.cases.loc[group.members]
+            machine = cases["machine"].fillna(cases["name"])
+            longest = cases["alarms"].groupby(machine, sort=False).idxmax()[:_MOST_MACHINES]
+            episodes, rows = machine.value_counts(), []
+            for name, case in zip(longest.index, cases.loc[longest].itertuples(), strict=True):
+                words = case.sentence if pd.notna(case.sentence) else "It is still to be explained."
+                if more := episodes[name] - 1:
+                    words += f" It has {counted(more, 'other episode')} of this kind."
+                rows.append([case.name, words, f"{case.alarms:,}"])
+            ways = [f"{r.remedy} {r.when} ({r.cases:,})" for r in group.remedies[:_MOST_REMEDIES]]
+            left_out = len(episodes) - len(rows)
+            blocks = [
+                Text(f"Pattern: {group.pattern}.") if group.name != FAINT else None,
+                Text(f"Cause: {group.cause}.") if group.cause not in ("", group.name) else None,
+                Text(f"Cleared by {joined(ways, 'or')}.") if ways else None,
+                *(Text(note, "note") for note in group.notes),
+                Table([noun.capitalize(), "Explanation", "Alarms"], rows, numeric=1),
+                Text(f"The export has the other {left_out:,}.", "muted") if left_out else None,
+            ]
+            title = f"{_title(group)}: {counted(len(episodes), noun)}"
+            parts.append(Section(title, blocks, folded=True))
+        return Section(f"The {noun}s in each group", parts)
 
     def _blind_spots(self) -> Section:
         blocks: list[Any] = [
@@ -177,3 +205,7 @@ class FleetOverview(Result):
             blocks.append(Text(f"The export has the other {others:,}.", "muted"))
         first = f"{lead}: {counted(len(chosen), 'case')}, such as {rows[0][0]}. {rows[0][1]}"
         return [Text(first), Section("The cases", blocks)]
+
+
+def _title(group: Group) -> str:
+    return f"{group.name} (new)" if group.new else group.name

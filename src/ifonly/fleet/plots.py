@@ -1,5 +1,6 @@
-"""Channels against time, for a whole fleet."""
+"""A fleet's groups by their patterns, and its edits against time."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,39 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.errors import IfonlyError
+from ifonly.fleet.grouping.departures import NOISE
 from ifonly.fleet.overview import FleetOverview
 from ifonly.report import theme
 
 _MOST_CHANNELS, _MOST_COLUMNS, _PERIODS = 16, 256, 20
+_MOST_PANELS, _FEATURES = 6, ("", " swings", " noise")
 _SHADES = LinearSegmentedColormap.from_list("edits", ["#f7fafc", theme.SKY, theme.BLUE, "#003a5c"])
+
+
+def plot_patterns(fleet: FleetOverview, ax: Any = None) -> Figure:
+    """A panel for each of the largest groups, with a bar for each feature that departs."""
+    groups = fleet.groups[:_MOST_PANELS]
+    if not groups or fleet.manifest is None:
+        raise IfonlyError("This study has no alarm, so there is nothing to plot.")
+    patterns = np.array([group.departure[:, : NOISE + 1].ravel() for group in groups])
+    names = [f"{name}{part}" for name in fleet.manifest.channels for part in _FEATURES]
+    notable = (np.abs(patterns) / np.abs(patterns).max(1, keepdims=True).clip(min=4)).max(0)
+    count = np.clip((notable > 0.2).sum(), 3, _MOST_CHANNELS)
+    shown = np.sort(np.argsort(-notable, kind="stable")[:count])
+    columns = len(groups) if len(groups) < 4 else -(-len(groups) // 2)
+    rows, height = -(-len(groups) // columns), 1 + 0.2 * count
+    with theme.panels(rows, columns, ax=ax, height=rows * height, sharey=True) as (figure, axes):
+        for group, pattern, panel in zip(groups, patterns[:, shown], axes, strict=False):
+            panel.barh(range(count), pattern, color=np.where(pattern > 0, theme.RED, theme.BLUE))
+            panel.axvline(0, color=theme.MUTED, linewidth=0.8)
+            panel.set_xlim(np.array([-1.1, 1.1]) * max(np.abs(pattern).max(), 4))
+            panel.set_title(textwrap.fill(group.name, 90 // columns, max_lines=2, placeholder=" …"))
+            panel.tick_params(axis="y", length=0)
+        for panel in axes[len(groups) :]:
+            panel.set_visible(False)
+        axes[0].set_yticks(range(count), [names[feature] for feature in shown])
+        axes[0].set_ylim(count - 0.4, -0.6)
+    return figure
 
 
 def plot_channels(fleet: FleetOverview, ax: Any = None) -> Figure:

@@ -1,4 +1,4 @@
-"""What would have cleared an alarm, in a few words, and the groups of alarms that share it."""
+"""What would have cleared an alarm, in a few words, and the alarms that share it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,37 +18,17 @@ _WAYS = {
 }
 _ONE_WAY = 0.6  # of an edit's movement that does not cancel out
 _PARTNER_SHARE = 0.2  # of the effect, for a second channel to be named
-_FEWEST, _LEAST_SHARE = 3, 0.1  # cases for a pair of channels to form a group of its own
-_MOST = 0.8  # of a group's cases lie in the stretch that its words name
+_FEWEST, _LEAST_SHARE = 3, 0.1  # cases for a pair of channels to be a remedy of its own
+_MOST = 0.8  # of a remedy's cases lie in the stretch that its words name
 
 
 @dataclass(frozen=True)
-class Group:
-    """Cases that the same kind of edit would have cleared.
-
-    Attributes
-    ----------
-    remedy, when
-        Such as "a lower T50 and Ps30", and "in the last 8 cycles", which holds for four in five.
-    cases, alarms, units
-        How many it covers. `units` is 0 where they have no ids.
-    share
-        Of all the cases that needed an edit.
-    example, sentence
-        The number of a case with an edit of typical size, and its explanation.
-    """
+class Remedy:
+    """An edit such as "a lower T50 and Ps30", the stretch that it lies in, and its cases."""
 
     remedy: str
     when: str
     cases: int
-    alarms: int
-    units: int
-    share: float
-    example: int
-    sentence: str
-
-    def __str__(self) -> str:
-        return f"{self.share:.0%} by {self.remedy} {self.when}"
 
 
 def phrase(member: Counterfactual, edit: Edit) -> str:
@@ -68,14 +48,14 @@ def remedy(member: Counterfactual) -> str:
     return _words([(phrase(member, edit), edit.channel) for edit in [lead, *others[:1]]])
 
 
-def groups(cases: pd.DataFrame, edits: pd.DataFrame, shape: Captions) -> list[Group]:
-    """The groups, largest first. `cases` are those that needed an edit, indexed by number."""
+def remedies(edits: pd.DataFrame, shape: Captions) -> list[Remedy]:
+    """Those of the cases that have these edits, the commonest first."""
     lead = edits[edits["rank"] == 0].set_index("case")
     if lead.empty:
         return []
     others = edits[edits["channel"] != edits["case"].map(lead["channel"])]
     partner = others[others["share"] >= _PARTNER_SHARE].groupby("case").first()
-    found = cases.loc[lead.index].assign(start=lead["start"], stop=lead["stop"])
+    found = lead[["start", "stop"]].copy()
     both = pd.concat([lead, partner]).groupby(level=0)
     alone = lead["phrase"] + " " + lead["channel"]
     parts = {case: [part] for case, *part in lead[["phrase", "channel"]].itertuples()}
@@ -86,22 +66,11 @@ def groups(cases: pd.DataFrame, edits: pd.DataFrame, shape: Captions) -> list[Gr
     found["remedy"] = pairs.where(common, alone)
     found.loc[common, "start"] = both["start"].min()
     found.loc[common, "stop"] = both["stop"].max()
-    result = []
-    for words, members in found.groupby("remedy"):
-        example = members["changed"].sort_values(kind="stable").index[len(members) // 2]
-        result.append(
-            Group(
-                remedy=str(words),
-                when=_when(members, shape.length, shape.step),
-                cases=len(members),
-                alarms=int(members["alarms"].sum()),
-                units=members["unit"].nunique(),
-                share=len(members) / len(cases),
-                example=int(example),
-                sentence=members["sentence"][example],
-            )
-        )
-    return sorted(result, key=lambda group: -group.cases)
+    result = [
+        Remedy(str(words), _when(members, shape.length, shape.step), len(members))
+        for words, members in found.groupby("remedy")
+    ]
+    return sorted(result, key=lambda remedy: -remedy.cases)
 
 
 def _words(parts: Sequence[Sequence[str]]) -> str:

@@ -216,7 +216,7 @@ class _Board:
             return f"Its last row is from {self._when(machine.last)}."
         if machine.trouble or machine.judged is None:
             return f"Its latest rows cannot be judged: {machine.trouble or 'they are too few.'}"
-        if not machine.calm and machine.unconfirmed < self._settings.lasts:
+        if machine.calm is None and machine.unconfirmed < self._settings.lasts:
             return "Its few windows are all alarms, too few to count."
         return ""
 

@@ -2,24 +2,26 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ifonly.causes.diagnosis import Diagnosis
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.io.export import write_table
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, match_name
+from ifonly.fleet.grouping.groups import Group, Mode, fault_modes
+from ifonly.fleet.grouping.patterns import measure_released_patterns
 from ifonly.fleet.growing import GrowingStudy, RunOptions
 from ifonly.fleet.overview import CHANNELS, FleetOverview
-from ifonly.fleet.remedies import Group
 from ifonly.fleet.sources.memory import as_source
 from ifonly.fleet.status import FleetStatus, fleet_status
 from ifonly.fleet.store.cases import CASES, EDITS
-from ifonly.fleet.store.machines import MachineStore
+from ifonly.fleet.store.groups import GroupStore
 from ifonly.models.model import Model
 from ifonly.progress import silent
 from ifonly.report.result import Provenance
@@ -27,6 +29,8 @@ from ifonly.storage.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_LONGEST_NAME = 100
 
 
 class Study:
@@ -38,12 +42,13 @@ class Study:
 
     def __init__(self, path: PathLike, explainer: Explainer | None = None) -> None:
         self.path = Path(path).absolute()
-        self._store, self._explainer = MachineStore(self.path), explainer
+        self._store, self._explainer = GroupStore(self.path), explainer
 
     @classmethod
     def open(cls, path: PathLike) -> "Study":
         """Open a study file, and bring one from an older ifonly up to date."""
-        MachineStore(Path(path)).migrate()
+        (store := GroupStore(Path(path))).migrate()
+        measure_released_patterns(store)
         return cls(path)
 
     def add(
@@ -135,12 +140,42 @@ class Study:
 
     @property
     def groups(self) -> list[Group]:
-        """The cases by what would have cleared them, the largest group first."""
+        """The fault modes: cases that depart from normal in the same way, the largest first."""
         return self.overview().groups
+
+    def group_of(self, case: int) -> Group | None:
+        """None for a case that is no alarm."""
+        return next((group for group in self.groups if case in group.members), None)
+
+    def name_group(self, group: Group | str | Iterable[int], name: str) -> None:
+        """Name a fault mode, such as "fan wear". Later cases that are like it take the name.
+
+        Parameters
+        ----------
+        group
+            One of `groups`, its present name, or the numbers of some cases.
+        name
+            Groups that are given the same name become one. An empty name withdraws it.
+        """
+        if len(name := " ".join(name.split())) > _LONGEST_NAME:
+            raise IfonlyError(f"That name is too long. Give one of up to {_LONGEST_NAME} letters.")
+        with self._store.transaction() as store:
+            if isinstance(group, str):
+                known = fault_modes(store)
+                group = known[match_name(group, [mode.name for mode in known], "group")].members
+            cases = list(map(int, group.members if isinstance(group, Mode) else group))
+            if not cases:
+                raise IfonlyError("There are no cases to name. Give a group, or some case numbers.")
+            store.name_cases(cases, name)
+
+    def diagnosis(self, case: int) -> Diagnosis | None:
+        """What set a case's alarm off, where the model is a detector."""
+        return self._store.diagnosis(case)
 
     def table(self) -> pd.DataFrame:
         """One row for each case, finished or not. docs/fleet.md lists the columns."""
-        return self.query(CASES)
+        with self._store.snapshot() as store:
+            return _table(store, fault_modes(store))
 
     def edits(self) -> pd.DataFrame:
         """One row for each edited stretch, with the number of its case."""
@@ -156,12 +191,13 @@ class Study:
 
     def overview(self) -> FleetOverview:
         """The study as it stands now, as one result. The text, page and JSON come from it."""
-        manifest = self._store.manifest()
-        # Cases first: a run may finish more in between, and those edits are then left out.
-        cases, edits = self.table().set_index("case"), self.edits()
+        with self._store.snapshot() as store:
+            manifest, modes, edits = store.manifest(), fault_modes(store), store.query(EDITS)
+            cases = _table(store, modes).set_index("case")
         return FleetOverview(
             manifest=manifest,
             cases=cases,
+            modes=modes,
             edits=edits[edits["case"].isin(cases.index[cases["status"] == "found"])],
             notes=self._store.notes() + self.status().doubts,
             provenance=manifest.provenance if manifest else Provenance(),
@@ -187,3 +223,13 @@ class Study:
 
     def _repr_html_(self) -> str:
         return self.overview()._repr_html_()
+
+
+def _table(store: GroupStore, modes: list[Mode]) -> pd.DataFrame:
+    table = store.query(CASES)
+    own = list(map({case: mode for mode in modes for case in mode.members}.get, table["case"]))
+    return table.assign(
+        group=[mode and mode.name for mode in own],
+        new=[bool(mode and mode.new) for mode in own],
+        group_notes=[(mode and "\n".join(mode.notes)) or None for mode in own],
+    )

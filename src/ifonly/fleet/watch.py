@@ -12,6 +12,7 @@ import pandas as pd
 
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.errors import IfonlyError
+from ifonly.fleet.grouping.groups import FAINT, Mode, fault_modes
 from ifonly.fleet.growing import GrowingStudy, RunOptions
 from ifonly.fleet.messages import Receiver, deliver
 from ifonly.fleet.sources.memory import as_source
@@ -28,16 +29,20 @@ _FLOOD = 20  # old alarms in a first look, past which they share one message
 
 @dataclass(frozen=True)
 class Alert:
-    """An alarm that has lasted, as its message has it. `id` is the same in every repeat."""
+    """An alarm that has lasted, as its message has it. `id` is the same in every repeat.
+
+    `likeness` tells of its group: the name and the notes, or that it is like no other case.
+    """
 
     id: str
     machine: str
     case: int | None
     title: str
     sentence: str
+    likeness: str = ""
 
     def __str__(self) -> str:
-        return f"{self.title}. {self.sentence}"
+        return " ".join(f"{self.title}. {self.sentence} {self.likeness}".split())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -202,8 +207,10 @@ class Watch:
 
     def _write_messages(self) -> list[Alert]:
         """Report each incident whose case is finished, in the transaction that marks it as told."""
-        if not self._outbox.untold():
+        if not (untold := self._outbox.untold()):
             return []
+        ready = any(incident["status"] != "pending" for incident in untold)
+        modes = fault_modes(self._outbox) if ready else []
         with self._outbox.transaction() as outbox:
             untold, settings, alerts = outbox.untold(), outbox.settings(), []
             if len(old := self._over(untold)) > _FLOOD and not outbox.has_told():
@@ -214,16 +221,17 @@ class Watch:
                     outbox.set_told(incident["id"])
             for incident in outbox.untold():
                 if incident["status"] != "pending":
-                    alerts.append(self._alert(incident, settings))
+                    alerts.append(self._alert(incident, settings, modes))
                     outbox.set_told(incident["id"])
             for alert in alerts if self._receivers else ():
                 place = self.study.path.name
                 place = f"Case {alert.case} of {place}" if alert.case else f"See {place}"
-                body = f"{alert.sentence}\n\n{place}. Message {alert.id}."
+                parts = alert.sentence, alert.likeness, f"{place}. Message {alert.id}."
+                body = "\n\n".join(filter(None, parts))
                 outbox.add_message(alert.id, alert.case, alert.title, body)
         return alerts
 
-    def _alert(self, incident: sqlite3.Row, settings: Any) -> Alert:
+    def _alert(self, incident: sqlite3.Row, settings: Any, modes: list[Mode]) -> Alert:
         manifest = self._growing.manifest
         since, cleared = (
             key if key is None else when(settings.timebase, manifest.shape, key)
@@ -235,8 +243,19 @@ class Watch:
         title = " ".join(f"{incident['name']}: alarm{f' ({verdict})' * named} {span}".split())
         if incident["status"] == "failed":
             sentence = f"It could not be explained: {sentence}"
-        name = f"{settings.identity}-{incident['id']}"
-        return Alert(name, incident["name"], incident["case_id"], title, sentence)
+        name, case = f"{settings.identity}-{incident['id']}", incident["case_id"]
+        likeness = "".join(_likeness(mode) for mode in modes if case in mode.members)
+        return Alert(name, incident["name"], case, title, sentence, likeness)
+
+
+def _likeness(mode: Mode) -> str:
+    others = counted(len(mode.members) - 1, "other case")
+    if mode.new and len(mode.members) == 1:
+        return f"This is new: no other case is like it ({mode.pattern})."
+    if len(mode.members) == 1 or mode.name == FAINT:
+        return ""
+    lead = f"It is like {others}: {mode.name}{', which is new' * mode.new}."
+    return "\n".join([lead + " Notes on them:" * bool(mode.notes), *mode.notes])
 
 
 def seconds(span: str | float, option: str) -> float:

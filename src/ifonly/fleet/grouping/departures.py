@@ -45,6 +45,8 @@ class Departures:
 
     def __call__(self, window: Windows, baseline: Windows | None) -> np.ndarray:
         """`baseline` is a healthy window of the same machine, if one is known."""
+        if not np.isfinite(window.values).all():
+            return np.full_like(self._centre, np.nan)
         away = self._features(window)[0] - self._centre
         if baseline is not None:
             away -= self._kept * (self._features(baseline)[0] - self._centre)
@@ -64,12 +66,16 @@ class Departures:
             return features
         centred = standard - standard.mean(2, keepdims=True)
         envelope = np.abs(hilbert(np.diff(centred)))  # whose lines are the rates of impacts
-        tones = _bands(centred, length // 2, _TONE_BANDS)
-        return np.dstack([features, tones, _bands(envelope, length // 16, _BEAT_BANDS)])
+        tones, beats = band_edges(length)
+        return np.dstack([features, _bands(centred, tones), _bands(envelope, beats)])
 
 
-def _bands(signals: np.ndarray, top: int, count: int) -> np.ndarray:
-    """The RMS in bands of equal ratio, up to the bin `top`."""
-    power = np.abs(fft.rfft(signals)[..., :top] / signals.shape[-1]) ** 2
-    edges = np.unique(np.geomspace(2, top, count, endpoint=False).astype(int))
-    return np.sqrt(2 * np.add.reduceat(power, edges, axis=-1))
+def band_edges(length: int) -> list[np.ndarray]:
+    """The bins that part a spectrum, and an envelope's spectrum, into bands of equal ratio."""
+    spans = (length // 2, _TONE_BANDS), (length // 16, _BEAT_BANDS)
+    return [np.unique(np.geomspace(2, top, count + 1).astype(int)) for top, count in spans]
+
+
+def _bands(signals: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    power = np.abs(fft.rfft(signals)[..., : edges[-1]] / signals.shape[-1]) ** 2
+    return np.sqrt(2 * np.add.reduceat(power, edges[:-1], axis=-1))

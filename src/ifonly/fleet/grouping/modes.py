@@ -16,11 +16,12 @@ _CLEAR, _CLEAR_ALONE = 4.0, 7.0  # sizes from which a pattern may found a group,
 _CAUSE = 0.7  # the weight of a cause, beside 1 for the pattern
 _SAME, _OTHER = 0.92, 0.2  # cosines between sets that need no look at the gap
 _GAP, _LUCK = 5.0, 4.0  # in standard deviations; the halves of an even spread are 3.5 apart
+_OUTLIER, _NEAR = 3.0, 0.75  # times the reach of a set, and a cosine, for a case to stay outside it
 _FEWEST = 3  # cases that can show a spread
 _MOST_FOUNDERS = 1000
 
 
-def denoised(patterns: np.ndarray, noise: float) -> np.ndarray:
+def _denoised(patterns: np.ndarray, noise: float) -> np.ndarray:
     """Features within `noise` become zero, and those far beyond it stay as they are."""
     return patterns * (1 - noise**2 / np.maximum(np.square(patterns), noise**2))
 
@@ -28,13 +29,13 @@ def denoised(patterns: np.ndarray, noise: float) -> np.ndarray:
 def directions(patterns: np.ndarray, causes: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """A unit vector for each case, and the size of its pattern. A cause may be missing."""
     flat = patterns.reshape(len(patterns), -1)
-    sizes = np.linalg.norm(beyond := denoised(flat, 2), axis=1)
-    points = _unit(np.arcsinh(denoised(flat[:, beyond.any(0)], 1) / _KNEE))
+    sizes = np.linalg.norm(beyond := _denoised(flat, 2), axis=1)
+    points = _unit(np.arcsinh(_denoised(flat[:, beyond.any(0)], 1) / _KNEE))
     codes, names = pd.factorize(causes)
     if len(names):
         given = np.eye(len(names) + 1, dtype=points.dtype)[codes, :-1]
         # A case whose cause was not found must not stand apart for that alone.
-        likeness = points @ _unit(given.T @ points).T
+        likeness = likeness_to(points, given.T @ points)
         like = (codes < 0) & (likeness.max(1) > FITS)
         given[like, likeness[like].argmax(1)] = 1
         points = _unit(np.c_[points, _CAUSE * given])
@@ -43,19 +44,21 @@ def directions(patterns: np.ndarray, causes: pd.Series) -> tuple[np.ndarray, np.
 
 def find_modes(points: np.ndarray, sizes: np.ndarray, machines: np.ndarray) -> np.ndarray:
     """A number for each case's mode, or `UNCLEAR`. A machine's cases come in the order of time."""
-    modes, left = np.full(len(points), UNCLEAR), np.flatnonzero(sizes >= _CLEAR)
+    # Under a model that is quick to raise alarms, all patterns are faint.
+    clear, alone = np.clip(np.median(sizes) * np.array([0.5, 0.8]), [1, 2], [_CLEAR, _CLEAR_ALONE])
+    modes, left = np.full(len(points), UNCLEAR), np.flatnonzero(sizes >= clear)
     sets: list[np.ndarray] = []
     while len(left):
         founders = left[:: -(-len(left) // _MOST_FOUNDERS)]
         sets = _merged(points, sets + [founders[rows] for rows in _knots(points[founders])])
-        sets = [rows for rows in sets if len(rows) >= _FEWEST or sizes[rows].max() >= _CLEAR_ALONE]
+        sets = [rows for rows in sets if len(rows) >= _FEWEST or sizes[rows].max() >= alone]
         if not sets:
             return modes
-        likeness = points @ _unit(np.array([points[rows].mean(0) for rows in sets])).T
+        likeness = likeness_to(points, np.array([points[rows].mean(0) for rows in sets]))
         modes = np.where(likeness.max(1) > FITS, likeness.argmax(1), UNCLEAR)
         for mode, rows in enumerate(sets):
             modes[rows[modes[rows] == UNCLEAR]] = mode
-        left = np.flatnonzero((sizes >= _CLEAR_ALONE) & (modes == UNCLEAR))
+        left = np.flatnonzero((sizes >= alone) & (modes == UNCLEAR))
     # A faint alarm is often the first sign of its machine's next one, or the echo of its last.
     own = pd.Series(modes).where(modes != UNCLEAR).groupby(machines)
     near = own.bfill().fillna(own.ffill()).fillna(UNCLEAR).to_numpy(int)
@@ -63,6 +66,11 @@ def find_modes(points: np.ndarray, sizes: np.ndarray, machines: np.ndarray) -> n
     if len(rows):
         modes[rows] = np.where(likeness[rows, near[rows]] > _OTHER, near[rows], UNCLEAR)
     return modes
+
+
+def likeness_to(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The cosine of each point with each centre."""
+    return points @ _unit(centres).T
 
 
 def _knots(points: np.ndarray) -> list[np.ndarray]:
@@ -98,7 +106,10 @@ def _merged(points: np.ndarray, sets: list[np.ndarray]) -> list[np.ndarray]:
 
 def _distinct(first: np.ndarray, second: np.ndarray, cosine: float) -> bool:
     if min(len(first), len(second)) < _FEWEST:
-        return cosine < FITS
+        larger = max(first, second, key=len)
+        reach = 1 - likeness_to(larger, larger.mean(0, keepdims=True)).min()
+        outlier = len(larger) >= 2 * _FEWEST and 1 - cosine > max(_OUTLIER * reach, 1 - _NEAR)
+        return cosine < FITS or outlier
     # Each case is placed on the line between centres that were found without it.
     places = []
     for own, other in ((first, second), (second, first)):

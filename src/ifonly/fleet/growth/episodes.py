@@ -111,10 +111,13 @@ class Episodes:
                 name = _name(window, alarm["source"], alarm["position"])
                 self._store.set_window(alarm, window, name, self._model)
                 break
-        if case["until"] == alarm["key"]:
-            self._store.set_latest(number, None)
-        elif (window := window_at(case["until"])) is not None:
-            self._store.set_latest(number, window)
+        known = self._store.strongest_digest(number)
+        for alarm in self._store.strongest_first(number):
+            if alarm["digest"] == known:
+                break
+            if (window := window_at(alarm["key"])) is not None:
+                self._store.set_strongest(number, alarm["digest"], window)
+                break
 
 
 def _name(window: Windows, file: str, position: int) -> str:

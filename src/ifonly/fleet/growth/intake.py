@@ -244,20 +244,24 @@ class Intake:
                 series.replace(machine.id, old, every)
                 machine.stretches += int((~every["joined"]).sum() - (~old["joined"]).sum())
                 changes.append(Change(machine, every, since, window))
-            self._sum_up(offer, every, window)
+                self._find_baseline(changes[-1])
+            self._sum_up(offer, every)
         self._episodes.settle(changes, self._timebase, order)
         for machine, every, since, _ in changes:
             settle_incidents(self._store, machine, every, since, lasts)
 
-    def _sum_up(self, offer: _Offer, verdicts: np.ndarray, window: Any) -> None:
+    def _sum_up(self, offer: _Offer, verdicts: np.ndarray) -> None:
         machine, answered = offer.machine, verdicts["key"][~np.isnan(verdicts["lead"])]
         machine.judged = float(answered[-1]) if len(answered) else None
         if offer.trouble is not None:
             failed = len(verdicts) and np.isnan(verdicts["lead"][-1])
             machine.trouble = offer.trouble or ("the model fails on them." if failed else "")
-        calm = verdicts["key"][verdicts["lead"] > 0]
-        if len(calm) and not machine.calm and (first := window(calm[0])):
-            machine.calm = True
+
+    def _find_baseline(self, change: Change) -> None:
+        machine, calm = change.machine, change.verdicts["key"][change.verdicts["lead"] > 0]
+        settled = machine.calm is not None and machine.calm < change.since
+        if len(calm) and not settled and (first := change.window(calm[0])):
+            machine.calm = float(calm[0])
             self._store.set_baseline(machine.id, first)
 
     def _window(

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ifonly.causes.diagnosis import Diagnosis
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
@@ -24,7 +25,7 @@ SELECT id AS "case", source, position, name, unit, time, first, last, alarms, ve
     doubt, status, remedy, sentence, changed, distance, strangeness, fault, answer, (
         SELECT group_concat(json_extract(record, '$.text'), char(10)) FROM answers
         WHERE case_id = cases.id AND kind = 'note' AND NOT undone
-    ) AS notes, model, (SELECT name FROM machines WHERE id = life) AS machine
+    ) AS notes, model, (SELECT name FROM machines WHERE id = life) AS machine, cause
 FROM cases JOIN records USING (id)
 WHERE status != 'withdrawn'
     OR EXISTS (SELECT 1 FROM answers WHERE case_id = cases.id AND NOT undone)
@@ -87,13 +88,14 @@ class CaseStore(Database):
         columns = columns | {"id": case}
         if self._rows(
             "UPDATE cases SET status = :status, verdict = :verdict, remedy = :remedy, "
-            f"model = :model WHERE id = :id AND {_UNFINISHED} RETURNING id",
+            "model = :model, cause = :cause, cause_channel = :cause_channel "
+            f"WHERE id = :id AND {_UNFINISHED} RETURNING id",
             columns,
         ):
             self._rows(
                 "UPDATE records SET sentence = :sentence, confidence = :confidence, "
                 "changed = :changed, distance = :distance, strangeness = :strangeness, "
-                "fault = :fault, explanation = :explanation WHERE id = :id",
+                "fault = :fault, explanation = :explanation, diagnosis = :diagnosis WHERE id = :id",
                 columns,
             )
             self._insert("edits", ((case, i, *edit) for i, edit in enumerate(columns["edits"])))
@@ -108,15 +110,9 @@ class CaseStore(Database):
     def window(self, case: int) -> Windows:
         return blobs.unpack_windows(self.case(case)["window"])
 
-    def latest_window(self, case: int) -> Windows:
-        """The last window of the case's episode so far. In a case of version 2, the picked one."""
-        rows = self._rows("SELECT window FROM latest WHERE id = ?", [case])
-        return blobs.unpack_windows(rows[0][0]) if rows else self.window(case)
-
-    def baseline(self, life: int | None) -> Windows | None:
-        """The first window of a machine on which there was no alarm, if the study knows one."""
-        rows = self._rows("SELECT window FROM baselines WHERE machine = ?", [life])
-        return blobs.unpack_windows(rows[0][0]) if rows else None
+    def diagnosis(self, case: int) -> Diagnosis | None:
+        blob = self.case(case)["diagnosis"]
+        return None if blob is None else Diagnosis.from_json(blobs.decompress(blob).decode())
 
     def explanations(self) -> Iterator[Explanation]:
         case = 0

@@ -6,7 +6,8 @@ from typing import Any
 
 from ifonly.data.windows import Windows
 from ifonly.fleet.store import blobs
-from ifonly.fleet.store.machines import Machine, MachineStore
+from ifonly.fleet.store.groups import GroupStore
+from ifonly.fleet.store.machines import Machine
 from ifonly.fleet.timebase import Timebase
 
 _ORDERS = {"last": "key DESC", "strongest": "coalesce(lead, 9e99), key"}
@@ -22,7 +23,7 @@ WHERE id = ?1 AND EXISTS (SELECT 1 FROM alarms WHERE case_id = ?1) RETURNING *
 """
 
 
-class EpisodeStore(MachineStore):
+class EpisodeStore(GroupStore):
     """Whatever writes is called within a `transaction`."""
 
     def cases_from(self, machine: int, key: float) -> list[sqlite3.Row]:
@@ -77,23 +78,28 @@ class EpisodeStore(MachineStore):
         with self._connection() as db:
             yield from db.execute(f"{select} ORDER BY {_ORDERS.get(pick, 'key')}", [case["id"]])
 
+    def strongest_first(self, case: int) -> Iterator[sqlite3.Row]:
+        """Where a model is equally sure of many alarms, a fault has gone furthest in the last."""
+        with self._connection() as db:
+            yield from db.execute(
+                "SELECT key, digest FROM alarms WHERE case_id = ? "
+                "ORDER BY coalesce(lead, 9e99), key DESC",
+                [case],
+            )
+
     def set_window(self, alarm: sqlite3.Row, window: Windows, name: str, model: str) -> None:
         """Make `window` the one that is explained for its case. Any earlier explanation goes."""
         self._rows(
             "UPDATE cases SET source = :source, position = :position, time = :time, picked = :key, "
             "revision = revision + (digest IS NOT NULL AND status != 'pending'), digest = :digest, "
-            "name = :name, model = :model, status = 'pending', remedy = '' WHERE id = :case_id",
+            "name = :name, model = :model, status = 'pending', remedy = '', cause = NULL, "
+            "cause_channel = NULL WHERE id = :case_id",
             dict(alarm) | {"name": name, "model": model},
         )
         case, packed = alarm["case_id"], blobs.pack_windows(window)
         self._rows("REPLACE INTO records (id, window) VALUES (?, ?)", [case, packed])
         for table in ("edits", "revised"):
             self._rows(f"DELETE FROM {table} WHERE case_id = ?", [case])
-
-    def set_latest(self, case: int, window: Windows | None) -> None:
-        self._rows("DELETE FROM latest WHERE id = ?", [case])
-        if window is not None:
-            self._insert("latest", [(case, blobs.pack_windows(window))])
 
     def keyless_cases(self, unit: Any, source: str) -> list[sqlite3.Row]:
         """A unit's cases of version 2 that may have come from this source, or from one table."""

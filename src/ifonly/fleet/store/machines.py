@@ -8,8 +8,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ifonly.data.windows import Windows
-from ifonly.fleet.store import blobs
 from ifonly.fleet.store.cases import CaseStore
 from ifonly.fleet.store.series import VERDICT, Series, reading_type
 from ifonly.fleet.timebase import Timebase
@@ -34,6 +32,7 @@ class Settings:
     reading: bool = False  # a run has begun to read, and has not come to the end
     lasts: int = LASTS
     silent_after: float | None = None  # seconds
+    seen_cases: int = 0  # those that there were when a group was first named
     identity: str = ""  # sets its messages apart from other studies'; empty until it is watched
 
 
@@ -53,7 +52,7 @@ class Machine:
     stride: float | None = None  # in steps, between windows that came ready cut
     trouble: str = ""  # why its last row is not judged
     stretches: int = 0  # of windows with no reading left out between them
-    calm: bool = False  # it has had a window without an alarm
+    calm: float | None = None  # the end of its first window without an alarm
     unconfirmed: int = 0  # recent alarms that have not lasted
     heard: float | None = None  # when its latest rows came, in seconds since 1970
     advance: float | None = None  # how far they moved it on
@@ -133,9 +132,6 @@ class MachineStore(CaseStore):
 
     def add_origins(self, source: int, machines: set[int]) -> None:
         self._insert("origins", ((source, m) for m in sorted(machines - self.origins(source))))
-
-    def set_baseline(self, machine: int, window: Windows) -> None:
-        self._insert("baselines", [(machine, blobs.pack_windows(window))])
 
     def readings(self, channels: int) -> Series:
         return Series(self, "readings", reading_type(channels))

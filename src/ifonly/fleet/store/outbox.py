@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from ifonly.fleet.store.machines import MachineStore
+from ifonly.fleet.store.groups import GroupStore
 
 _UNTOLD = """
 SELECT incidents.*, machines.name, retired, status, verdict, sentence FROM incidents
@@ -11,7 +11,7 @@ JOIN records ON records.id = case_id WHERE NOT told ORDER BY incidents.id
 """
 
 
-class Outbox(MachineStore):
+class Outbox(GroupStore):
     """A message is written in the transaction that marks its incident as told, and sent later."""
 
     def untold(self) -> list[sqlite3.Row]:

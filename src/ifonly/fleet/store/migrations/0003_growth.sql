@@ -27,7 +27,7 @@ CREATE TABLE machines (
     stride REAL,
     trouble TEXT NOT NULL,
     stretches INTEGER NOT NULL,
-    calm INTEGER NOT NULL,
+    calm REAL,
     unconfirmed INTEGER NOT NULL,
     heard REAL,
     advance REAL,
@@ -84,8 +84,27 @@ CREATE INDEX cases_by_life ON cases (life, until);
 CREATE INDEX cases_without_keys ON cases (CAST(unit AS TEXT)) WHERE until IS NULL;
 CREATE INDEX unfinished ON cases (id) WHERE status IN ('pending', 'failed');
 
--- The last window of the episode so far, where that is not the picked one.
-CREATE TABLE latest (id INTEGER PRIMARY KEY REFERENCES cases, window BLOB NOT NULL);
+-- For a detector: the likeliest cause in a few words, its channel, and the whole diagnosis.
+ALTER TABLE cases ADD COLUMN cause TEXT;
+ALTER TABLE cases ADD COLUMN cause_channel TEXT;
+ALTER TABLE records ADD COLUMN diagnosis BLOB;
+
+-- The window of the episode of which the model is surest, and how it departs from the machine's
+-- baseline: see departures.py. Groups follow from these patterns, and from the name that an expert
+-- gave to the group that a case was in at the time.
+CREATE TABLE strongest (
+    id INTEGER PRIMARY KEY REFERENCES cases,
+    digest INTEGER NOT NULL,
+    window BLOB NOT NULL
+);
+CREATE TABLE patterns (
+    id INTEGER PRIMARY KEY REFERENCES cases,
+    stale INTEGER NOT NULL DEFAULT 1,
+    pattern BLOB
+);
+CREATE INDEX stale_patterns ON patterns (id) WHERE stale;
+INSERT INTO patterns (id) SELECT id FROM cases;
+ALTER TABLE cases ADD COLUMN group_name TEXT;
 
 ALTER TABLE alarms ADD COLUMN key REAL;
 ALTER TABLE alarms ADD COLUMN lead REAL;
