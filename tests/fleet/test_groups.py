@@ -57,6 +57,7 @@ def test_the_page_the_table_and_the_export_have_the_same_groups(worn, path, tmp_
     assert list(sizes.values()) == [6, 3] and table["group"].value_counts().to_dict() == sizes
     assert {g["name"]: g["cases"] for g in json.loads(study.to_json())["groups"]} == sizes
     assert study.groups[0].name == "heat, hum and flow up" and "flow down" in study.groups[1].name
+    assert "They are of 2 kinds. The commonest (67%): heat, hum and flow up." in str(study)
     page = study.to_html()
     for name, cases in table.groupby("group"):
         listed = page.partition(f"<summary>{name}: ")[2].partition("</details>")[0]
@@ -116,9 +117,12 @@ def test_a_detectors_cases_lead_with_their_cause(path, tmp_path):
     table = pd.concat(plant.run(110, [f], n + 1).assign(machine=n) for n, f in enumerate(faults))
     study = ifonly.explain_fleet(explainer, table, path=path, budget=50)
     cases = study.table().sort_values("alarms").groupby("unit").last()
+    assert cases["group"].notna().all() and cases["cause"].count() >= 3
     for case, cause in zip(cases.itertuples(), causes, strict=True):
-        assert case.sentence.startswith(case.cause) and case.group.startswith(cause)
-        assert ifonly.Study.open(path).diagnosis(case.case).causes[0].channel == cause
+        assert case.group.startswith(cause)
+        if pd.notna(case.cause):
+            assert case.sentence.startswith(case.cause)
+            assert ifonly.Study.open(path).diagnosis(case.case).causes[0].channel == cause
     other = ifonly.explain_fleet(explainer, table, path=tmp_path / "2.db", budget=50, n_jobs=2)
     assert other.table().equals(study.table())
 

@@ -32,6 +32,14 @@ def test_an_array_gives_one_result_for_each_row_in_its_own_layout(windows, path)
     assert results[0].counterfactual.dtype == np.float32
 
 
+def test_the_default_answer_clears_the_alarm(explainer, windows, path, tmp_path):
+    alarms = windows[windows.unit_ids == 1]
+    usual = plant.explain(explainer, alarms, path, budget=1000)
+    margin = plant.explain(explainer, alarms, tmp_path / "margin.db", aim="smallest")
+    assert usual.table()["clears"].all() and all(one.clearance.clears for one in usual)
+    assert not margin.table()["clears"].any() and "only turns the verdict" in str(margin)
+
+
 def test_a_band_is_a_target(windows, path):
     explainer = ifonly.Explainer(lambda x: x[:, 0, -3:].mean(1), windows)
     study = plant.explain(explainer, windows[:60], path, target=ifonly.Band(high=0.7))

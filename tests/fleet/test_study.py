@@ -37,7 +37,7 @@ def test_each_group_says_what_clears_it(path):
     assert str(study.groups[0]).startswith(
         "75% heat up, cleared mainly by a lower heat in the last"
     )
-    assert "They are of 2 kinds. The commonest (75%): heat up." in str(study)
+    assert "75% are of one kind: heat up." in str(study)
     assert json.loads(study.to_json())["groups"][1]["remedy"] == "a higher oil"
     shades = study.plot().axes[0].collections[0].get_array()
     assert shades[:, :12].max() == 0 and shades[0, -3:].max() > shades[1, -3:].max() > 0

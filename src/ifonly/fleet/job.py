@@ -43,6 +43,7 @@ class FinishedCase:
     fault: str | None = None
     explanation: bytes | None = None
     edits: list[tuple[Any, ...]] = field(default_factory=list)
+    clears: bool = False
     cause: str | None = None
     cause_channel: str | None = None
     diagnosis: bytes | None = None
@@ -115,6 +116,7 @@ class Job:
             fault=spot.scores.fault if spot else None,
             explanation=blobs.pack_explanation(result),
             edits=edits,
+            clears=bool(best and result.clearance and result.clearance.clears),
         )
 
     def pickled(self) -> bytes:

@@ -87,11 +87,13 @@ class FleetOverview(Result):
     def tiles(self) -> list[Tile]:
         alarms, cases, _ = self.size.values()
         found, blind, missed, failed = (self.counts[status] for status in (*_SEARCHED, "failed"))
-        cleared = f"{found / searched:.0%}" if (searched := found + blind + missed) else "–"
+        clears, searched = int(self.cases["clears"].sum()), found + blind + missed
+        cleared, how = percent(clears / searched) if searched else "–", counted(clears, "case")
+        how += f"; in {found - clears:,} it only turns the verdict" * (found > clears)
         reasons = f"{missed:,} not found, {failed:,} failed"
         tiles = [
             Tile("Alarms", f"{alarms:,}", f"explained as {counted(cases, 'case')}"),
-            Tile("Cleared by a believable edit", cleared, counted(found, "case"), "good"),
+            Tile("Cleared by a believable edit", cleared, how, "good" if clears else ""),
             Tile(
                 "Blind spots", f"{blind:,}", "only an implausible edit", "caution" if blind else ""
             ),

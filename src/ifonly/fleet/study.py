@@ -229,6 +229,7 @@ def _table(store: GroupStore, modes: list[Mode]) -> pd.DataFrame:
     table = store.query(CASES)
     own = list(map({case: mode for mode in modes for case in mode.members}.get, table["case"]))
     return table.assign(
+        clears=table["clears"].astype(bool),
         group=[mode and mode.name for mode in own],
         new=[bool(mode and mode.new) for mode in own],
         group_notes=[(mode and "\n".join(mode.notes)) or None for mode in own],

@@ -51,7 +51,9 @@ def find_modes(points: np.ndarray, sizes: np.ndarray, machines: np.ndarray) -> n
     while len(left):
         founders = left[:: -(-len(left) // _MOST_FOUNDERS)]
         sets = _merged(points, sets + [founders[rows] for rows in _knots(points[founders])])
-        sets = [rows for rows in sets if len(rows) >= _FEWEST or sizes[rows].max() >= alone]
+        sets = [
+            rows for rows in sets if len(rows) >= _FEWEST or np.hypot.reduce(sizes[rows]) >= alone
+        ]
         if not sets:
             return modes
         likeness = likeness_to(points, np.array([points[rows].mean(0) for rows in sets]))

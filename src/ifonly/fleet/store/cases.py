@@ -25,7 +25,7 @@ SELECT id AS "case", source, position, name, unit, time, first, last, alarms, ve
     doubt, status, remedy, sentence, changed, distance, strangeness, fault, answer, (
         SELECT group_concat(json_extract(record, '$.text'), char(10)) FROM answers
         WHERE case_id = cases.id AND kind = 'note' AND NOT undone
-    ) AS notes, model, (SELECT name FROM machines WHERE id = life) AS machine, cause
+    ) AS notes, model, (SELECT name FROM machines WHERE id = life) AS machine, clears, cause
 FROM cases JOIN records USING (id)
 WHERE status != 'withdrawn'
     OR EXISTS (SELECT 1 FROM answers WHERE case_id = cases.id AND NOT undone)
@@ -88,7 +88,7 @@ class CaseStore(Database):
         columns = columns | {"id": case}
         if self._rows(
             "UPDATE cases SET status = :status, verdict = :verdict, remedy = :remedy, "
-            "model = :model, cause = :cause, cause_channel = :cause_channel "
+            "model = :model, cause = :cause, cause_channel = :cause_channel, clears = :clears "
             f"WHERE id = :id AND {_UNFINISHED} RETURNING id",
             columns,
         ):

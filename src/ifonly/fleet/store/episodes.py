@@ -93,7 +93,7 @@ class EpisodeStore(GroupStore):
             "UPDATE cases SET source = :source, position = :position, time = :time, picked = :key, "
             "revision = revision + (digest IS NOT NULL AND status != 'pending'), digest = :digest, "
             "name = :name, model = :model, status = 'pending', remedy = '', cause = NULL, "
-            "cause_channel = NULL WHERE id = :case_id",
+            "cause_channel = NULL, clears = 0 WHERE id = :case_id",
             dict(alarm) | {"name": name, "model": model},
         )
         case, packed = alarm["case_id"], blobs.pack_windows(window)

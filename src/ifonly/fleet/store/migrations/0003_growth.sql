@@ -84,6 +84,9 @@ CREATE INDEX cases_by_life ON cases (life, until);
 CREATE INDEX cases_without_keys ON cases (CAST(unit AS TEXT)) WHERE until IS NULL;
 CREATE INDEX unfinished ON cases (id) WHERE status IN ('pending', 'failed');
 
+-- Whether the edit clears the alarm, or only turns the verdict, as all those of version 2 do.
+ALTER TABLE cases ADD COLUMN clears INTEGER NOT NULL DEFAULT 0;
+
 -- For a detector: the likeliest cause in a few words, its channel, and the whole diagnosis.
 ALTER TABLE cases ADD COLUMN cause TEXT;
 ALTER TABLE cases ADD COLUMN cause_channel TEXT;
