@@ -127,6 +127,27 @@ def test_the_command_writes_a_page_quantiles_and_a_model(run, sales, tmp_path):
     assert again["effect"]["headline"] == done.out.splitlines()[0]
 
 
+def test_the_command_plans_for_profit_and_judges_a_campaign(run, sales, tmp_path):
+    calendar, saved = tmp_path / "calendar.csv", tmp_path / "model"
+    money = (
+        "--maximize",
+        "profit",
+        "--price",
+        4,
+        "--unit-cost",
+        0,
+        "--promotion-cost",
+        "discount=1",
+    )
+    rules = ("--horizon", 3, "--levels", "0.1,0.2", "--most-steps", 1, "--json")
+    done = run("forecast", sales, *COLUMNS, *money, *rules, "--calendar", calendar, "--save", saved)
+    best, rows = json.loads(done.out)["best-plan"], pd.read_csv(calendar)
+    assert best["objective"].startswith("Profit is sales × (4 × (1 − discount) − 0), less 1 for")
+    assert len(rows) == len(best["calendar"]) == 3 and set(rows.discount) <= {0.1, 0.2}
+    done = run("forecast", sales, "--model", saved, "--campaign", "2024-03,2024-03")
+    assert done.out.startswith("The campaign from 2024-03-01 to 2024-03-30 changed sales")
+
+
 def test_rows_without_a_target_are_the_future(run, sales):
     table = pd.read_csv(sales).assign(rain=lambda rows: rows.index % 5)
     ahead = table.day > "2024-03-28"
@@ -143,6 +164,9 @@ def test_rows_without_a_target_are_the_future(run, sales):
         (["--do", "lots"], "Give numbers"),
         (["--do", "0.1", "--do", "0.2"], "once for each control"),
         (["--budget", "3"], "Give --goal"),
+        (["--most-steps", "3", "--goal", "5"], "Give --maximize"),
+        (["--calendar", "c.csv"], "is for --maximize"),
+        (["--campaign", "2024-03-01"], "takes two times"),
         (["--model", "model"], "knows its columns"),
         (["--predictions", "sales.csv"], "would overwrite"),
         (["--quantiles", "0.5"], "is for --predictions"),

@@ -16,6 +16,7 @@ _CELLS = 500_000  # valued at once
 _LUCKS = 16  # slices of the luck, for an objective that is not linear in the target
 _SWAPS, _RETRIES, _STRIKES, _MENU = 8, 10, 3, 40
 _TIMIDITY = (0.5, 0.75, 0.9)  # shares of the promising steps that a proposal leaves alone
+_SHIFTS = (1, 2, 3, 5, 8, 13)  # steps over which a little of a control may move
 _ENOUGH = 1e-4  # of the gain so far
 
 
@@ -39,6 +40,7 @@ class Search:
         self.rivals, self.spill = rivals, spill
         self.settings, self.after = problem.settings(rows), problem.after[rows]
         self.promoted = problem.promoted(rows, self.settings)
+        self.options, self.planned = problem.options[rows], problem.planned
         self.count, _, self.steps = self.promoted.shape
         self.allowed = np.repeat(problem.seen[rows, :, None], self.steps, 2)
         self.resting = np.zeros((self.count, self.steps), int)
@@ -73,7 +75,9 @@ class Search:
 
     def best(self) -> np.ndarray:
         """The best choice found among those that the history supports."""
-        choice, retries = self._improve(self.resting), 0
+        steady = self.resting[:, None] + np.arange(self.allowed.shape[1])[:, None]
+        values = np.where(self._open(steady), self.worth(steady)[0], -np.inf)
+        choice, retries = self._improve(self.resting + values.argmax(1)[:, None]), 0
         strikes = np.zeros(self.allowed.shape[:2], int)
         while (odd := self._unsupported(choice)).any():
             self.held_back |= odd.any(1)
@@ -110,18 +114,19 @@ class Search:
         return [Menu(*(part[k, valid[k]] for part in parts)).frontier(_MENU) for k in series]
 
     def _improve(self, choice: np.ndarray) -> np.ndarray:
-        series, first = np.arange(self.count), None
+        series, first = np.arange(self.count), self.worth(self.resting[:, None])[0, :, 0]
         for _ in range(20 + 4 * self.steps):
             singles = self._neighbours(choice)
             values = self.worth(singles)[0]
             now = values[series, choice[:, 0] * self.steps]
-            first = now if first is None else first
             gains = (values - now[:, None]).reshape(self.allowed.shape)
             proposals = self._proposals(choice, np.where(self.allowed, gains, -np.inf))
+            if self.lucks:  # along the edge of a band, no single step can change for the better
+                proposals = np.hstack([proposals, self._transfers(choice)])
             trials = np.hstack([singles, proposals])
             values = np.hstack([values, self.worth(proposals)[0]])
             values[~self._open(trials)] = -np.inf
-            better = values.max(1) - now > _ENOUGH * (now - first) + 1e-9 * np.abs(now)
+            better = values.max(1) - now > _ENOUGH * np.abs(now - first) + 1e-9 * np.abs(now)
             if not better.any():
                 break
             choice = np.where(better[:, None], trials[series, values.argmax(1)], choice)
@@ -162,6 +167,26 @@ class Search:
             proposals.append(trial := choice.copy())
             trial[:, [step, step + 1]] = choice[:, [step + 1, step]]
         return np.stack(proposals, 1)
+
+    def _transfers(self, choice: np.ndarray) -> np.ndarray:
+        """One level more of a control at one step, for one level less at another."""
+        ups, downs = np.nonzero(
+            np.isin(np.abs(np.subtract.outer(*[range(self.steps)] * 2)), _SHIFTS)
+        )
+        apart = self.options[:, None] - self.options[:, :, None]  # (series, from, to, controls)
+        trials = []
+        for j in self.planned:
+            alike = (np.delete(apart, j, -1) == 0).all(-1)
+            trials.append(trial := choice[:, None].repeat(len(ups), 1))
+            for way, steps in [(1, ups), (-1, downs)]:
+                further = np.where(alike & (way * apart[..., j] > 0), way * apart[..., j], np.inf)
+                nearest = np.where(
+                    np.isinf(further).all(2), range(len(apart[0])), further.argmin(2)
+                )
+                trial[:, np.arange(len(steps)), steps] = np.take_along_axis(
+                    nearest, choice[:, steps], 1
+                )
+        return np.hstack(trials)
 
     def _open(self, trials: np.ndarray) -> np.ndarray:
         kept = self.rules.kept(_at(self.promoted, trials), self.phases)

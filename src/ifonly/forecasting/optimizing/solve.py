@@ -27,10 +27,6 @@ class Request:
     budget: float | None
     safety: float
 
-    @property
-    def steps(self) -> np.ndarray:
-        return np.arange(1, self.versus.shape[1] + 1)
-
 
 def run_on(covariates: np.ndarray, after: int, season: int) -> np.ndarray:
     """With so many more steps, which repeat the horizon's last season, or else its last step."""
@@ -66,7 +62,9 @@ class Solver:
         rivals = rivals_under(self.run, problem.plan(self.choice))
         spill = None if rivals is None else self._spill()
         usual = rivals_under(self.run, request.versus)
-        for state in self.run.states(_PATHS * len(request.steps) // 2):
+        options = problem.options.shape[1]
+        trials = options * self.horizon * max(options, self.horizon)
+        for state in self.run.states(max(_PATHS * request.versus.shape[1] // 2, trials // 20)):
             rows = state.rows
             rollout = state.rollout(request.covariates[rows], _PATHS)
             search = Search(
