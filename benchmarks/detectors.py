@@ -164,19 +164,22 @@ def turbofans(arguments):
 
 
 def rates(arguments):
-    heading("Rows of history", "Asked", "Reported", "On new rows", "Plants within the range stated")
-    plants = [random_plant(**options, random_state=200) for options in PLANTS.values()][:2]
+    """Several histories of two plants, each judged on 40,000 new rows."""
+    heading("Rows of history", "Asked", "Reported", "On new rows", "Above the most stated")
+    sites = []
+    for options in list(PLANTS.values())[:2]:
+        plant = random_plant(**options, random_state=2000)
+        new = cut([plant.run(40_000, random_state=0)[plant.channels].to_numpy()])
+        for seed in range(1, 2 * arguments.seeds + 1):
+            sites.append((plant.run(10_000, random_state=seed)[plant.channels].to_numpy(), new))
     for steps, rate in ((1000, 0.002), (10_000, 0.002), (10_000, 0.02)):
         found = []
-        for seed in range(4 * arguments.seeds):
-            plant = plants[seed % 2]
-            rows = plant.run(steps + 40_000, random_state=seed)[plant.channels].to_numpy()
+        for rows, new in sites:
             detector = ifonly.train(cut([rows[:steps]]), normal=True, false_alarms=rate)
-            test = detector.card.false_alarms
-            new = np.mean(detector.predict(cut([rows[steps:]])) == "alarm")
-            found.append([test.measured, new, test.low <= new <= test.high])
-        reported, new, within = np.mean(found, axis=0)
-        row(f"{steps:,}", f"{rate:.1%}", f"{reported:.2%}", f"{new:.2%}", f"{within:.0%}")
+            test, share = detector.card.false_alarms, np.mean(detector.predict(new) == "alarm")
+            found.append([test.measured, share, share > test.high])
+        reported, share, above = np.mean(found, axis=0)
+        row(f"{steps:,}", f"{rate:.1%}", f"{reported:.2%}", f"{share:.2%}", f"{above:.0%}")
 
 
 def timed(work):

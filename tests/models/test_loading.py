@@ -53,6 +53,13 @@ def test_version_1_opens_without_torch_and_answers_as_it_did(kind, total, monkey
     assert model.predict_proba(pump)[:, 1].sum() == pytest.approx(total, abs=0.02)
 
 
+def test_version_2_opens_and_answers_as_it_did():
+    model = load_model(SAMPLES / "model-forest-2.ifonly")
+    pump = Windows.from_table(pump_fleet(1, regimes=2, random_state=1), length=12)
+    assert model.card.refitted and "2 still ran" in model.card.notes[0]
+    assert model.predict_proba(pump)[:, 1].sum() == pytest.approx(32.31, abs=0.02)
+
+
 def test_a_newer_version_is_refused():
     with pytest.raises(IfonlyError, match=r"version 3.*Upgrade"):
         load_model(rewritten(lambda arrays, card, header: header.update(version="3")))

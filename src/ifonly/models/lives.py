@@ -147,7 +147,8 @@ def _unworn(windows: Windows, steps: np.ndarray, unit: np.ndarray, last: np.ndar
         if not (others := ~own & ~is_end).any():
             return np.zeros(len(last), bool)
         distances[own] = _distances(features, others, ~own & is_end)[own]
-    return (distances[is_end] <= np.quantile(distances[~is_end], 0.95, axis=0)).all(axis=1)
+    usual = np.quantile(distances[~is_end], 0.95, axis=0)
+    return np.all(distances[is_end] <= usual, axis=1)
 
 
 def _distances(features: np.ndarray, early: np.ndarray, ends: np.ndarray) -> np.ndarray:

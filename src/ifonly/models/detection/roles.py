@@ -113,7 +113,7 @@ def find_wander(rows: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndar
 
     blocks = pd.DataFrame(rows).groupby([record, (place * _BLOCKS).astype(int)]).mean()
     changes = blocks.groupby(level=0).diff().dropna().to_numpy()
-    share, free = slow_share(rows), []
+    share, free = slow_share(rows), list[int]()
     for channel in np.argsort(-share)[: np.count_nonzero(share > _SLOW_SHARE)]:
         tie = _ties(changes, free, [channel])
         if not tie.any() or slow_share(rows[:, [channel]] - rows[:, free] @ tie) > _SLOW_SHARE:

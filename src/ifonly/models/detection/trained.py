@@ -68,7 +68,7 @@ class TrainedDetector(Detector):
 
 def _arrays(record: Any, prefix: str = "") -> dict[str, np.ndarray]:
     """The arrays of nested dataclasses, under dotted names."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for part in fields(record):
         value, name = getattr(record, part.name), prefix + part.name
         arrays |= _arrays(value, f"{name}.") if is_dataclass(value) else {name: value}
