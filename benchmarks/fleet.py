@@ -60,17 +60,38 @@ def contents(path):
 
 
 @app.command
-def workers(files: int = 24):
-    """Alarms per second with one worker and with two, start-up included."""
+def workers(alarms: int = 140):
+    """The whole command with one worker and two, and on a local Dask cluster that is running.
+
+    It needs two idle cores. An unmeasured first run fills the caches.
+    """
+    from distributed import LocalCluster
+
     with tempfile.TemporaryDirectory() as name:
-        prepare(folder := Path(name), files)
-        rates = []
-        for jobs in (1, 2):
-            alarms, seconds, _ = measure(folder, f"{jobs}.db", "--jobs", jobs)
-            rates.append(alarms / seconds)
-            print(f"{jobs} worker(s): {alarms} alarms in {seconds:.1f} s, {rates[-1]:.2f} a second")
-        same = contents(folder / "1.db") == contents(folder / "2.db")
-        print(f"Ratio {rates[1] / rates[0]:.2f}. The same study: {same}.")
+        prepare(folder := Path(name), 1)
+        model, table = ifonly.load_model(folder / "pump.ifonly"), pump_fleet(alarms // 15 + 1)
+        windows = ifonly.Windows.from_table(table, length=20)
+        last = windows.rows[model.predict(windows) != "healthy"][alarms - 1]
+        measure(folder, "first.db", "--budget", 100)
+        table[: last + 1].to_csv(folder / "exports" / "1.csv", index=False)
+        times = {}
+
+        def run(label, *options):
+            count, times[label], _ = measure(folder, f"{len(times)}.db", *options)
+            same = contents(folder / "0.db") == contents(folder / f"{len(times) - 1}.db")
+            ratio = times["One worker"] / times[label]
+            print(
+                f"{label}: {count} alarms in {times[label]:.1f} s, {ratio:.2f} times; same: {same}"
+            )
+
+        run("One worker")
+        run("Two workers", "--jobs", 2)
+        local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+            for label in ("Dask, two fresh workers", "Dask, the same workers again"):
+                run(label, "--scheduler", cluster.scheduler_address)
+        _, again, _ = measure(folder, "0.db")
+        print(f"With nothing to explain: {again:.1f} s")
 
 
 @app.command

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -257,6 +259,23 @@ def test_a_released_study_grows(tmp_path, path, given):
     whole = grow(plant.explainer_of(plant.cut(table)), both, tmp_path / "whole.db")
     assert facts(study)[FACTS[:5]].equals(facts(whole)[FACTS[:5]])
     assert len(study.status().machines) == 2
+
+
+@pytest.mark.parametrize("given", ["everything", "the new rows", "another reference"])
+def test_a_released_study_finds_its_machines_under_their_ids_as_written(folder, path, given):
+    shutil.copy(SAMPLES / "study-2.db", path)
+    if given == "another reference":  # so that it holds no rows
+        with closing(sqlite3.connect(path)) as db, db:
+            db.execute("UPDATE plan SET record = json_set(record, '$.data', json('{\"a\": \"\"}'))")
+    table = plant.readings(machines=2, cycles=40)
+    later = table.assign(cycle=table["cycle"] + 40, heat=0)
+    rows = later if given == "the new rows" else pd.concat([table, later])
+    (folder / "a.csv").write_text(text(rows.assign(machine="00" + rows["machine"].astype(str))))
+    before = (study := ifonly.Study.open(path)).table()
+    after = study.add(folder, plant.model_of()).table()
+    assert after[["case", "first", "sentence"]].equals(before[["case", "first", "sentence"]])
+    assert sorted(m.name for m in study.status().machines) == ["machine 001", "machine 002"]
+    assert after["unit"].tolist() == [f"00{unit}" for unit in before["unit"]]
 
 
 def test_a_file_that_is_touched_but_the_same_changes_no_case(explainer, table, folder, path):

@@ -50,12 +50,13 @@ def agree(
         fresh = Manifest.of(explainer, run, shape.data)
         shape = replace(shape, reference=fresh.shape.reference)
         return explainer, _begin(store, explainer, replace(fresh, shape=shape))
-    now = replace(now, reference=earlier.reference, shape=shape)
+    now = replace(now, reference=earlier.reference, shape=shape, data=earlier.data)
     if not other_model and now.cutting == earlier.cutting:
         return usual, earlier
     with store.transaction() as writing:
         writing.set_plan(now, usual.model)
-        writing.outdate_patterns()
+        if other_model:
+            writing.outdate_patterns()
     return usual, now
 
 

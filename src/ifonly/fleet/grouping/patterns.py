@@ -19,7 +19,7 @@ def measure_patterns(store: GroupStore, departures: Callable[[], Departures]) ->
 def measure_released_patterns(store: GroupStore) -> None:
     """For a study of version 2, without its model. Its reference is often all of its data."""
     manifest = store.manifest()
-    if not (manifest and manifest.data and store.stale_patterns()):
+    if not (manifest and manifest.data and store.stale_patterns()) or store.machines():
         return
     reference, alarms = store.reference(), store.alarm_digests()
     rows = {digest: row for row, digest in enumerate(window_digests(reference))}

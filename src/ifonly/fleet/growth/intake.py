@@ -185,7 +185,6 @@ class Intake:
             machine.last, machine.source, machine.heard = last, name, self._delivery.arrived
             machine.run, machine.delivery = self._settings.runs, self._settings.deliveries
             machine.missed = machine.retired = False
-        self._store.adopt(machine, name, self._timebase)
         self._met[machine.id] = machine
         return machine
 
@@ -193,10 +192,9 @@ class Intake:
         """So that the first rows end a window or, in a study of version 2, its cases' rows do."""
         if (stride := self._terms.stride) == 1:
             return 0
-        if cases := self._store.keyless_cases(unit, self._delivery.name):
-            return int(
-                self._timebase.step_numbers(self._timebase.stored_keys([cases[0]["time"]]))[0]
-            )
+        timebase, time = self._timebase, self._store.released_time(unit)
+        if time is not None and isinstance(time, str) == timebase.clock.dated:
+            return int(timebase.step_numbers(timebase.stored_keys([time]))[0])
         return int(self._timebase.step_numbers([first])[0] + self._like.length - 1) % stride
 
     def _note_the_absent(self, before: dict[int, Machine]) -> None:
@@ -231,9 +229,11 @@ class Intake:
             unknown[rows] = False
         if windows is not None:
             self._terms.judge(windows[unknown], verdicts, np.flatnonzero(unknown))
-        changes = []
+        changes, released = [], self._store.has_released_cases()
         for offer, old in zip(offers, olds, strict=True):
             machine, new, (low, high) = offer.machine, verdicts[offer.rows], offer.replaces
+            if released:
+                self._store.adopt(machine, new, self._timebase)
             gone = ((old["key"] >= low) & (old["key"] <= high)) | np.isin(old["key"], new["key"])
             every = np.concatenate([old[~gone], new])
             every = every[np.argsort(every["key"], kind="stable")]

@@ -30,7 +30,7 @@ class Lives:
 
     def __init__(self, store: MachineStore, source: str, number: int, dated: bool) -> None:
         self.all = store.machines()
-        self._source, self._dated = source, dated
+        self._store, self._source, self._dated = store, source, dated
         self._own = store.origins(number) if source else set()
         self._next = store.next_machine()
         self._by_unit: dict[str | None, list[Machine]] = defaultdict(list)
@@ -42,6 +42,8 @@ class Lives:
     ) -> Machine:
         """`overlap` compares these rows with those that a machine has at the same times."""
         known = self._by_unit[None if unit is None else str(unit)]
+        if not known and isinstance(unit, str) and unit.isdecimal():
+            known = self._unpadded(unit, noun)
         if own := [machine for machine in known if machine.id in self._own]:
             return own[0]
 
@@ -59,6 +61,18 @@ class Lives:
             self._next += 1
             self.all.append(found)
         return found
+
+    def _unpadded(self, unit: str, noun: str) -> list[Machine]:
+        """The release read "007" as 7, and so it stands in the rows recovered from its study."""
+        recovered = [
+            m for m in self._by_unit[str(int(unit))] if m.unit == int(unit) and not m.source
+        ]
+        if not (recovered and (manifest := self._store.manifest()) and manifest.data):
+            return []
+        for machine in recovered:
+            machine.unit, machine.name = unit, f"{noun} {unit}"
+            self._store.rename_unit(machine)
+        return recovered
 
     def _beside(self, machine: Machine) -> bool:
         """Whether its rows came from the same folder. Two sites may use the same ids."""

@@ -1,8 +1,11 @@
 """How cases and incidents are written, as episodes grow, split and merge."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from ifonly.data.windows import Windows
 from ifonly.fleet.store import blobs
@@ -11,7 +14,20 @@ from ifonly.fleet.store.machines import Machine
 from ifonly.fleet.timebase import Timebase
 
 _ORDERS = {"last": "key DESC", "strongest": "coalesce(lead, 9e99), key"}
-_KEYLESS = "until IS NULL AND life IS NOT NULL AND CAST(unit AS TEXT) IS CAST(? AS TEXT)"
+_KEYLESS = "until IS NULL AND life IS NOT NULL"
+_OF_UNIT = "CAST(unit AS TEXT) IS CAST(?1 AS TEXT)"
+_RELEASED = f"""
+SELECT alarms.id, case_id, alarms.digest FROM alarms JOIN cases ON cases.id = case_id
+WHERE key IS NULL AND alarms.digest IN (SELECT value FROM json_each(?2)) AND {_KEYLESS}
+ORDER BY {_OF_UNIT} DESC, alarms.id
+"""
+_ADOPT = """
+UPDATE cases SET life = ?2, unit = ?3,
+    since = min(coalesce(since, ?4), ?4), until = max(coalesce(until, ?4), ?4),
+    picked = iif(digest = ?6 AND picked IS NULL, ?4, picked),
+    time = iif(digest = ?6 AND picked IS NULL, ?5, time)
+WHERE id = ?1
+"""
 _SUMS = """
 UPDATE cases SET
     (alarms, doubt, since, until) = (
@@ -101,27 +117,26 @@ class EpisodeStore(GroupStore):
         for table in ("edits", "revised"):
             self._rows(f"DELETE FROM {table} WHERE case_id = ?", [case])
 
-    def keyless_cases(self, unit: Any, source: str) -> list[sqlite3.Row]:
-        """A unit's cases of version 2 that may have come from this source, or from one table."""
-        return self._rows(
-            f"SELECT id, first, last, time FROM cases WHERE {_KEYLESS} AND (?2 = '' OR EXISTS ("
-            "SELECT 1 FROM alarms WHERE case_id = cases.id AND source IN ('', ?2)))",
-            [unit, source],
-        )
+    def released_time(self, unit: Any) -> Any:
+        """The time of one of a unit's cases of version 2, or None."""
+        rows = self._rows(f"SELECT time FROM cases WHERE {_KEYLESS} AND {_OF_UNIT} LIMIT 1", [unit])
+        return rows[0][0] if rows else None
 
-    def adopt(self, machine: Machine, source: str, timebase: Timebase) -> None:
-        """Give the cases of version 2 that lie in a machine's record their keys, and to it."""
-        for case, *times in self.keyless_cases(machine.unit, source):
-            since, until, picked = timebase.stored_keys(times)
-            if since <= machine.last and until >= machine.first:
-                self._rows(
-                    "UPDATE cases SET life = ?, since = ?, until = ?, picked = ? WHERE id = ?",
-                    [machine.id, since, until, picked, case],
-                )
-                alarms = self._rows("SELECT id, time FROM alarms WHERE case_id = ?", [case])
-                keys = timebase.stored_keys([time for _, time in alarms])
-                for (alarm, _), key in zip(alarms, keys, strict=True):
-                    self._rows("UPDATE alarms SET key = ? WHERE id = ?", [key, alarm])
+    def has_released_cases(self) -> bool:
+        """Whether a case of version 2 has yet to meet its readings."""
+        return bool(self._rows(f"SELECT 1 FROM cases WHERE {_KEYLESS} LIMIT 1"))
+
+    def adopt(self, machine: Machine, verdicts: np.ndarray, timebase: Timebase) -> None:
+        """Give a machine the cases of version 2 that have some of its windows.
+
+        They are known by their readings, as ids and times may be read otherwise than they were.
+        """
+        keys = dict(verdicts[["digest", "key"]].tolist())
+        for alarm, case, digest in self._rows(_RELEASED, [machine.unit, json.dumps(list(keys))]):
+            if (key := keys.pop(digest, None)) is not None:
+                [time] = timebase.shown([key])
+                self._rows("UPDATE alarms SET key = ?, time = ? WHERE id = ?", [key, time, alarm])
+                self._rows(_ADOPT, [case, machine.id, machine.unit, key, time, digest])
 
     def set_incident(
         self, number: int | None, machine: int, since: float, raised: float, cleared: float | None

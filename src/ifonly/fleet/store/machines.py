@@ -122,6 +122,9 @@ class MachineStore(CaseStore):
         for row in map(astuple, machines):
             self._rows(f"REPLACE INTO machines VALUES ({','.join('?' * len(row))})", row)
 
+    def rename_unit(self, machine: Machine) -> None:
+        self._rows("UPDATE cases SET unit = ? WHERE life = ?", [machine.unit, machine.id])
+
     def retire(self, machine: int) -> None:
         self._rows("UPDATE machines SET retired = 1 WHERE id = ?", [machine])
 

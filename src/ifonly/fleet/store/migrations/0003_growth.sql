@@ -113,6 +113,7 @@ ALTER TABLE alarms ADD COLUMN key REAL;
 ALTER TABLE alarms ADD COLUMN lead REAL;
 ALTER TABLE alarms ADD COLUMN doubt REAL;
 UPDATE alarms SET doubt = (SELECT doubt FROM cases WHERE id = case_id);
+CREATE INDEX alarms_without_keys ON alarms (digest) WHERE key IS NULL;
 DROP INDEX alarms_by_case;
 CREATE INDEX alarms_by_case ON alarms (case_id, key);
 
