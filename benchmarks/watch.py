@@ -78,9 +78,8 @@ def rate(machines: int = 1000, channels: int = 20):
             seconds = time.process_time() - began
             assert check.status.counts == {"normal": machines}
             if report:
-                print(
-                    f"{minutes:2} min in {seconds:.2f} s: {60 * minutes / seconds:.0f} times the rate"
-                )
+                times = 60 * minutes / seconds
+                print(f"{minutes:2} min in {seconds:.2f} s: {times:.0f} times the rate")
         print(f"{peak_memory():.0f} MB at the peak.")
 
 
