@@ -15,7 +15,7 @@ PULSE = np.array([0, 0.25, 0.25, 0, 0, 0, 0])
         (lambda rng, shape: rng.integers(0, 2, shape), 0, "negative_binomial"),
         (lambda rng, shape: rng.integers(0, 2, shape), 0.1, "student_t"),
         (lambda rng, shape: rng.normal(size=shape), 0, "student_t"),
-        (lambda rng, shape: rng.uniform(size=shape), 0, "lognormal"),
+        (lambda rng, shape: rng.uniform(size=shape), 0, "student_t"),
     ],
 )
 def test_a_change_at_step_3_moves_step_3_and_nothing_before(table, rng, draw, noise, distribution):

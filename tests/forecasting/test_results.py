@@ -60,7 +60,7 @@ def test_fitting_is_seeded_reports_progress_and_leaves_global_state(one, quick):
     same, other = (m.forecast(one).samples for m in (second, quick(one, random_state=1)))
     assert np.array_equal(first.forecast(one).samples, same) and not np.array_equal(same, other)
     assert torch.equal(before, torch.get_rng_state())
-    assert len({stage for stage, done, total in stages if done == total}) == 4
+    assert len({stage for stage, done, total in stages if done == total}) == 5
 
 
 @pytest.mark.parametrize("mean", [0.3, 14, 16, 300, 1e6])

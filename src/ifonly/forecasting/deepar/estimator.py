@@ -2,19 +2,14 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
 from typing import Self
 
-import msgspec
-import torch
-
 from ifonly.errors import IfonlyError, check_count, match_name
-from ifonly.forecasting.deepar.batches import make_batches
 from ifonly.forecasting.deepar.distributions import DISTRIBUTIONS
-from ifonly.forecasting.deepar.mixed_model import MixedModel
-from ifonly.forecasting.deepar.model import DeepARModel
+from ifonly.forecasting.deepar.regression import start
 from ifonly.forecasting.deepar.schema import Schema
 from ifonly.forecasting.deepar.simulator import DeepARSimulator
+from ifonly.forecasting.deepar.storage import packed, unpacked
 from ifonly.forecasting.deepar.training import train
 from ifonly.forecasting.forecaster import WhatIfForecaster
 from ifonly.forecasting.inputs.dataset import History
@@ -57,7 +52,7 @@ class CausalDeepAR(WhatIfForecaster[DeepARSimulator]):
         What a step without a row means: "zero", "missing", or "auto" to judge by the counts.
     distribution
         "negative_binomial", "lognormal" or "student_t". "auto" takes the first for counts that come
-        near zero, the second for other positive values, and else the third.
+        near zero, the second for other positive values whose changes multiply, and else the third.
     signs
         1 for a control that never lowers the target, -1 for one that never raises it, by name.
     season
@@ -112,22 +107,18 @@ class CausalDeepAR(WhatIfForecaster[DeepARSimulator]):
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model as a safetensors file."""
-        model = self._fitted().model
-        arrays = {name: values.cpu().numpy() for name, values in model.state_dict().items()}
-        arrays |= {f"pool.{name}": values for name, values in asdict(model.pool).items()}
-        header = {"options": self.get_params(), "schema": asdict(model.schema)}
-        _FILE.write(path, arrays, **header, seed=model.seed, dispersion=model.dispersion)
+        arrays, header = packed(self._fitted().model)
+        doubtful = getattr(self, "doubtful_", None)
+        _FILE.write(path, arrays, options=self.get_params(), doubtful=doubtful, **header)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a saved model. No code in the file is run."""
         with _FILE.opened(path) as (arrays, header):
-            model = DeepARModel(msgspec.convert(header["schema"], Schema), header["seed"])
-            model.pool = MixedModel(*(arrays.pop(f"pool.{f.name}") for f in fields(MixedModel)))
-            model.dispersion = header["dispersion"]
-            model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
             estimator = cls(**header["options"])
-        estimator.simulator_ = DeepARSimulator(model)
+            estimator.simulator_ = DeepARSimulator(unpacked(arrays, header))
+        if header.get("doubtful") is not None:
+            estimator.doubtful_ = header["doubtful"]
         return estimator
 
     def _learn(self, history: History, progress: Progress) -> DeepARSimulator:
@@ -142,6 +133,7 @@ class CausalDeepAR(WhatIfForecaster[DeepARSimulator]):
         if not isinstance(signs, Mapping) or any(sign not in (1, -1) for sign in signs.values()):
             raise IfonlyError(f"Signs are 1 or -1 by control, as in {{{controls[0]!r}: 1}}.")
         signs = {controls[match_name(name, controls, "control")]: signs[name] for name in signs}
-        model = DeepARModel(Schema.learn(history, distribution, signs, self.season), int(seed))
-        train(model, make_batches(history, model.schema), self.horizon, self.max_epochs, progress)
-        return DeepARSimulator(model)
+        schema = Schema.learn(history, distribution, signs, self.season)
+        regression = start(history, schema, int(seed), distribution == "auto", progress)
+        train(regression, self.horizon, self.max_epochs, progress)
+        return DeepARSimulator(regression.model)

@@ -1,6 +1,7 @@
 """The model's account of one batch's past: each series' weights, and every step's prediction."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ifonly.forecasting.deepar.batches import SeriesBatch
 from ifonly.forecasting.deepar.lags import absorbed, averages, stacked_sums
 from ifonly.forecasting.deepar.mixed_model import Evidence
 from ifonly.forecasting.deepar.model import DeepARModel
+from ifonly.forecasting.responses.terms import Drivers, resting
 
 _OUTLIER = 5.0  # standard deviations, past which a residual counts no further
 _IMAGINED_STEPS = 8  # of usual dispersion, added to each series' own
@@ -43,6 +45,8 @@ class SeriesFit:
         count, steps = batch.target.shape
         self.doses = model.response.standardise(batch.controls)
         self.usual = np.nanmean(self.doses, 1, keepdims=True)
+        rest = resting(model.schema.controls, self.doses)
+        self.drivers = Drivers(self.doses, self.usual, rest, batch.times, batch.rivals)
         self.weights = model.response.constrain(np.tile(model.pool.shared, (count, 1)))
         self.dispersion = np.full((count, 1), model.dispersion)
         self.outputs = np.zeros((count, steps, 4), np.float32)
@@ -95,29 +99,16 @@ class SeriesFit:
         expected = model.control_network.expected(context).cpu().numpy()
         self.expected = expected - expected.mean(1, keepdims=True, where=self.batch.seen[..., None])
 
-    def evidence(self) -> Evidence:
-        """Update the dispersions, and linearise the likelihood around the present weights."""
-        fitted, model, scored = FittedValues(self), self.model, self.batch.scored
+    def linearise(self) -> tuple[np.ndarray, np.ndarray]:
+        """Update the dispersions, and give what `Evidence.of` needs near the present weights."""
+        fitted = FittedValues(self)
         self._update_dispersion(fitted)
-        variance = fitted.counting + self.corrections.dispersion_at(fitted.effect)
-        root = (scored / np.sqrt(variance))[..., None]
-        mix = self.weights[:, model.slices.averages]
-        mix = np.c_[1 - mix.sum(1), mix]
-        direct = np.dstack([fitted.columns * fitted.corrections.gain[..., None], self.batch.known])
-        slopes = root * np.dstack(
-            [
-                direct - absorbed(model.lags, direct, fitted.weight, mix),
-                self.expected,
-                self._habit(),
-                np.ones_like(root),
-                fitted.levels[..., 1:] - fitted.levels[..., :1],
-            ]
-        )
-        limit = _OUTLIER + np.sqrt(fitted.counting) * 3  # a single count is never an outlier
-        surprise = np.clip(fitted.residual * root[..., 0], -limit, limit)
-        curvature = slopes.swapaxes(1, 2) @ slopes
-        score = (surprise[:, None] @ slopes)[:, 0] + (curvature @ self.weights[..., None])[..., 0]
-        return Evidence(curvature, score, self.batch.static)
+        slopes = fitted.slopes()
+        self.surprises = np.where(self.batch.scored, fitted.surprise, np.nan).astype(np.float32)
+        return slopes, fitted.surprise + weigh(slopes, self.weights)
+
+    def evidence(self) -> Evidence:
+        return Evidence.of(*self.linearise(), self.batch.static)
 
     def adopt(self, evidence: Evidence) -> None:
         """Move to the weights that this batch's `evidence` and the pool point to."""
@@ -127,7 +118,7 @@ class SeriesFit:
         # The linearisation holds only nearby.
         self.weights += step / np.maximum(np.abs(step).max(1, keepdims=True), 1)
 
-    def _habit(self) -> np.ndarray:
+    def habit(self) -> np.ndarray:
         """The long-run average of each control so far.
 
         Whoever sets a control may know a series' normal level better than its history shows. This
@@ -156,12 +147,13 @@ class FittedValues:
 
     def __init__(self, fit: SeriesFit) -> None:
         model, batch, weights = fit.model, fit.batch, fit.weights
-        distribution, slices, seen = model.distribution, model.slices, batch.seen
+        distribution, layout, seen = model.distribution, model.layout, batch.seen
         self.fit, self.corrections = fit, fit.corrections
-        self.columns = model.response.columns(fit.doses, fit.usual)
-        self.raw_effect = weigh(self.columns, weights[:, slices.effects])
+        self.columns = model.response.columns(fit.drivers)
+        self.known = model.response.with_echoes(batch.known)
+        self.raw_effect = weigh(self.columns, weights[:, layout.effects])
         self.effect = bounded(self.raw_effect * self.corrections.gain)
-        outside = bounded(weigh(batch.known, weights[:, slices.known]))
+        outside = bounded(weigh(self.known, weights[:, layout.known]))
         net, weight = distribution.net(batch.target, self.effect + outside, batch.scale)
         self.weight = weight * seen
         self.weighted = np.where(seen, net * weight, 0)
@@ -177,6 +169,34 @@ class FittedValues:
     @property
     def inputs(self) -> np.ndarray:
         return self.fit.inputs(self.levels, self.masses, self.fit.batch.known)
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """One over each step's standard deviation, and zero where it is not scored."""
+        variance = self.counting + self.fit.corrections.dispersion_at(self.effect)
+        return self.fit.batch.scored / np.sqrt(variance)
+
+    @cached_property
+    def surprise(self) -> np.ndarray:
+        limit = _OUTLIER + np.sqrt(self.counting) * 3  # a single count is never an outlier
+        return np.clip(self.residual * self.precision, -limit, limit)
+
+    def unabsorbed(self, columns: np.ndarray) -> np.ndarray:
+        """What the running averages leave of each column (series, steps, columns)."""
+        model = self.fit.model
+        mix = self.fit.weights[:, model.layout.averages]
+        return columns - absorbed(model.lags, columns, self.weight, np.c_[1 - mix.sum(1), mix])
+
+    def whiten(self, columns: np.ndarray) -> np.ndarray:
+        """How a weight on each of these columns would move the surprises."""
+        return self.precision[..., None] * self.unabsorbed(columns)
+
+    def slopes(self) -> np.ndarray:
+        """The same for all the weights, as (series, steps, weights)."""
+        direct = np.dstack([self.columns * self.corrections.gain[..., None], self.known])
+        departures = self.levels[..., 1:] - self.levels[..., :1]
+        rest = self.fit.expected, self.fit.habit(), np.ones_like(self.linear), departures
+        return np.dstack([self.whiten(direct), self.precision[..., None] * np.dstack(rest)])
 
 
 def usual_dispersion(fits: list[SeriesFit]) -> float:
@@ -199,8 +219,8 @@ def controls_before(controls: np.ndarray) -> np.ndarray:
 
 def blend(model: DeepARModel, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The location that linked averages (series, any, lags) predict."""
-    departures = weigh(levels[..., 1:] - levels[..., :1], weights[:, model.slices.averages])
-    return levels[..., 0] + bounded(departures) + weights[:, model.slices.drift, None]
+    departures = weigh(levels[..., 1:] - levels[..., :1], weights[:, model.layout.averages])
+    return levels[..., 0] + bounded(departures) + weights[:, model.layout.drift, None]
 
 
 def weigh(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:

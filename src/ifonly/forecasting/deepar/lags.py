@@ -3,36 +3,12 @@
 Averages weigh each step by how much it tells, so gaps and small counts need no special case.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.signal import lfilter
+
+from ifonly.forecasting.responses.filters import LagFilter
 
 _SHRINK = 0.25  # weight of the level in each faster average
 _OPENING = 0.03  # weight of the whole series' mean in the level, which needs a start
-
-
-@dataclass(frozen=True)
-class LagFilter:
-    """A sum of past values: the one `lag` steps back, then every `period`, fading by `decay`."""
-
-    lag: int
-    decay: float = 0.0
-    period: int = 1
-
-    def sums(self, values: np.ndarray, axis: int = 1) -> np.ndarray:
-        values = np.moveaxis(values, axis, 0)
-        steps, rest = len(values), values.shape[1:]
-        late = np.zeros((steps + -steps % self.period, *rest), values.dtype)
-        late[self.lag : steps] = values[: max(steps - self.lag, 0)]
-        if self.decay:
-            feed, fade = np.array([1], values.dtype), np.array([1, -self.decay], values.dtype)
-            late = lfilter(feed, fade, late.reshape(-1, self.period, *rest), axis=0)
-        return np.moveaxis(late.reshape(-1, *rest)[:steps], 0, axis)
-
-    def kernel(self, steps: int) -> np.ndarray:
-        """The weight of a value by how many steps back it lies."""
-        return self.sums(np.eye(1, steps))[0]
 
 
 def lag_filters(seasons: list[int]) -> list[LagFilter]:

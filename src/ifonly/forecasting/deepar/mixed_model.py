@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ifonly.forecasting.responses.shared_luck import discounted
+
 _SAMPLE = 1000  # series that suffice to estimate the spread
 
 
@@ -18,6 +20,16 @@ class Evidence:
     curvature: np.ndarray  # (series, weights, weights)
     score: np.ndarray  # (series, weights)
     static: np.ndarray  # (series, static)
+
+    @classmethod
+    def of(cls, slopes: np.ndarray, working: np.ndarray, static: np.ndarray) -> "Evidence":
+        """Of `working` (series, steps) = `slopes` @ w + standard noise."""
+        return cls(slopes.swapaxes(1, 2) @ slopes, (working[:, None] @ slopes)[:, 0], static)
+
+    @classmethod
+    def joined(cls, parts: list["Evidence"]) -> "Evidence":
+        rows = [(part.curvature, part.score, part.static) for part in parts]
+        return cls(*map(np.concatenate, zip(*rows, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,20 @@ class MixedModel:
         mean, kinship = priors.prior_mean, np.zeros((static, len(priors.local)))
         return cls(mean, doubt, spread, np.zeros_like(mean), kinship, np.zeros(static))
 
+    def rearranged(
+        self, before: Priors, priors: Priors, sources: np.ndarray, factors: np.ndarray
+    ) -> "MixedModel":
+        """For weights that are the present ones at `sources` times `factors`, or new at -1."""
+        fresh = MixedModel.prior(priors, len(self.usual_static))
+        stay = np.flatnonzero(np.isin(sources[priors.local], before.local))
+        old, by = (
+            np.searchsorted(before.local, sources[priors.local[stay]]),
+            factors[priors.local[stay]],
+        )
+        fresh.spread[np.ix_(stay, stay)] = self.spread[np.ix_(old, old)] * np.outer(by, by)
+        fresh.kinship[:, stay] = self.kinship[:, old] * by
+        return replace(fresh, shared=self.shared[sources] * factors, usual_static=self.usual_static)
+
     def by_kinship(self, static: np.ndarray, priors: Priors) -> np.ndarray:
         """How series with these static columns tend to depart from the shared weights."""
         departures = np.zeros((len(static), len(self.shared)))
@@ -68,8 +94,19 @@ class MixedModel:
         own = evidence.curvature[:, priors.local[:, None], priors.local]
         return np.linalg.inv(np.linalg.inv(self.spread) + own)
 
-    def update(self, evidence: Evidence, priors: Priors) -> "MixedModel":
+    def beyond_local(self, slopes: np.ndarray, evidence: Evidence, priors: Priors) -> np.ndarray:
+        """What is left of `slopes` to inform the shared weights, once each series has its own."""
+        taken = self.own_doubt(evidence, priors) @ evidence.curvature[:, priors.local]
+        return slopes - slopes[..., priors.local] @ taken
+
+    def update(self, evidence: Evidence, priors: Priors, excess: np.ndarray | None) -> "MixedModel":
         """The shared weights given the spread, then the spread given them."""
+        return self.recentred(evidence, priors, excess)._with_likeliest_spread(evidence, priors)
+
+    def recentred(
+        self, evidence: Evidence, priors: Priors, excess: np.ndarray | None = None
+    ) -> "MixedModel":
+        """With new shared weights. `excess` is what shared luck adds to the score's covariance."""
         link = evidence.curvature[:, priors.local]
         taken = (self.own_doubt(evidence, priors) @ link).reshape(-1, link.shape[-1])
         curvature = evidence.curvature.sum(0) - link.reshape(taken.shape).T @ taken
@@ -77,6 +114,8 @@ class MixedModel:
             evidence.curvature, self.by_kinship(evidence.static, priors)
         )
         score = scores.sum(0) - scores[:, priors.local].ravel() @ taken
+        curvature, score = discounted(curvature, score - curvature @ self.shared, excess)
+        score = score + curvature @ self.shared
         # With the expected controls in the regression, only the controls' surprises inform the
         # same-step effect. Whatever the other columns can say of them is left to those columns.
         rest, turn = ~priors.same_step & ~priors.expected, np.eye(len(score))
@@ -86,8 +125,7 @@ class MixedModel:
         )
         mean, doubt = _sparse_posterior(turn.T @ curvature @ turn, turn.T @ score, priors)
         shared = np.where(priors.confounders, 0, mean)
-        pool = replace(self, shared=shared, doubt=doubt, confounding=turn @ mean - shared)
-        return pool._with_likeliest_spread(evidence, priors)
+        return replace(self, shared=shared, doubt=doubt, confounding=turn @ mean - shared)
 
     def _with_likeliest_spread(self, evidence: Evidence, priors: Priors) -> "MixedModel":
         some, local = slice(None, None, 1 + len(evidence.score) // _SAMPLE), priors.local

@@ -5,6 +5,7 @@ from the model's own uncertainty. Scenarios then differ by their controls alone.
 """
 
 import zlib
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -24,9 +25,12 @@ from ifonly.forecasting.deepar.inference import (
 )
 from ifonly.forecasting.deepar.lags import averages, stacked_sums
 from ifonly.forecasting.deepar.model import DeepARModel
+from ifonly.forecasting.responses.shared_luck import OWN_DRAWS, shared_normals
+from ifonly.forecasting.responses.terms import Drivers
 from ifonly.forecasting.simulator import Simulated
 
 RARE = 0.01  # a control less likely than this, or any further out, is not supported
+_JUDGING_PATHS = 16  # enough to tell how likely a plan's settings are
 
 
 class Posterior:
@@ -38,6 +42,13 @@ class Posterior:
         self.fitted = FittedValues(self.fit)
         self.keys = [zlib.crc32(str(name).encode()) for name in ids[batch.rows]]
 
+    @cached_property
+    def control_state(self) -> tuple[torch.Tensor, ...]:
+        """The control network's, after the last step."""
+        with torch.no_grad():
+            inputs = self.model.tensor(self.fitted.inputs)
+            return self.fit.control_context(inputs, self.batch.controls)[1]
+
     def uniforms(self, stream: tuple[int, ...], paths: int, count: int) -> np.ndarray:
         """(series, paths, count), spread evenly over the paths, and settled by each series' id."""
         draws = []
@@ -47,18 +58,30 @@ class Posterior:
             draws.append((strata + rng.uniform(1e-4, 1 - 1e-4, strata.shape)).T / paths)
         return np.array(draws)
 
+    def luck(self, draw: int, paths: int, steps: int) -> np.ndarray:
+        """Standard normal (series, paths, steps), shared as the series' surprises have been."""
+        if not self.model.shares_luck:
+            return ndtri(self.uniforms((draw, 1), paths, steps))
+        surprises = np.where(self.batch.scored, self.fitted.surprise, np.nan)
+        seeds = [[self.model.seed, key, draw, 1] for key in self.keys]
+        own = np.array([np.random.default_rng(seed).normal(size=OWN_DRAWS) for seed in seeds])
+        shape = paths, steps
+        return shared_normals(surprises, self.batch.clock, own, [self.model.seed, draw, 1], shape)
+
     def effect_weights(self, paths: int, draw: int = 0) -> np.ndarray:
         """Draws (series, paths, columns) of each series' response, by how sure the model is."""
         model, evidence = self.model, self.evidence
         pool, local = model.pool, model.priors.local
-        half = np.random.default_rng([model.seed, draw]).normal(size=(paths, len(pool.shared)))
-        half[1::2] = -half[: paths - 1 : 2]
-        shared = half @ _root(pool.doubt).T
+        shared = _mirrored([model.seed, draw], paths, len(pool.shared)) @ _root(pool.doubt).T
         doubt = pool.own_doubt(evidence, model.priors)
         own = ndtri(self.uniforms((draw, 0), paths, len(local))) @ _root(doubt).swapaxes(1, 2)
         weights = self.fit.weights[:, None] + shared
         weights[..., local] += own - shared @ (doubt @ evidence.curvature[:, local]).swapaxes(1, 2)
-        return model.response.constrain(weights[..., model.slices.effects])
+        weights = weights[..., model.layout.effects]
+        strays = _mirrored([model.seed, draw, 2], paths, len(model.misfits))
+        for j, misfit in enumerate(model.misfits):
+            weights *= 1 + misfit.spread * strays[:, j, None] * model.response.own(j)
+        return model.response.constrain(weights)
 
     def supported(self, controls: np.ndarray, tails: np.ndarray) -> np.ndarray:
         """Which steps of `controls` (in sizes; NaN if not set) lie within what history shows."""
@@ -68,34 +91,44 @@ class Posterior:
         odd = (tails.min(-1) < RARE) | (controls < low - slack) | (controls > high + slack)
         least, most = (end(self.batch.controls, 1)[:, None] for end in (np.nanmin, np.nanmax))
         odd |= (least == most) & ~np.isclose(controls, least)
+        odd |= [misfit.fails for misfit in self.model.misfits]
         return ~(odd & ~np.isnan(controls)).any(-1)
 
 
 class DeepARRollout:
     """`paths` futures of each series, for the steps of `known` (series, steps, known)."""
 
-    def __init__(self, past: Posterior, known: np.ndarray, paths: int, draw: int = 0) -> None:
+    def __init__(
+        self, past: Posterior, known: np.ndarray, times: np.ndarray, paths: int, draw: int
+    ) -> None:
         model, fit = past.model, past.fit
         self.past, self.model, self.draw = past, model, draw
         self.shape = (len(known), paths, known.shape[1])
         self.scale = past.batch.scale[..., None]
-        self.luck = ndtri(past.uniforms((draw, 1), paths, known.shape[1]))
+        self.luck = past.luck(draw, paths, known.shape[1])
         self.weights = past.effect_weights(paths, draw)
         self._roll_out(known)
         # The level was measured net of the estimated effect, so other weights imply another level.
         told = past.fitted.weight * 0.8 ** past.batch.seen[:, ::-1].cumsum(1)[:, ::-1]
         lately = ((told / told.sum(1, keepdims=True))[:, None] @ past.fitted.columns)[:, None]
-        self.base -= weigh(lately, self.weights - fit.weights[:, None, model.slices.effects])
-        ahead = np.full((len(known), known.shape[1], fit.doses.shape[-1]), np.nan)
-        columns = model.response.columns(np.hstack([fit.doses, ahead]), fit.usual)
-        self._inherited = columns[:, None, -known.shape[1] :]
+        self.base -= weigh(lately, self.weights - fit.weights[:, None, model.layout.effects])
+        self._times, drivers = times[:, None], fit.drivers
+        blank = np.full((*times.shape, fit.doses.shape[-1]), np.nan, np.float32)
+        whole = replace(
+            drivers,
+            doses=np.hstack([drivers.doses, blank]),
+            times=np.hstack([drivers.times, times]),
+            rivals=np.hstack([drivers.rivals, np.nan_to_num(blank)]),
+        )
+        self._inherited = model.response.columns(whole)[:, None, -known.shape[1] :]
 
     @torch.no_grad()
     def _roll_out(self, known: np.ndarray) -> None:
         """Step the state forward, feeding each sampled target back in."""
         model, batch, fit, fitted = self.model, self.past.batch, self.past.fit, self.past.fitted
         distribution, scale, (count, paths, steps) = model.distribution, batch.scale, self.shape
-        outside = bounded(weigh(known, fit.weights[:, model.slices.known]))
+        echoed = model.response.with_echoes(np.hstack([batch.known, known]))[:, -steps:]
+        outside = bounded(weigh(echoed, fit.weights[:, model.layout.known]))
         # The state is driven by the target under the controls' usual effect, whatever the plan.
         usual = np.log(np.exp(fitted.effect).mean(1, keepdims=True, where=batch.seen))
         _, weight = distribution.net(np.ones_like(outside), outside + usual, scale)
@@ -109,8 +142,8 @@ class DeepARRollout:
             sums = old[:, None, t] + weighted[..., :t] @ kernels[t:0:-1]
             levels = distribution.link(averages(sums, masses[:, None, t], fitted.opening))
             inputs = model.tensor(fit.inputs(levels, masses[:, None, t], known[:, None, t]))
-            self._inputs.append(inputs.reshape(count * paths, 1, -1))
-            output, state = model.target_network(self._inputs[-1], state)
+            self._inputs.append(inputs)
+            output, state = model.target_network(inputs.reshape(count * paths, 1, -1), state)
             outputs[:, :, t] = output.cpu().numpy().reshape(count, paths, 4)
             now = Corrections.of(outputs[:, :, t], fit.noise, fit.dispersion)
             base = outside[:, t, None] + blend(model, levels, fit.weights) + now.shift
@@ -122,48 +155,68 @@ class DeepARRollout:
     def simulate(self, plan: np.ndarray, rivals: np.ndarray | None = None) -> Simulated:
         """The outcome of `plan` (series, steps, controls), whose NaN are sampled."""
         sizes = self.past.batch.sizes[:, None]
-        controls, tails = self._set_controls(plan / sizes)
-        controls = np.where(np.isnan(plan[:, None]), controls * sizes[:, None], plan[:, None])
-        samples = self.samples(controls if np.isnan(plan).any() else plan[:, None])
-        return Simulated(samples, controls, self.past.supported(plan / sizes, tails))
-
-    def _columns(self, controls: np.ndarray) -> np.ndarray:
-        """The response's columns for controls (series, any, steps, controls), all of them set."""
-        doses = self.model.response.standardise(controls / self.past.batch.sizes[:, None, None])
-        return self.model.response.columns(doses, self.past.fit.usual[:, None]) + self._inherited
+        sizes, unset = self.past.batch.sizes[:, None], np.isnan(plan).any()
+        paths = self.shape[1] if unset else min(self.shape[1], _JUDGING_PATHS)
+        drawn, tails = self._set_controls(plan / sizes, paths)
+        controls = plan[:, None]
+        if unset:
+            controls = np.where(np.isnan(controls), drawn * sizes[:, None], controls)
+        whole = np.broadcast_to(controls, (*self.shape, plan.shape[-1]))
+        supported = self.past.supported(plan / sizes, tails)
+        return Simulated(self.samples(controls, rivals), whole, supported)
 
     def samples(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The target under controls (series, 1 or paths, steps, controls), all of them set."""
-        effect = bounded(weigh(self._columns(controls), self.weights) * self.corrections.gain)
+        columns = self.model.response.columns(self._drivers(controls, rivals)) + self._inherited
+        if controls.shape[1] == 1:
+            effect = self.weights @ columns[:, 0].swapaxes(1, 2)
+        else:
+            effect = weigh(columns, self.weights)
+        effect = bounded(effect * self.corrections.gain)
         dispersion, distribution = self.corrections.dispersion_at(effect), self.model.distribution
         drawn = distribution.draw(self.luck, self.base + effect, dispersion, self.scale)
         return distribution.tidy(drawn, self.past.batch.target)
 
     def means(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
-        """The same on the mean path, for any number of plans."""
-        weights, gain, base = self._mean_path
-        effect = bounded(weigh(self._columns(controls), weights) * gain)
-        return self.model.distribution.mean(base + effect, np.zeros(1), self.scale)
+        """The expected target, for any number of plans on axis 1."""
+        weights, inherited, base, corrections = self._mean_path
+        effect = self.model.response.effect(self._drivers(controls, rivals), weights) + inherited
+        effect = bounded(effect * corrections.gain)
+        dispersion = corrections.dispersion_at(effect)
+        return self.model.distribution.mean(base + effect, dispersion, self.scale)
 
     @cached_property
-    def _mean_path(self) -> list[np.ndarray]:
-        parts = self.weights, self.corrections.gain, self.base
-        return [part.mean(1, keepdims=True) for part in parts]
+    def _mean_path(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, Corrections]:
+        weights, base = self.weights.mean(1, keepdims=True), self.base.mean(1, keepdims=True)
+        if self.model.schema.distribution != "student_t":
+            base = base + np.log(np.exp(self.base - base).mean(1, keepdims=True))
+        parts = (part.mean(1, keepdims=True) for part in vars(self.corrections).values())
+        return weights, weigh(self._inherited, weights), base, Corrections(*parts)
+
+    def _drivers(self, controls: np.ndarray, rivals: np.ndarray | None) -> Drivers:
+        past = self.past.fit.drivers
+        doses = self.model.response.standardise(controls / self.past.batch.sizes[:, None, None])
+        if rivals is None:
+            rivals = np.zeros(doses[:, 0].shape, np.float32)
+        rivals = rivals[:, None] if rivals.ndim == 3 else rivals
+        usual, rest, earlier = past.usual[:, None], past.rest[:, None], past.active[:, None]
+        return Drivers(doses, usual, rest, self._times, rivals, earlier)
 
     @torch.no_grad()
-    def _set_controls(self, plan: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Controls in sizes, and the chances of doses as low and as high as those."""
+    def _set_controls(self, plan: np.ndarray, paths: int) -> tuple[np.ndarray, np.ndarray]:
+        """Controls in sizes on the first `paths`, and the chances of doses as low and as high."""
         model, past, fit = self.model, self.past, self.past.fit
         network, items = model.control_network, model.schema.controls
-        count, paths, steps = self.shape
-        _, state = fit.control_context(model.tensor(past.fitted.inputs), past.batch.controls)
-        state, controls, tails = _repeat(state, paths), [], []
+        count, _, steps = self.shape
+        state, controls, tails = _repeat(past.control_state, paths), [], []
         previous = controls_before(past.batch.controls)[:, -1:].repeat(paths, 1)
-        uniform = past.uniforms((self.draw, 2), paths, 2 * steps * len(items))
-        uniform = model.tensor(uniform).reshape(count, paths, steps, len(items), 2)
+        if np.isnan(plan).any():
+            drawn = past.uniforms((self.draw, 2), paths, 2 * steps * len(items))
+            uniform = model.tensor(drawn).reshape(count, paths, steps, len(items), 2)
         for t in range(steps):
             habits = model.tensor(fit.habits(previous)).reshape(count * paths, 1, -1)
-            context, state = network(self._inputs[t], habits, state)
+            inputs = self._inputs[t][:, :paths].reshape(count * paths, 1, -1)
+            context, state = network(inputs, habits, state)
             context = context.reshape(count, paths, -1)
             chosen = plan[:, None, t].repeat(paths, 1)
             if np.isnan(chosen).any():
@@ -196,6 +249,13 @@ class DeepARRollout:
 
 def _repeat(state: tuple[torch.Tensor, ...], paths: int) -> tuple[torch.Tensor, ...]:
     return tuple(part.repeat_interleave(paths, 1) for part in state)
+
+
+def _mirrored(seed: list[int], paths: int, count: int) -> np.ndarray:
+    """Standard normal (paths, count), in which every other path mirrors the one before."""
+    half = np.random.default_rng(seed).normal(size=(paths, count))
+    half[1::2] = -half[: paths - 1 : 2]
+    return half
 
 
 def _root(covariance: np.ndarray) -> np.ndarray:

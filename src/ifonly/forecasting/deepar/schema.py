@@ -1,6 +1,6 @@
 """What fitting learns about a table's columns, so that later tables are read the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ifonly.data.seasons import own_seasons
 from ifonly.errors import IfonlyError
 from ifonly.forecasting.inputs.controls import Control
 from ifonly.forecasting.inputs.dataset import ColumnNames, History
+from ifonly.forecasting.responses.rivals import group_sizes
 
 MOST_CATEGORIES, MOST_INPUTS = 200, 250
 
@@ -73,6 +74,7 @@ class Schema:
     whole: bool  # the target is always a whole number
     signed: bool  # the target can be negative
     usual_deviation: float  # of the target within a series
+    groups: dict[str, int] = field(default_factory=dict)  # the series in each
 
     @property
     def seasons(self) -> list[int]:
@@ -137,6 +139,7 @@ class Schema:
             whole=whole,
             signed=bool(least < 0),
             usual_deviation=float(deviations[deviations > 0].median() if deviations.any() else 1),
+            groups=group_sizes(history),
         )
         if schema.known_width + schema.static_width > MOST_INPUTS:
             raise IfonlyError(

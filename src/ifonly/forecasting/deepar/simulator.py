@@ -1,7 +1,7 @@
 """A fitted Causal DeepAR, as the questions ask for it."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from ifonly.forecasting.deepar.model import DeepARModel
 from ifonly.forecasting.deepar.sampling import DeepARRollout, Posterior
 from ifonly.forecasting.deepar.schema import encode
 from ifonly.forecasting.inputs.dataset import History
+from ifonly.forecasting.responses.held_out import Misfit
+from ifonly.forecasting.responses.rivals import Rivalry
 
 
 class DeepARSimulator:
@@ -19,16 +21,23 @@ class DeepARSimulator:
         self.model, schema = model, model.schema
         self.names, self.clock, self.controls = schema.names, schema.clock, schema.controls
         self.season = next(iter(schema.seasons), 1)
-        self.reach, self.notes = 28, list[str]()
+        self.reach = model.response.reach(model.response.constrain(model.pool.shared))
+        notes = map(Misfit.note, model.misfits, schema.names.controls)
+        self.notes = [note for note in notes if note]
+        if not model.shares_luck:
+            self.notes.append(
+                "This model was saved by ifonly 0.1, which knew no slow, late or seasonal effects "
+                "and no luck that series share: fit it again before you trust a sum's interval."
+            )
 
     def rivals(self, history: History, plan: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
-        return None
+        groups = self.model.schema.groups
+        return Rivalry(history, self.controls, groups).planned(plan, steps) if groups else None
 
     def states(self, history: History, most: int) -> Iterator["DeepARState"]:
         for batch in make_batches(history, self.model.schema):
             for start in range(0, len(batch.rows), most):
-                some = (getattr(batch, field.name)[start : start + most] for field in fields(batch))
-                yield DeepARState(self.model, SeriesBatch(*some), history)
+                yield DeepARState(self.model, batch[start : start + most], history)
 
 
 class DeepARState(Posterior):
@@ -38,14 +47,19 @@ class DeepARState(Posterior):
 
     def rollout(self, covariates: np.ndarray, paths: int, draw: int = 0) -> DeepARRollout:
         schema = self.model.schema
-        waves = schema.calendar(self.last, np.arange(1, covariates.shape[1] + 1))
-        known = np.dstack([waves, encode(schema.covariates, covariates).astype(np.float32)])
-        return DeepARRollout(self, known, paths, draw)
+        steps = np.arange(1, covariates.shape[1] + 1)
+        given = encode(schema.covariates, covariates).astype(np.float32)
+        known = np.dstack([schema.calendar(self.last, steps), given])
+        return DeepARRollout(self, known, schema.clock.phases(self.last, steps), paths, draw)
 
     def surprises(self, control: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        fit, fitted, curve = self.fit, self.fitted, self.model.response.curves[control]
+        fit, fitted = self.fit, self.fitted
         unexpected = np.nan_to_num(fit.doses - fit.usual - fit.expected)[..., control]
-        own = weigh(fitted.columns[..., curve], fit.weights[:, curve]) * fitted.corrections.gain
+        weights = fit.weights[:, self.model.layout.effects] * self.model.response.own(control)
+        # A slow effect is far larger than the noise, so it is taken as the averages leave it.
+        own = fitted.unabsorbed(
+            (weigh(fitted.columns, weights) * fitted.corrections.gain)[..., None]
+        )[..., 0]
         # Weights must not depend on this step's control, or they alone would make a correlation.
         linear, scale = fitted.linear, self.batch.scale
         _, counting = self.model.distribution.residual(0 * linear, linear, scale)
@@ -58,12 +72,16 @@ class DeepARState(Posterior):
         samples = np.full((len(plan), paths, plan.shape[1]), np.nan)
         supported = np.ones(actual.shape, bool)
         held = np.s_[-self.batch.target.shape[1] :]  # the series may be shorter than the replay
-        samples[..., held], supported[:, held] = self._replay(plan[:, held], actual[:, held], paths)
+        others = self.batch.rivals.copy()
+        if rivals is not None:
+            others[:, -plan.shape[1] :] = rivals[:, held]
+        outcome = self._replay(plan[:, held], actual[:, held], paths, others)
+        samples[..., held], supported[:, held] = outcome
         return samples, supported
 
     @torch.no_grad()
     def _replay(
-        self, plan: np.ndarray, actual: np.ndarray, paths: int
+        self, plan: np.ndarray, actual: np.ndarray, paths: int, rivals: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         model, batch, fit, fitted = self.model, self.batch, self.fit, self.fitted
         distribution, steps, scale = model.distribution, plan.shape[1], batch.scale[..., None]
@@ -71,8 +89,10 @@ class DeepARState(Posterior):
         controls, last = batch.controls.copy(), np.s_[:, None, -steps:]
         controls[:, -steps:] = np.where(np.isnan(plan), controls[:, -steps:], plan)
         doses = model.response.standardise(controls)
-        moved = (model.response.columns(doses, fit.usual) - fitted.columns)[last]
-        push = bounded(fitted.corrections.gain[last] * weigh(moved, self.effect_weights(paths)))
+        drivers = replace(fit.drivers, doses=doses, rivals=rivals)
+        moved = (model.response.columns(drivers) - fitted.columns)[:, -steps:]
+        push = self.effect_weights(paths) @ moved.swapaxes(1, 2)
+        push = bounded(fitted.corrections.gain[last] * push)
         # The dispersion is held, so that the luck keeps its meaning.
         dispersion = fitted.corrections.dispersion_at(fitted.effect)[last]
         location, tie = fitted.location[last], self.uniforms((0, 1), paths, steps)

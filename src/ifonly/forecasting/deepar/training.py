@@ -7,35 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ifonly.forecasting.deepar.batches import SeriesBatch
-from ifonly.forecasting.deepar.inference import (
-    FittedValues,
-    SeriesFit,
-    controls_before,
-    usual_dispersion,
-)
-from ifonly.forecasting.deepar.mixed_model import Evidence
+from ifonly.forecasting.deepar.inference import FittedValues, SeriesFit, controls_before
 from ifonly.forecasting.deepar.model import DeepARModel
+from ifonly.forecasting.deepar.regression import Regression
 from ifonly.progress import Progress
 
 Tensors = dict[str, Tensor]
 _WINDOW, _WARM_UP, _BATCH = 40, 8, 48
 _PATIENCE = 4  # epochs
-_MOST_ROUNDS = 15
 _GAIN_PENALTY = 0.02  # holds the gain at 1 where the data has nothing to say of it
 _CAUTION = 400  # with about this many steps or fewer, the network's corrections are held back
 
 
-def train(
-    model: DeepARModel,
-    batches: list[SeriesBatch],
-    horizon: int,
-    max_epochs: int,
-    progress: Progress,
-) -> None:
-    """Fit `model` in place."""
-    fits = [SeriesFit(model, batch) for batch in batches]
-    _regress(model, fits, "Estimating effects", progress)
+def train(regression: Regression, horizon: int, max_epochs: int, progress: Progress) -> None:
+    """Finish in place the model whose linear weights `regression` has fitted."""
+    model, fits = regression.model, regression.fits
     windows = _Windows(model, fits, horizon)
     for network, loss, stage in [
         (model.target_network, _target_loss, "Learning the target"),
@@ -43,33 +29,8 @@ def train(
     ]:
         _descend(model, network, loss, windows, max_epochs, stage, progress)
     del windows
-    _regress(model, fits, "Refining effects", progress, consult=True)
-
-
-def _regress(
-    model: DeepARModel, fits: list[SeriesFit], stage: str, progress: Progress, consult: bool = False
-) -> None:
-    """Gauss-Newton steps on all the linear weights, until they settle."""
-    for round_ in range(_MOST_ROUNDS):
-        progress(stage, round_, _MOST_ROUNDS)
-        if consult and round_ < 2:
-            for fit in fits:
-                fit.consult()
-        parts = [fit.evidence() for fit in fits]
-        evidence = Evidence(
-            np.concatenate([part.curvature for part in parts]),
-            np.concatenate([part.score for part in parts]),
-            np.concatenate([part.static for part in parts]),
-        )
-        before, model.pool = model.pool.shared, model.pool.update(evidence, model.priors)
-        for fit, part in zip(fits, parts, strict=True):
-            fit.adopt(part)
-        if not consult:  # the networks are trained on the value that it has by then
-            model.dispersion = usual_dispersion(fits)
-        moved = np.abs(model.pool.shared - before) - 0.3 * np.sqrt(np.diag(model.pool.doubt))
-        if round_ >= 2 and moved[: model.slices.known.stop].max() < 1e-3:
-            break
-    progress(stage, _MOST_ROUNDS, _MOST_ROUNDS)
+    regression.settle("Refining effects", progress, consult=True)
+    model.misfits = regression.misfits()
 
 
 class _Windows:

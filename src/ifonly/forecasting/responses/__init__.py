@@ -1,0 +1,1 @@
+"""How controls act on a target, and how that is learnt. None of this needs torch."""
