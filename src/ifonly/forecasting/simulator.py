@@ -40,6 +40,9 @@ class Rollout(Protocol):
     def samples(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The target alone, under controls (series, 1 or paths, steps, controls), all set."""
 
+    def expectations(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
+        """As `samples`, without each step's own noise: the level and the response still vary."""
+
     def means(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The expected target, for any number of plans on axis 1. `rivals` may have that axis."""
 

@@ -26,7 +26,7 @@ from ifonly.forecasting.deepar.inference import (
 from ifonly.forecasting.deepar.lags import averages, stacked_sums
 from ifonly.forecasting.deepar.model import DeepARModel
 from ifonly.forecasting.responses.shared_luck import OWN_DRAWS, shared_normals
-from ifonly.forecasting.responses.terms import Drivers
+from ifonly.forecasting.responses.terms import ACTIVE, Drivers
 from ifonly.forecasting.simulator import Simulated
 
 RARE = 0.01  # a control less likely than this, or any further out, is not supported
@@ -91,7 +91,8 @@ class Posterior:
         odd = (tails.min(-1) < RARE) | (controls < low - slack) | (controls > high + slack)
         least, most = (end(self.batch.controls, 1)[:, None] for end in (np.nanmin, np.nanmax))
         odd |= (least == most) & ~np.isclose(controls, least)
-        odd |= [misfit.fails for misfit in self.model.misfits]
+        moved = np.abs(self.model.response.standardise(controls) - self.fit.drivers.rest) > ACTIVE
+        odd |= moved & [misfit.fails for misfit in self.model.misfits]
         return ~(odd & ~np.isnan(controls)).any(-1)
 
 
@@ -167,15 +168,25 @@ class DeepARRollout:
 
     def samples(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The target under controls (series, 1 or paths, steps, controls), all of them set."""
+        distribution = self.model.distribution
+        drawn = distribution.draw(self.luck, *self._laws(controls, rivals), self.scale)
+        return distribution.tidy(drawn, self.past.batch.target)
+
+    def expectations(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
+        """The same without each step's own noise."""
+        return self.model.distribution.mean(*self._laws(controls, rivals), self.scale)
+
+    def _laws(
+        self, controls: np.ndarray, rivals: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each path's location and dispersion at each step."""
         columns = self.model.response.columns(self._drivers(controls, rivals)) + self._inherited
         if controls.shape[1] == 1:
             effect = self.weights @ columns[:, 0].swapaxes(1, 2)
         else:
             effect = weigh(columns, self.weights)
         effect = bounded(effect * self.corrections.gain)
-        dispersion, distribution = self.corrections.dispersion_at(effect), self.model.distribution
-        drawn = distribution.draw(self.luck, self.base + effect, dispersion, self.scale)
-        return distribution.tidy(drawn, self.past.batch.target)
+        return self.base + effect, self.corrections.dispersion_at(effect)
 
     def means(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
         """The expected target, for any number of plans on axis 1."""

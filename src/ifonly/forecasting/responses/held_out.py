@@ -35,7 +35,7 @@ class Misfit:
             return (
                 f"The effect of {control} does not hold: fitted without one stretch of the history "
                 f"at a time, it missed what happened there by about {self.spread:.0%} of itself. "
-                "Something that is not in the table decides it, so no setting is supported."
+                "Something that is not in the table decides it, so no change is supported."
             )
         if self.spread < 0.15:
             return None

@@ -11,7 +11,7 @@ from ifonly.forecasting.responses.filters import inertia
 
 Kind = Literal["dose", "bends", "season", "run", "exposure", "era", "rivals", "covariate"]
 GATES = ("season", "run", "exposure", "era")
-_ACTIVE = 0.25  # standard deviations from rest, past which a campaign is on
+ACTIVE = 0.25  # standard deviations from rest, past which a campaign is on
 _MOST_HARMONICS = 8
 _NEXT_ORDER = 0.12  # the usual size of each order of an expansion, against the one before
 
@@ -45,10 +45,10 @@ class Drivers:
 
     def run(self, j: int) -> np.ndarray:
         """For how many steps control `j` has been on without a break, before each step."""
-        on, steps = np.abs(self.active[..., j]) > _ACTIVE, np.arange(self.doses.shape[-2])
+        on, steps = np.abs(self.active[..., j]) > ACTIVE, np.arange(self.doses.shape[-2])
         start = np.zeros((*on.shape[:-1], 1), int)
         if self.earlier is not None:
-            start += (np.abs(self.earlier[..., ::-1, j]) > _ACTIVE).cumprod(-1).sum(-1)[..., None]
+            start += (np.abs(self.earlier[..., ::-1, j]) > ACTIVE).cumprod(-1).sum(-1)[..., None]
         began = np.concatenate([-start, np.where(on, -start, steps + 1)[..., :-1]], -1)
         return steps - np.maximum.accumulate(began, -1)
 
