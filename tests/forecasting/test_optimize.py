@@ -200,6 +200,14 @@ def test_bad_requests_are_refused(options, message):
         model.optimize(history, **{"objective": margin} | options)
 
 
+def test_the_plan_in_a_table_is_the_one_to_beat():
+    model, history = fitted(lifts=(3.0,))
+    ahead = history.index >= 118
+    history = history.assign(y=history.y.mask(ahead), control=history.control.mask(ahead, 0.1))
+    best = make_report(model, history, optimizing={"objective": margin}).best
+    assert best.values.tolist() == [[0.3, 0.3]] and "against control at 0.1." in best.headline
+
+
 def test_the_page_leads_with_the_best_plan():
     model, history = fitted((1e6, 2e6, 3e6), {"chain": list("aab")}, **BORROWING)
     report = make_report(model, history, optimizing={"price": 1, "unit_cost": 0.3}, by="chain")

@@ -86,11 +86,11 @@ class GradientBoosting:
 
         level = mean(values, _SPANS[-1])
         size = np.sqrt(np.maximum(mean(values**2, _SPANS[-1]) - level**2, 0))
-        scale = np.where(size > 0, size, 1) + 0.1 * np.abs(level)
+        scale = np.where(size + np.abs(level) > 0, size / 4 + np.abs(level), 1)
         lags = [*(ahead + lag for lag in range(4)), self.season * -(-ahead // self.season)]
         past = [take(values, index.earlier(rows, lag)) for lag in lags]
         past += [mean(values, span) for span in _SPANS[:-1]]
-        features = [ahead, level, level / scale, *((part - level) / scale for part in past)]
+        features = [ahead, level, size / scale, *((part - level) / scale for part in past)]
         for name in self.covariates:
             if name in self.categories_:
                 features.append(self.categories_[name].get_indexer(panel.series(name))[rows])

@@ -181,8 +181,12 @@ def make_report(
 
     best = None
     if optimizing:
-        scenarios = {"do": by_name(plans[0]), "versus": by_name(plans[1])}
-        best = model.optimize(panel, **optimizing, **scenarios, **given)
+        # The table's own plan is the one to beat, and binds only the controls that are not planned.
+        wanted = np.atleast_1d(optimizing.get("control") or names.controls).tolist()
+        free = [match_name(name, names.controls, "control") for name in wanted]
+        plans[0][..., free] = read_scenario(do, past, steps)[..., free]
+        fixed, otherwise = map(by_name, plans)
+        best = model.optimize(panel, **optimizing, do=fixed, versus=otherwise, **given)
         overall = Effect(best.history, best.forecast, best.versus, provenance=best.provenance)
     else:
         ask: Any = model.effect if len(plans) == 2 else model.forecast

@@ -115,10 +115,10 @@ def allowed_levels(
         ends = np.where(ends[0] < ends[1], ends, pooled)
         if bounds is not None:
             ends[:] = [[low], [high]]
-        levels = np.linspace(ends[0], ends[1], count, axis=1)
+        grid = np.linspace(ends[0], ends[1], count, axis=1)
         digits = np.array([last_digit(width or 1) / 10 for width in np.ptp(ends, axis=0)])[:, None]
-        levels[:, 1:-1] = np.round((levels[:, 1:-1] / digits).round() * digits, 12)
-        return levels
+        grid[:, 1:-1] = np.round((grid[:, 1:-1] / digits).round() * digits, 12)
+        return grid
     given = np.array(control.levels) if given is None else given
     within = given[(low <= given) & (given <= high)]
     if not (0 < len(within) <= MOST_LEVELS and np.isfinite(given).all()):

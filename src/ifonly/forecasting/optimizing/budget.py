@@ -24,7 +24,7 @@ class Menu(NamedTuple):
         best = np.maximum.accumulate(self.values[order])
         order = order[np.r_[True, best[1:] > best[:-1]]]
         if len(order) > most:
-            marks = np.linspace(*self.spends[order[[0, -1]]], most)
+            marks = np.linspace(self.spends[order[0]], self.spends[order[-1]], most)
             order = order[np.unique(np.searchsorted(self.spends[order], marks, "right") - 1)]
         return Menu(*(part[order] for part in self))
 
@@ -36,8 +36,8 @@ def share_budget(menus: list[Menu], budget: float) -> np.ndarray:
     """
     values, spends = np.zeros((2, len(menus), max(len(menu.values) for menu in menus)))
     values -= np.inf
-    for row, (_, value, spend) in enumerate(menus):
-        values[row, : len(value)], spends[row, : len(spend)] = value - value[0], spend
+    for k, (_, value, spend) in enumerate(menus):
+        values[k, : len(value)], spends[k, : len(spend)] = value - value[0], spend
     rows, budget = np.arange(len(menus)), budget * (1 + 1e-9)
     if (least := spends[:, 0].sum()) > budget:
         raise IfonlyError(

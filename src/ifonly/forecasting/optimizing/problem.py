@@ -95,7 +95,7 @@ def pose(
         low, high = seen_range(history, controls[j])
         seen &= (combined[:, j] == 0) | ((low <= options[..., j]) & (options[..., j] <= high))
     past = history.recent(history.controls, rules.least_gap + (rules.longest or 0))
-    phases = rules.phases(departs(past, resting[:, None])[..., planned].any(-1))
+    phases = rules.phases(departs(past, resting[:, None])[..., planned].max(-1))
     gone = np.arange(steps)[:, None] < steps_late(history)[:, None, None]
     fixed = np.where(gone & np.isnan(fixed), options[:, :1], fixed)  # too late to promote
     following = regular[:, None].repeat(after, 1)

@@ -61,7 +61,7 @@ class SeriesResult(Result):
 
     def section(self, notes: Sequence[str], opening: str = "", id: object = None) -> Section:
         """Its part of a page."""
-        blocks = [
+        blocks: list[Text | Chart | Section] = [
             *map(Text, opening.splitlines()),
             *(Text(note, "caution") for note in notes),
             Chart(self.chart.plot, self.chart.caption, of=self, options={"id": id}),

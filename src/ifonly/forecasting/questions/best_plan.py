@@ -92,7 +92,7 @@ class BestPlan(SeriesResult):
     def summary(self) -> str:
         """What the plan does, and how its gain is reckoned."""
         span, used = self.history.clock.span, self.promoted.any(1)
-        where = f" in {used.sum():,} of the series" if len(used) > 1 else ""
+        where = f" in {used.sum():,} of the series" if len(self.ids) > 1 else ""
         does = f"It promotes for {span(self.promoted.sum())}{where}."
         sentences = [
             does if used.any() else "It has no promotion.",
@@ -195,5 +195,5 @@ def best_plan(run: Simulation, request: Request) -> BestPlan:
             values = sign * request.objective.value(rows, outcome.samples, outcome.controls)
             gains[rows] += values.sum(2)
             later[rows] += values[..., horizon:].sum(2).mean(1)
-    parts = *forecasts, gains, later, solved.spend, solved.held_back
+    parts = forecasts[0], forecasts[1], gains, later, solved.spend, solved.held_back
     return BestPlan(run.history, request, *parts, provenance=run.provenance)
