@@ -26,7 +26,7 @@ def fleet(
     """Explain every alarm into one study file.
 
     Stop it at any moment: the same command resumes, and takes in any new files and rows. The exit
-    status is 1 if a case failed.
+    status is 1 if a case failed, or if there is no alarm but a machine could not be judged.
 
     Examples:
       ifonly fleet train_FD001.txt --model engine.ifonly --out fleet.html
@@ -55,6 +55,7 @@ def fleet(
         result = explain_fleet(explainer, source, **studying.keywords(searching, progress))
     if export is not None:
         result.export(export)
-    deliver(result.overview(), as_json, out, study, export)
+    deliver(overview := result.overview(), as_json, out, study, export)
     tell([f"To judge the answers, run: {command_line(['ifonly', 'review', study])}"])
-    return int(result.counts["failed"] > 0)
+    unsure = overview.unjudged and not overview.size["alarms"]
+    return int(bool(overview.counts["failed"] or unsure))

@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from ifonly.causes.explainer import CauseExplainer
 from ifonly.counterfactuals.explainer import Explainer
+from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet.remedies import phrase, remedy
@@ -48,6 +49,27 @@ class FinishedCase:
     cause_channel: str | None = None
     diagnosis: bytes | None = None
 
+    @classmethod
+    def of(cls, result: Explanation) -> "FinishedCase":
+        case, scores, spot = result.case, result.scores, result.blind_spot
+        best = result.best
+        edits = [(*_EDIT_COLUMNS(edit), phrase(best, edit)) for edit in best.edits] if best else []
+        blind = spot is not None and not result.found and result.smallest is None
+        return cls(
+            status="blind spot" if blind else result.status,
+            sentence=spot.sentence if spot and blind else result.sentence,
+            verdict=case.goal.plain(case.verdict),
+            remedy=remedy(best) if best else "",
+            confidence=case.confidence,
+            changed=scores.changed if scores else None,
+            distance=scores.distance if scores else None,
+            strangeness=scores.strangeness if scores else None,
+            fault=spot.scores.fault if spot else None,
+            explanation=blobs.pack_explanation(result),
+            edits=edits,
+            clears=bool(best and result.clearance and result.clearance.clears),
+        )
+
 
 @dataclass(frozen=True)
 class Job:
@@ -80,7 +102,8 @@ class Job:
         try:
             with _ONE_AT_A_TIME, _thread_pools().limit(limits=1):
                 x = blobs.unpack_windows(window).replace(source=self.data_name)
-                return self._diagnosed(self._explained(x), x)
+                result = self.explainer.explain(x, **self.keywords)
+                return self._diagnosed(FinishedCase.of(result), x)
         except Exception as error:
             kind = "" if isinstance(error, IfonlyError) else f"{type(error).__name__}: "
             return FinishedCase("failed", kind + " ".join(str(error).split()))
@@ -97,27 +120,6 @@ class Job:
             return finished
         first, words = found.causes[0], f"{found.sentence} {finished.sentence}"
         return replace(finished, sentence=words, cause=first.summary, cause_channel=first.channel)
-
-    def _explained(self, x: Windows) -> FinishedCase:
-        result = self.explainer.explain(x, **self.keywords)
-        case, scores, spot = result.case, result.scores, result.blind_spot
-        best = result.best
-        edits = [(*_EDIT_COLUMNS(edit), phrase(best, edit)) for edit in best.edits] if best else []
-        blind = spot is not None and not result.found and result.smallest is None
-        return FinishedCase(
-            status="blind spot" if blind else result.status,
-            sentence=spot.sentence if spot and blind else result.sentence,
-            verdict=case.goal.plain(case.verdict),
-            remedy=remedy(best) if best else "",
-            confidence=case.confidence,
-            changed=scores.changed if scores else None,
-            distance=scores.distance if scores else None,
-            strangeness=scores.strangeness if scores else None,
-            fault=spot.scores.fault if spot else None,
-            explanation=blobs.pack_explanation(result),
-            edits=edits,
-            clears=bool(best and result.clearance and result.clearance.clears),
-        )
 
     def pickled(self) -> bytes:
         """For `receive`. Workers search the standardised reference, and need no raw one."""

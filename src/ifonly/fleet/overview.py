@@ -40,6 +40,7 @@ class FleetOverview(Result):
     modes: list[Mode]
     edits: pd.DataFrame
     notes: list[str]
+    unjudged: list[str]  # machines on whose present state there is no verdict
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -127,6 +128,7 @@ class FleetOverview(Result):
             "groups": [vars(g) | {"departure": g.departure.round(1).tolist()} for g in self.groups],
             "blind_spots": self.cases.index[self.cases["status"] == "blind spot"].tolist(),
             "failed": self.cases["sentence"][self.cases["status"] == "failed"].to_dict(),
+            "unjudged": self.unjudged,
             "notes": self.notes,
         }
 

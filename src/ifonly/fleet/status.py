@@ -139,15 +139,18 @@ class FleetStatus(Result):
         return {"counts": self.counts, "machines": self.machines, "notes": self.notes}
 
 
-def fleet_status(store: MachineStore) -> FleetStatus:
-    """Its cost depends on the number of machines, and not on the length of their records."""
+def fleet_status(store: MachineStore, live: bool = True) -> FleetStatus:
+    """Its cost depends on the number of machines, and not on the length of their records.
+
+    Unless it is `live`, the records are taken as history, and their age makes no machine silent.
+    """
     with store.snapshot() as store:
         manifest, settings, notes = store.manifest(), store.settings(), store.notes()
         machines, incidents = store.machines(), store.latest_incidents()
     statuses = []
     if manifest and settings.timebase:
         board = _Board(
-            settings, settings.timebase, manifest.shape, machines, store.path.stat().st_mtime
+            settings, settings.timebase, manifest.shape, machines, store.path.stat().st_mtime, live
         )
         statuses = [board.status(m, incidents.get(m.id)) for m in machines if not m.retired]
     return FleetStatus(
@@ -169,8 +172,10 @@ class _Board:
         shape: Captions,
         machines: list[Machine],
         written: float,
+        live: bool,
     ) -> None:
         self._settings, self._timebase, self._shape = settings, timebase, shape
+        self._live = live
         self._now, self._written, self._dated = time.time(), written, timebase.clock.dated
         self._step = timebase.step / SECOND if self._dated else 0
         self._grace = max(2.5 * self._step, min(_GRACE, shape.length * self._step))
@@ -222,7 +227,7 @@ class _Board:
 
     def _is_silent(self, machine: Machine) -> bool:
         unheard, limit = self._now - (machine.heard or self._written), self._settings.silent_after
-        behind = 0.0
+        unheard, behind = unheard * self._live, 0.0
         if self._dated and self._newest > machine.last:
             behind = np.ptp(self._timebase.steps([machine.last, self._newest])) * self._step
         if limit is not None:

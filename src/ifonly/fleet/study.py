@@ -194,12 +194,14 @@ class Study:
         with self._store.snapshot() as store:
             manifest, modes, edits = store.manifest(), fault_modes(store), store.query(EDITS)
             cases = _table(store, modes).set_index("case")
+        status = fleet_status(self._store, live=bool(self._store.settings().identity))
         return FleetOverview(
+            unjudged=[m.name for m in status.machines if m.status == "no usable data"],
             manifest=manifest,
             cases=cases,
             modes=modes,
             edits=edits[edits["case"].isin(cases.index[cases["status"] == "found"])],
-            notes=self._store.notes() + self.status().doubts,
+            notes=self._store.notes() + status.doubts,
             provenance=manifest.provenance if manifest else Provenance(),
         )
 

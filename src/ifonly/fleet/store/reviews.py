@@ -96,7 +96,10 @@ class ReviewStore(MachineStore):
         return next((blob for (blob,) in self._rows(query, [case, constraints])), None)
 
     def add_revised(self, case: int, constraints: str, explanation: bytes) -> None:
-        self._rows("REPLACE INTO revised VALUES (?, ?, ?)", [case, constraints, explanation])
+        self._rows(
+            "REPLACE INTO revised (case_id, constraints, explanation) VALUES (?, ?, ?)",
+            [case, constraints, explanation],
+        )
 
     def course(self, case: sqlite3.Row) -> list[Any]:
         """Times, each with the model's answer, over the part of a unit's life around a case."""

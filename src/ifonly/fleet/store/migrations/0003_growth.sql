@@ -87,6 +87,13 @@ CREATE INDEX unfinished ON cases (id) WHERE status IN ('pending', 'failed');
 -- Whether the edit clears the alarm, or only turns the verdict, as all those of version 2 do.
 ALTER TABLE cases ADD COLUMN clears INTEGER NOT NULL DEFAULT 0;
 
+-- What the review's queue shows and filters by, of a case that was explained under constraints.
+ALTER TABLE revised ADD COLUMN status TEXT;
+ALTER TABLE revised ADD COLUMN remedy TEXT;
+ALTER TABLE revised ADD COLUMN sentence TEXT;
+ALTER TABLE revised ADD COLUMN channels TEXT;
+ALTER TABLE revised ADD COLUMN withheld INTEGER NOT NULL DEFAULT 0;
+
 -- For a detector: the likeliest cause in a few words, its channel, and the whole diagnosis.
 ALTER TABLE cases ADD COLUMN cause TEXT;
 ALTER TABLE cases ADD COLUMN cause_channel TEXT;
