@@ -10,7 +10,7 @@ import numpy as np
 
 from ifonly.validation.inference import MOST_BINS
 from ifonly.validation.reasons import Circumstances, Reason, find_reasons
-from ifonly.validation.shifts import STEP_PRICE, best_step, find_steps, smallest_step
+from ifonly.validation.shifts import STEP_PRICE, best_step, find_steps, late_rise, smallest_step
 from ifonly.validation.track import ALL, LARGEST, Track
 
 SMALLEST_RATIO = 1.25  # in a million rows, trifles are significant too
@@ -19,6 +19,8 @@ FEWEST_ROWS, FEWEST_TIMES = 8, 3
 LATE = 30  # times
 # Spells of volatility seldom make errors this much larger for good, so less evidence will do.
 STEEP_RATIO, STEEP_DISCOUNT = 2.3, 6.0
+LATE_GROWTH, LATE_LEAN = 3.4, 3.8  # standard errors
+SURGE = 0.31  # in strain: errors that triple add about 0.5
 _ZOOM = 16
 _FACTORS = np.geomspace(SMALLEST_RATIO, 20, 60)
 
@@ -79,12 +81,16 @@ def size_cuts(track: Track, price: float = STEP_PRICE) -> list[Cut]:
         return growth(track, before, after)
 
     def matters(before: slice, after: slice) -> bool:
-        return abs(np.log(ratio(before, after))) > np.log(SMALLEST_RATIO)
+        return bool(abs(np.log(ratio(before, after))) > np.log(SMALLEST_RATIO))
 
     places = _search(track, strain, matters, price)
     if not places:
         likely = _search(track, strain, matters, price - STEEP_DISCOUNT)[-1:]
         places = [at for at in likely if ratio(slice(at), slice(at, None)) > STEEP_RATIO]
+    start = max(places, default=0)
+    if price == STEP_PRICE:
+        late = _late(track, start, "strain", 1, LATE_GROWTH) or _surge(track, start)
+        places += [late] if late and matters(slice(start, late), slice(late, None)) else []
     return [Cut(place, "spread") for place in places]
 
 
@@ -119,7 +125,40 @@ def with_bias(track: Track, sized: Sequence[Cut]) -> list[Cut]:
         part = track.during(span)
         found = _search(part, partial(part.means, "lean"), partial(_leans, part), STEP_PRICE)
         cuts = merged(track, cuts, [Cut(span.start + place, "level") for place in found])
+    start = max((cut.place for cut in cuts), default=0)
+    for sign in (1, -1):
+        late = _late(track, start, "lean", sign, LATE_LEAN)
+        if late and _leans(track, slice(start, late), slice(late, None)):
+            return [*cuts, Cut(late, "level")]
     return cuts
+
+
+def _late(track: Track, start: int, name: str, sign: int, limit: float) -> int | None:
+    """A step in the latest times, measured against those since `start`."""
+    span = slice(max(start, len(track) - MOST_BINS), None)
+    place = late_rise(sign * track.means(name, span), _shortest(track, span), limit)
+    return place and span.start + place
+
+
+def _surge(track: Track, start: int) -> int | None:
+    """Where the latest errors doubled, if they are now larger than in any spell since `start`."""
+    span = slice(max(start, len(track) - MOST_BINS), None)
+    sizes = track.means("scaled", span)
+    if len(sizes) < 3 * LATE:
+        return None
+    if "lean" in track.sums and track.sums["rows"][span].max() == 1:
+        # Errors that linger make spells, but what is new in each has none.
+        errors = track.means("lean", span)
+        early = errors[:-LATE]
+        if (memory := early[1:] @ early[:-1] / (early @ early + 1e-300)) > 0.3:
+            sizes = np.abs(errors - memory * np.r_[errors[0], errors[:-1]])
+    strain = np.log1p(np.minimum(sizes / (sizes.mean() + 1e-300), LARGEST))
+    for late in (LATE, 2 * LATE)[: len(sizes) // (3 * LATE)]:
+        now, spells = strain[-late:].mean(), np.convolve(strain[:-late], np.ones(late), "valid")
+        is_new = now > max(spells.max() / late + 0.02, strain[:-late].mean() + SURGE)
+        if is_new and sizes[-late:].mean() > 2 * sizes[:-late].mean():
+            return len(track) - 3 * late + best_step(strain[-3 * late :], FEWEST_ROWS)
+    return None
 
 
 def _leans(track: Track, before: slice, after: slice, least: float = SMALLEST_LEAN) -> bool:

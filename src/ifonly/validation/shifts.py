@@ -20,7 +20,8 @@ _FILTERS = (  # the AR and MA weights; the first leaves the series as it is
     *((0.8, 0.6), (0.9, 0.78), (0.95, 0.6), (0.95, 0.8), (0.96, 0.89), (0.99, 0.85), (1.0, 0.4)),
 )
 _SPELLS = np.arange(len(_FILTERS)) > 0
-_SURE = 1.25  # times the step that would be found half of the time
+STEADY_RUN, LATEST = 400, 200  # values
+_SURE = 1.35  # times the step that would be found half of the time
 
 
 def find_steps(values: np.ndarray, shortest: int, price: float = STEP_PRICE) -> list[int]:
@@ -42,6 +43,27 @@ def find_steps(values: np.ndarray, shortest: int, price: float = STEP_PRICE) -> 
             return _settled(values, best, shortest)
         without = -len(values) * np.log(left[:, None] + costs) - paid[:, None]
         del kept[int((without + np.outer(prices, doubts)).max(axis=0).argmax())]
+
+
+def late_rise(values: np.ndarray, shortest: int, limit: float) -> int | None:
+    """Where the latest values rose by `limit` standard errors, after a long run without spells.
+
+    Such a run rules spells out, and there are few places to try, so less evidence will do.
+    """
+    if len(values) < STEADY_RUN or not values.std():
+        return None
+    values = (values - values.mean()) / values.std()
+    late = np.arange(shortest, max(min(LATEST, len(values) // 3), shortest + 1))
+    sums, squares = (part[::-1].cumsum()[late - 1] for part in (values, values**2))
+    after, before = sums / late, -sums / (len(values) - late)
+    usual = np.maximum((len(values) - squares) / (len(values) - late) - before**2, 1e-9)
+    doubted = np.maximum(usual, (2 * usual + squares / late - after**2) / 3)
+    rises = (after - before) / np.sqrt(doubted * (1 / late + 1 / (len(values) - late)))
+    if rises.max() < limit:
+        return None
+    place = len(values) - int(late[rises.argmax()])
+    left = _fit(_grams(values[:place], []), [])[0]
+    return place if place * np.log(left[0] / left.min()) < SPELL_PRICE / 2 else None
 
 
 def best_step(values: np.ndarray, shortest: int) -> int:

@@ -143,9 +143,11 @@ def usual_sizes(sizes: np.ndarray, groups: tuple[np.ndarray, ...]) -> np.ndarray
             else:
                 totals = np.bincount(codes, scaled)
                 means = np.where(totals > 0, totals / counts, 1.0)[codes]
+            if scaled.max() <= 2 * _WILD * np.min(means):
+                break
             # Where most errors are zero, the others are not wild but all there is.
             if not 0 < np.count_nonzero(scaled > 2 * _WILD * means) < np.count_nonzero(scaled) / 4:
                 break
             scaled = np.minimum(scaled, _WILD * means)
-        usual = usual * means
+        usual = means if isinstance(usual, float) else usual * means
     return usual

@@ -69,6 +69,7 @@ def _track(
         naive_loss=naive**2,
         size=np.abs(errors),
         naive_size=np.abs(naive),
+        error=None if naive is errors else errors,
         groups=(design.series.units[design.rows[rows]],),
         more={"level": actual} if actual.min() >= 0 else None,
     )

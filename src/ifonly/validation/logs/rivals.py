@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ifonly.data.seasons import seasons
 from ifonly.validation.logs.log import Log, Rows
 
 NAIVE_MODELS = ("Naive", "SeasonalNaive", "HistoricAverage")  # as statsforecast names them
-TRIED_ROWS = 100_000
+TRIED_ROWS = 50_000
 Rival = Callable[[Rows], np.ndarray]
 
 
@@ -43,15 +44,15 @@ def _known(log: Log, rows: Rows, back: np.ndarray | int) -> tuple[np.ndarray, np
     """The last known value at least `back` steps before each row, and whether its unit has one."""
     places, known = log.places[rows], log.known_places
     wanted = places - back
-    # In a log without holes, that lies just so many rows back.
-    found = np.arange(len(places)) - back
-    if len(places) == len(known):
-        found = found.clip(0)
-        missed = np.flatnonzero(known[found] != wanted)
-        found[missed] = np.searchsorted(known, wanted[missed], "right") - 1
+    if len(places) == len(known):  # in a log without holes, it lies just so many rows back
+        found = np.maximum(np.arange(len(places)) - back, 0)
+        unsure = np.flatnonzero(known[found] != wanted)
     else:
-        found = np.searchsorted(known, wanted, "right") - 1
-    return found, (found >= 0) & (known[found] >= log.units[rows] * log.stride)
+        found, unsure = np.empty(len(places), np.intp), np.arange(len(places))
+    found[unsure] = near = np.searchsorted(known, wanted[unsure], "right") - 1
+    there = np.ones(len(places), bool)
+    there[unsure] = (near >= 0) & (known[near] >= log.units[rows][unsure] * log.stride)
+    return found, there
 
 
 def _ahead(log: Log, rows: Rows) -> np.ndarray | int:
@@ -79,8 +80,11 @@ def _firsts(log: Log) -> np.ndarray:
 
 def _mean(log: Log, rows: Rows) -> np.ndarray:
     found, there = _known(log, rows, _ahead(log, rows))
-    sums, first = np.r_[0, log.known_values.cumsum()], _firsts(log)[log.units[rows]]
-    return np.where(there, (sums[found + 1] - sums[first]) / (found + 1 - first).clip(1), np.nan)
+    firsts, means = _firsts(log), log.known_values.copy()
+    for start, stop in pairwise(firsts.tolist()):
+        np.cumsum(means[start:stop], out=means[start:stop])
+        means[start:stop] /= np.arange(1, stop - start + 1)
+    return np.where(there, means[found], np.nan)
 
 
 def _hindsight(log: Log, rows: Rows) -> np.ndarray:
