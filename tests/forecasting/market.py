@@ -94,6 +94,8 @@ class Rollout:
     def samples(self, controls, rivals=None):
         return self.means(controls, rivals, self.gain) * self.luck
 
+    expectations = samples
+
     def simulate(self, plan, rivals=None):
         controls = np.nan_to_num(plan)[:, None].repeat(self.luck.shape[1], 1)
         odd = (plan[..., 0] > 0) & (np.arange(plan.shape[1]) == self.state.truth.odd_step)

@@ -132,16 +132,16 @@ def allowed_levels(
 def regular_levels(history: History) -> np.ndarray:
     """(series, controls): where each control has lately stood between promotions.
 
-    That is its commonest value, or its median if no value is common. A rise of a control that is
-    never zero, such as a price, counts once it has held for a few steps.
+    That is its commonest value, or if no value is common its median, and for a price its upper
+    quartile. A rise of a control that is never zero counts once it has held for a few steps.
     """
     lately = history.ages < np.maximum(history.lengths // 4, _LATELY)[history.series]
     levels = []
-    for _, values in history.controls.items():
+    for name, values in history.controls.items():
         recent = values[lately].groupby(history.series[lately])
         shares = recent.value_counts(normalize=True).groupby(level=0).head(1)
-        median = recent.quantile(0.5, interpolation="lower")
-        level = np.where(shares >= 0.4, shares.index.get_level_values(1), median)
+        middle = recent.quantile(0.75 if is_price(name) else 0.5, interpolation="lower")
+        level = np.where(shares >= 0.4, shares.index.get_level_values(1), middle)
         last = history.recent(values, _HELD)
         risen = (last == last[:, -1:]).all(1) & (last[:, -1] > level) & (values.min() > 0)
         levels.append(np.where(risen, last[:, -1], level))

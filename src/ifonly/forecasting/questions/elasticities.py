@@ -26,8 +26,8 @@ class Elasticities(SeriesResult):
 
     Attributes
     ----------
-    totals_at : (series, paths, 2 or 3), at rest, with its own control moved, and with all rivals'
-    moves : (series,), the size of the move: a change in the logarithm, or a number of units
+    totals_at : (series, paths, 2 or 3), expected at rest, with its own control moved, and rivals'
+    move : its size, as a change in the logarithm, or a number of units
     """
 
     title = "Elasticities"
@@ -36,7 +36,7 @@ class Elasticities(SeriesResult):
     control: Any
     unit: float | None  # None for 1% more
     totals_at: np.ndarray
-    moves: np.ndarray
+    move: float
 
     @property
     def kinds(self) -> list[str]:
@@ -69,18 +69,9 @@ class Elasticities(SeriesResult):
     def to_frame(self, level: float = 0.8, by: Any = None) -> pd.DataFrame:
         """By series, or as `Forecast.totals`: `own`, and with groups `cross`, with intervals."""
         keys, add = self._grouped(by)
-        totals, sizes = add(self.totals_at), self.totals_at[..., 0].mean(1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            moves = add(self.moves * sizes) / add(sizes)
-            base = totals[..., :1].mean(1, keepdims=True)
-            ratios = 1 + (totals[..., 1:] - totals[..., :1]) / base
-            # A path without sales has no ratio of its own, so its change is set against the mean.
-            ratios = np.where(
-                totals[..., :1] > 0.2 * base, totals[..., 1:] / totals[..., :1], ratios
-            )
-            centres = totals[..., 1:].mean(1) / base[:, 0]
-            figures = np.log([centres, *interval(ratios, level)]) / moves[:, None]
-        figures[1:] = np.sort(figures[1:], 0)
+        totals = np.maximum(add(self.totals_at), 1e-300)
+        figures = np.log(totals[..., 1:] / totals[..., :1]) / self.move
+        figures = np.array([figures.mean(1), *interval(figures, level)])
         figures *= 1 if self.unit is None else 100
         columns = {
             kind + end: figures[place, :, k]
@@ -117,7 +108,6 @@ def elasticities(run: Simulation, j: int, covariates: np.ndarray) -> Elasticitie
     totals = np.empty((len(still), run.paths, len(cases)))
     for rows, rollout in run.rollouts(covariates):
         for k, (plan, rivals) in enumerate(cases):
-            totals[rows, :, k] = rollout.samples(plan[rows, None], cut(rivals, rows)).sum(2)
+            totals[rows, :, k] = rollout.expectations(plan[rows, None], cut(rivals, rows)).sum(2)
     unit = None if relative else 0.01 if 0 < abs(move) < 1 else 1
-    moves = np.full(len(still), move / (unit or 1))
-    return Elasticities(history, name, unit, totals, moves, provenance=run.provenance)
+    return Elasticities(history, name, unit, totals, move / (unit or 1), provenance=run.provenance)
