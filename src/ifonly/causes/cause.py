@@ -7,8 +7,8 @@ from scipy.sparse.csgraph import dijkstra
 
 from ifonly.causes.evidence import Evidence
 from ifonly.causes.record import Record
-from ifonly.causes.search import Fault
 from ifonly.causes.shapes import Kind
+from ifonly.causes.suspects import Fault
 from ifonly.text import joined, quantity
 
 _VISIBLE = 2.0  # times a channel's usual movement within a window
@@ -159,7 +159,7 @@ def describe(fault: Fault, judge: Evidence, record: Record) -> Cause:
     moved, own = (part[shape.start : shape.stop] for part in (fault.effect[:, channel], fault.own))
     in_loop = np.array(dynamics.channels)[dynamics.loops == dynamics.loops[channel]]
     valves = [one.channel for one in followers if one.channel in in_loop and one.driver == name]
-    hidden = valves and shape.kind in ("step", "drift") and _level(moved) / _level(own) < 0.4
+    hidden = valves and shape.kind in ("step", "drift") and _level(moved) / _level(own) < 0.6
     course = own if hidden or fault.sensor else moved
     sizes = {
         "oscillation": np.sqrt(2) * course.std(),

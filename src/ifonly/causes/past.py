@@ -4,6 +4,8 @@ import numpy as np
 
 from ifonly.data.windows import Windows
 
+LONGEST_PAST = 2048  # rows
+
 
 def with_its_past(
     window: Windows, record: Windows, doubtful: bool
@@ -19,7 +21,7 @@ def with_its_past(
     times = window.times[0]
     if (ends := record.ends) is None or (ends.dtype.kind == "M") != (times.dtype.kind == "M"):
         return rows, times
-    if not len(chosen := record.leading_to(window)):
+    if not len(chosen := record.leading_to(window, LONGEST_PAST // window.length + 1)):
         return rows, times
     earlier = record[chosen].with_channels(window.channels)
     known, first = np.unique(np.ravel(earlier.times), return_index=True)

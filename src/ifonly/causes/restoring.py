@@ -26,6 +26,7 @@ class Restored(NamedTuple):
     rows: np.ndarray
     surprises: np.ndarray  # that are still to be explained
     leeway: np.ndarray  # (channels, steps) the variance to allow them
+    strain: float = 0.0  # the errors that it assumes in links: 1 for each that is wholly wrong
 
 
 def without_a_push(
@@ -93,9 +94,10 @@ def follow(
         restored = dynamics.replay(removal.rows, own.T)
     if not removal.spreads:
         return Restored(removal.rows, removal.surprises, size * _UNEVEN**2)
+    strain = float(np.square(shares).max(1).sum())
     # Taking a fault out leads nowhere that neither the history nor these rows have been.
     low, high = np.minimum(dynamics.seen[0], rows.min(0)), np.maximum(dynamics.seen[1], rows.max(0))
-    return Restored(restored.clip(low, high), left.T, size * _UNEVEN**2)
+    return Restored(restored.clip(low, high), left.T, size * _UNEVEN**2, strain)
 
 
 def _in_channel(course: np.ndarray, channel: int, like: np.ndarray) -> np.ndarray:

@@ -60,10 +60,14 @@ def reading_error(
         entries = taps[lags] * root[steps], (steps, np.maximum(steps - lags, 0))
         blocks.append(sparse.csr_array(entries, (length, length)))
     design, error, true = sparse.vstack(blocks), np.zeros(length), rows.copy()
-    gram = design.T @ design
-    for _ in range(_REFITS):  # the design is that of straight links, and these may bend
+    for refit in range(_REFITS):  # the design is that of straight links, and these may bend
         true[:, channel] = rows[:, channel] - error
-        moments = design.T @ (dynamics.surprises(true)[:, judges].T * roots).ravel() + gram @ error
+        left = dynamics.surprises(true)[:, judges].T * roots
+        # A judge that stays surprised has a fault of its own, and gets less say.
+        say = 1 / np.square(left).mean(1).clip(1) if refit else np.ones(len(judges))
+        weighted = design.T * np.repeat(say, length)
+        gram = weighted @ design
+        moments = weighted @ left.ravel() + gram @ error
         if shape.kind in ("step", "drift") and shape.start:
             shape = _step_or_drift(shape, gram, moments)
         basis = _basis(shape, length)

@@ -10,6 +10,7 @@ Kind = Literal["step", "drift", "oscillation", "noise", "spike", "stuck", "bias"
 _PARAMETER = 5.0  # the price of one more, in χ²
 _EARLIER = 4.0  # the first step stands for all the starts before it
 _LONGEST_SPIKE = 3
+_KEPT_NOISE = 0.6  # of the usual
 
 
 class Shape(NamedTuple):
@@ -89,9 +90,17 @@ def _regress(
     chances = np.exp((costs.min() - costs) / 2).cumsum()
     best = int(np.searchsorted(chances, chances[-1] / 2))
     pattern = designs[best, :, :-1] @ sizes[best, :-1, 0]
-    added = left[best] * after[best] * (1 - 1 / ratio[best]) * (relief[best] > 0)
+    added = left[best] * after[best] * _excess(ratio[best]) * (relief[best] > 0)
     cost = float(costs.min() + _PARAMETER * price)
     return Shape(kind, int(starts[best]), len(surprises), pattern, pattern + added, cost)
+
+
+def _excess(ratio: float) -> float:
+    """The share to take from surprises of `ratio` times their usual variance.
+
+    The likeliest course would keep none of the usual noise, and a detector may find that odd.
+    """
+    return 1 - max(1 / ratio, _KEPT_NOISE / np.sqrt(ratio))
 
 
 def _burst(surprises: np.ndarray, weights: np.ndarray) -> Shape:
@@ -109,7 +118,7 @@ def _burst(surprises: np.ndarray, weights: np.ndarray) -> Shape:
     relief[np.tril_indices(len(edges))] = -np.inf
     first, last = np.unravel_index(relief.argmax(), relief.shape)
     start, stop, fault = int(edges[first]), int(edges[last]), np.zeros(length)
-    fault[start:stop] = surprises[start:stop] * (1 - 1 / ratio[first, last])
+    fault[start:stop] = surprises[start:stop] * _excess(ratio[first, last])
     kind: Kind = "spike" if stop - start <= _LONGEST_SPIKE and stop < length else "noise"
     cost = float(squares.sum() - relief.max() + _PARAMETER)
     return Shape(kind, start, stop, np.zeros(length), fault, cost)

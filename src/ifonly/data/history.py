@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 
-_MOST_WINDOWS = 20
 
-
-def covering(starts: np.ndarray, ends: np.ndarray, until: Any) -> np.ndarray:
+def covering(starts: np.ndarray, ends: np.ndarray, until: Any, most: int) -> np.ndarray:
     """Positions in order of time, of windows that overlap as little as they can."""
     order = np.argsort(starts, kind="stable")
     starts, ends = starts[order], ends[order]
     chosen: list[int] = []
-    while len(chosen) < _MOST_WINDOWS and (before := int(np.searchsorted(starts, until))):
+    while len(chosen) < most and (before := int(np.searchsorted(starts, until))):
         # The first that reaches what is covered already or, across a gap, the last before it.
         chosen.append(min(int(np.searchsorted(ends, until)), before - 1))
         until = starts[chosen[-1]]

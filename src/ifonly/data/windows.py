@@ -353,12 +353,12 @@ class Windows:
             return np.full(len(self), self.unit_ids is window.unit_ids)
         return self.unit_ids == window.unit_ids[0]
 
-    def leading_to(self, window: "Windows") -> np.ndarray:
-        """The positions of up to 20 that cover the time before one window of the same unit."""
+    def leading_to(self, window: "Windows", most: int = 20) -> np.ndarray:
+        """The positions of up to `most` that cover the time before one window of the same unit."""
         starts, ends, own = self.starts, self.ends, np.flatnonzero(self.of_unit(window))
         if starts is None or ends is None or window.starts is None:
             return own[:0]
-        return own[covering(starts[own], ends[own], window.starts[0])]
+        return own[covering(starts[own], ends[own], window.starts[0], most)]
 
     def groups(self) -> np.ndarray:
         """A group number for each window, such that different groups share no raw sample.
