@@ -2,7 +2,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from fleet import plant
 
 import ifonly
 from ifonly import IfonlyError
-from ifonly.fleet.store.database import MIGRATIONS
+from ifonly.fleet.store.database import MIGRATIONS, sqlite_address
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -87,6 +87,36 @@ def test_a_study_of_each_version_opens(version, path):
     assert study.table()["answer"].tolist() == ["open", "open"]
     assert study.explanations[0].case.channels == ("heat", "hum", "draught")
     assert "2 episodes" in study.to_html() and study.table()["group"].notna().all()
+
+
+def test_a_windows_share_is_a_path_to_sqlite(tmp_path):
+    """SQLite refuses a host as a URI's authority, and takes one that follows an empty one."""
+    share = PureWindowsPath(r"\\plant\data\a #1.db")
+    assert sqlite_address(share) == "file:////plant/data/a%20%231.db?mode=rw"
+    assert sqlite_address(PureWindowsPath("C:/s.db")) == "file:///C:/s.db?mode=rw"
+    (local := tmp_path / "a #1.db").touch()
+    sqlite3.connect(sqlite_address(PureWindowsPath(f"/{local.as_posix()}")), uri=True).close()
+
+
+def test_a_study_keeps_the_weights_that_lie_beside_an_onnx_file(path, tmp_path):
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    network = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> net (float[N, 3, 8] x) => (float[N, 2] y) '
+        "{ flat = Flatten(x) y = MatMul(flat, weights) }"
+    )
+    weights = np.zeros((24, 2), np.float32)
+    weights[7, 1] = 4
+    network.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    (folder := tmp_path / "v2").mkdir()
+    onnx.save(network, folder / "net.onnx", save_as_external_data=True, size_threshold=0)
+    assert len(list(folder.iterdir())) == 2
+    first, second = plant.readings(1), plant.readings(2).query("machine == 2")
+    explainer = plant.explainer_of(plant.cut(first), folder / "net.onnx")
+    plant.explain(explainer, first, path, budget=40)
+    shutil.rmtree(folder)
+    cases = ifonly.Study.open(path).add(second).table()
+    assert set(cases["unit"]) == {1, 2} and "failed" not in set(cases["status"])
 
 
 def test_a_newer_a_cut_and_a_missing_study_are_refused(study, path):

@@ -212,6 +212,18 @@ def test_the_exit_status_tells_alarms_and_silence_from_errors(folder, hooks, run
     assert run(*WATCH).status == 2
 
 
+def test_fleet_gives_no_all_clear_on_rows_that_it_could_not_judge(folder, run):
+    [past], [calm] = days([HOT + CALM * 2], [CALM + HOT * 2]), days([CALM * 2], [CALM * 2])
+    past.to_csv("past.csv", index=False)
+    calm.to_csv(folder / "1.csv", index=False)
+    os.utime(folder / "1.csv", (1e9, 1e9))  # an old record is history, and not silence
+    command = "fleet", *WATCH[1:-1], "--reference", "past.csv"
+    assert (done := run(*command)).status == 0 and "There is no alarm:" in done.out
+    calm.assign(cycle=calm["cycle"] + 24, hum="Bad").to_csv(folder / "2.csv", index=False)
+    done = run(*command)
+    assert done.status == 1 and "not all could" in done.out and "hum" in done.out
+
+
 @pytest.mark.parametrize(
     "words",
     [

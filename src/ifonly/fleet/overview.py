@@ -10,6 +10,7 @@ import pandas as pd
 from ifonly.counterfactuals.result.counterfactual import FAULTS
 from ifonly.fleet.grouping.groups import FAINT, Group, Mode
 from ifonly.fleet.manifest import Manifest
+from ifonly.fleet.sources.folder import natural_order
 from ifonly.report.blocks import Bar, Chart, Section, Table, Text, Tile
 from ifonly.report.result import Result
 from ifonly.text import counted, joined, percent
@@ -159,14 +160,18 @@ class FleetOverview(Result):
         for group in self.groups:
             cases = self.cases.loc[group.members]
             machine = cases["machine"].fillna(cases["name"])
-            longest = cases["alarms"].groupby(machine, sort=False).idxmax()[:_MOST_MACHINES]
+            longest = cases["alarms"].groupby(machine, sort=False).idxmax()
+            longest = longest[sorted(longest.index, key=natural_order)[:_MOST_MACHINES]]
             episodes, rows = machine.value_counts(), []
             for name, case in zip(longest.index, cases.loc[longest].itertuples(), strict=True):
                 words = case.sentence if pd.notna(case.sentence) else "It is still to be explained."
                 if more := episodes[name] - 1:
                     words += f" It has {counted(more, 'other episode')} of this kind."
                 rows.append([case.name, words, f"{case.alarms:,}"])
-            ways = [f"{r.remedy} {r.when} ({r.cases:,})" for r in group.remedies[:_MOST_REMEDIES]]
+            ways = [
+                f"{r.remedy} {r.when} ({counted(r.cases, 'case')})"
+                for r in group.remedies[:_MOST_REMEDIES]
+            ]
             left_out = len(episodes) - len(rows)
             blocks = [
                 Text(f"Pattern: {group.pattern}.") if group.name != FAINT else None,

@@ -18,7 +18,7 @@ _SAME, _OTHER = 0.92, 0.2  # cosines between sets that need no look at the gap
 _GAP, _LUCK = 5.0, 4.0  # in standard deviations; the halves of an even spread are 3.5 apart
 _OUTLIER, _NEAR = 3.0, 0.75  # times the reach of a set, and a cosine, for a case to stay outside it
 _FEWEST = 3  # cases that can show a spread
-_MOST_FOUNDERS = 1000
+_MOST_FOUNDERS = 500
 
 
 def _denoised(patterns: np.ndarray, noise: float) -> np.ndarray:

@@ -22,6 +22,8 @@ from ifonly.fleet.store.machines import Machine
 from ifonly.fleet.store.series import VERDICT, Series
 from ifonly.fleet.timebase import Timebase
 
+_SLACK = 1.1  # so that old readings are dropped now and then, and not with every delivery
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -104,7 +106,9 @@ class Intake:
             cut.verdicts["digest"] = window_digests(cut.windows)
         self._settle(offers, cut.windows, cut.verdicts, "key")
         for machine, *_ in stretches:
-            machine.kept = self._readings.trim(machine.id, cutter.kept) or machine.kept
+            steps = (machine.last - (machine.kept or machine.first)) / self._timebase.step
+            if steps > _SLACK * cutter.kept:
+                machine.kept = self._readings.trim(machine.id, cutter.kept) or machine.kept
 
     def _take_windows(self, windows: Windows) -> None:
         verdicts, offers = self._blank_verdicts(windows), []

@@ -87,7 +87,7 @@ class Folder:
             for path in (within / name for name in names):
                 if is_data(path) and path.suffix.lower() not in _UNFINISHED:
                     found[path.as_posix()] = self.path / path
-        return {name: found[name] for name in sorted(found, key=_natural_order)}
+        return {name: found[name] for name in sorted(found, key=natural_order)}
 
     def reference(self, model: Any, path: PathLike | None = None) -> Windows:
         """Windows for an explainer: a sample of up to 40 files, or those of the file `path`.
@@ -262,7 +262,7 @@ def like_the_reference(panel: Panel, like: Windows) -> Panel:
     return Panel.from_table(panel, unit=unit, time=time)
 
 
-def _natural_order(name: str) -> tuple[str, str]:
+def natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
