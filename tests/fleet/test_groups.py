@@ -49,6 +49,15 @@ def test_groups_are_the_modes(worn, path, count):
     assert adjusted_rand_score(modes[table["unit"]], table["group"]) == 1
 
 
+def test_a_channel_that_is_constant_in_the_reference_counts(path):
+    table = machines([0] * 8).assign(trip=0.0)
+    reference = ifonly.Windows.from_table(table, unit="machine", time="day", length=12)
+    model = ifonly.Model(lambda x: x[:, 0, -6:].mean(1) - 3, classes=["healthy", "worn"])
+    table["trip"] = 1e-4 * (table["day"] > 40) * (table["machine"] % 2 * 2 - 1)
+    study = ifonly.explain_fleet(ifonly.Explainer(model, reference), table, path=path, budget=1)
+    assert sorted("trip down" in group.name for group in study.groups) == [False, True]
+
+
 def test_the_page_the_table_and_the_export_have_the_same_groups(worn, path, tmp_path):
     study = ifonly.explain_fleet(worn, machines([0, 1, 0] * 3), path=path, budget=60)
     study.export(tmp_path / "cases.csv")

@@ -79,9 +79,27 @@ def test_names_stay_text_in_pages_and_sheets(tmp_path, path):
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "cases.parquet"), study.table())
 
 
-@pytest.mark.parametrize("version", [2])
-def test_a_study_of_each_version_opens(version, path):
-    shutil.copy(SAMPLES / f"study-{version}.db", path)
+def test_a_study_of_version_3_opens_whole_and_grows(path):
+    shutil.copy(SAMPLES / "study-3.db", path)
+    study = ifonly.Study.open(path)
+    first, second = plant.hot_days(["." * 18 + "#" * 6, "###" + "." * 12 + "####"])
+    [case] = study.table().itertuples()
+    assert (case.group, case.answer, case.notes, case.last) == (
+        "overheating",
+        "agreed",
+        "Seen.",
+        24,
+    )
+    assert (
+        study.explanations[0].sentence == case.sentence and len(study.history(1)) == len(first) - 7
+    )
+    assert study.query("SELECT title FROM messages WHERE sent IS NULL")["title"].size == 1
+    cases = study.add(second, plant.is_hot).table()
+    assert cases[["last", "group"]].values.tolist() == [[27, "overheating"], [43, "overheating"]]
+
+
+def test_a_study_of_version_2_opens(path):
+    shutil.copy(SAMPLES / "study-2.db", path)
     study = ifonly.Study.open(path)
     assert study.counts == {"found": 2}
     assert study.table()["answer"].tolist() == ["open", "open"]
@@ -138,8 +156,9 @@ def test_a_new_study_has_the_schema_of_a_migrated_one(study, path):
             parts = db.execute("SELECT type, name FROM sqlite_schema ORDER BY name").fetchall()
             return [(*p, db.execute(f"PRAGMA table_info({p[1]})").fetchall()) for p in parts]
 
-    shutil.copy(SAMPLES / "study-2.db", path)
-    assert schema(study.path) == schema(ifonly.Study.open(path).path)
+    for version in (2, 3):
+        shutil.copy(SAMPLES / f"study-{version}.db", path)
+        assert schema(study.path) == schema(ifonly.Study.open(path).path)
 
 
 def test_a_later_migration_applies_once(path, tmp_path, monkeypatch):

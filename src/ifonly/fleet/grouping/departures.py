@@ -14,6 +14,7 @@ LEVEL, SWING, NOISE = range(3)  # a channel's first features; those of a spectru
 _TONE_BANDS, _BEAT_BANDS = 12, 16
 _MOST_WINDOWS, _MOST_SAMPLES = 4096, 2**21
 _FINEST = 0.03  # of a channel's spread, below which no change of it counts for more
+_MOVED = 8 * _FINEST  # for any move of a channel that is constant in the reference
 _MAD = 1.4826
 
 
@@ -25,7 +26,6 @@ class Departures:
 
     def __init__(self, reference: Windows, healthy: np.ndarray, regimes: Regimes) -> None:
         self._regimes, self._sampled = regimes, bool(reference.sample_rate)
-        self._fixed = regimes.constant | np.isin(range(len(reference.channels)), regimes.settings)
         rows = np.flatnonzero(healthy) if healthy.sum() > 1 else np.arange(len(reference))
         most = np.clip(_MOST_SAMPLES // np.prod(reference.shape[1:]), 64, _MOST_WINDOWS)
         sample = reference[rows[:: -(-len(rows) // most)]]
@@ -53,8 +53,10 @@ class Departures:
         return away / self._scale
 
     def _features(self, windows: Windows) -> np.ndarray:
-        standard = self._regimes.standardise(windows.values)
-        standard[:, self._fixed] = 0
+        standard, constant = self._regimes.standardise(windows.values), self._regimes.constant
+        moved = np.abs(standard[:, constant]) > 1e-6 * np.abs(windows.values[:, constant])
+        standard[:, constant] = _MOVED * np.sign(standard[:, constant]) * moved
+        standard[:, self._regimes.settings] = 0
         length = windows.length
         smooth = median_filter(standard, (1, 1, min(5, length)), mode="nearest")
         # A step lies in one half, and so is not taken for a swing.

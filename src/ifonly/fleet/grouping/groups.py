@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.fleet.grouping import modes
+from ifonly.fleet.grouping.departures import NOISE
 from ifonly.fleet.grouping.wording import pattern_words
 from ifonly.fleet.manifest import Captions, Manifest
 from ifonly.fleet.remedies import Remedy, remedies
@@ -15,6 +16,7 @@ from ifonly.fleet.store.groups import GroupStore
 FAINT = "no clear pattern"
 _NOTES = 5
 _ESTABLISHED = 3  # cases
+_UNSTEADY = 4.0  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +114,7 @@ def fault_modes(store: GroupStore) -> list[Mode]:
     found = []
     for key in order:
         members, departure = sorted(cases["id"][keys[key]].tolist()), patterns[keys[key]].mean(0)
-        faint, cause = key == modes.UNCLEAR, _cause(cases.iloc[keys[key]])
+        faint, cause = key == modes.UNCLEAR, _cause(cases.iloc[keys[key]], departure, manifest)
         name = key if isinstance(key, str) else _new_name(faint, cause, departure, manifest, taken)
         unfamiliar = members[0] > seen or len(members) < _ESTABLISHED <= largest
         own = set(members)
@@ -147,12 +149,16 @@ def _with_names(numbers: np.ndarray, names: pd.Series, points: np.ndarray) -> li
     return keys.tolist()
 
 
-def _cause(cases: pd.DataFrame) -> str:
+def _cause(cases: pd.DataFrame, departure: np.ndarray, manifest: Manifest) -> str:
     """The commonest, where most cases with a cause agree on its channel."""
-    channels = cases["cause_channel"].value_counts()
-    if channels.empty or 2 * channels.iloc[0] <= max(channels.sum(), len(cases) / 2):
+    counts = cases["cause_channel"].value_counts()
+    if counts.empty or 2 * counts.iloc[0] <= max(counts.sum(), len(cases) / 2):
         return ""
-    return cases["cause"][cases["cause_channel"] == channels.index[0]].mode().iloc[0]
+    channel = counts.index[0]
+    level, swing, noise = departure[manifest.channels.index(channel), : NOISE + 1]
+    if max(swing, noise) > max(2 * abs(level), _UNSTEADY):  # which at first looks like a step
+        return f"{channel} {'began to oscillate' if swing > noise else 'turned erratic'}"
+    return cases["cause"][cases["cause_channel"] == channel].mode().iloc[0]
 
 
 def _new_name(
