@@ -21,6 +21,8 @@ OTHERS = {
     "clusters.timeline": "Timeline",
     "models.trained": "TrainedModel",
     "models.detection.trained": "TrainedDetector",
+    "validation.report": "TracedResult",
+    "validation.logs.report": "LogReport",
     "validation.estimators.report": "AuditReport",
     "validation.classifiers.alarms": "AlarmReport",
     "validation.preparation": "Lags PercentChange ReplaceOutliers FillGaps Smooth Rolling",

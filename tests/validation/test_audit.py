@@ -247,6 +247,50 @@ def test_a_leak_is_named(make, known):
     assert report.findings[0].kind == "leak" and "giving the answer away" in report.headline
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda y: y.rolling(31, center=True).mean(),
+        lambda y: y.rolling(90, min_periods=1).mean().round(2),
+        lambda y: y.rolling(15, center=True, win_type="hann").mean(),
+        lambda y: y.ewm(span=20).mean(),
+        lambda y: y.rolling(7, center=True).median(),
+        lambda y: y.groupby(y.index // 30).transform("mean"),
+    ],
+    ids=["centred", "long", "weighted", "exponential", "median", "monthly"],
+)
+def test_a_mean_of_the_target_is_a_leak_unless_it_is_shifted(make):
+    table = daily(20 + ar(noise(), 0.6))
+    table = table.assign(z=make(table["y"]), honest=make(table["y"]).shift(30))
+    report = quick(table, known=["z", "honest"])
+    assert [(leak.column, leak.derived) for leak in report.leaks] == [("z", True)]
+    assert report.failures(fail_under=-1) and not report.failures("none", -1)
+
+
+def test_a_late_change_leads_the_headline_and_names_its_input():
+    x = noise(1100, 1)
+    y = ar(np.where(np.arange(1100) < 1040, 3, -3) * np.roll(x, 1) + noise(1100), 0.6)
+    report = quick(pd.DataFrame({"y": y, "x": x, "idle": noise(1100, 2)}))
+    assert report.skill > 0.5 and report.present.skill.value < -1
+    assert abs(report.present.since - 1040) < 5 and report.over_time.index[-1] == 1099
+    for words in ("stopped working", f"{report.present.skill.value:.2f}", "follows x differently"):
+        assert words in report.headline
+
+
+def test_an_input_that_froze_is_named():
+    x = noise(seed=1)
+    report = quick(daily(3 * x + noise(), x=np.where(np.arange(600) < 540, x, 0.5)), known=["x"])
+    assert "x is frozen at 0.5" in found(report)["feed"].evidence
+
+
+@pytest.mark.parametrize("horizon", [1, 100])
+def test_a_model_that_beats_its_rival_is_not_told_to_use_it(horizon):
+    x = noise(seed=1) * np.where(np.arange(600) == 500, 100, 1)
+    report = quick(daily(3 * x + noise(), x=x), known=["x"], horizon=horizon)
+    assert report.skill > 0.9 and "instead" not in str(report)
+    assert report.test.proven or horizon > 1
+
+
 def test_a_strong_cause_is_no_leak():
     x = noise(seed=1)
     report = quick(daily(ar(2 * np.roll(x, 1) + noise(), 0.5), x=x))

@@ -36,7 +36,7 @@ def test_skill_is_against_the_best_naive_forecast():
     assert report.scores["MAE"] == pytest.approx((y - table["yhat"]).abs().mean())
     assert json.loads(report.to_json())["skill"] == report.skill
     assert report.over_time.index[-1] == table["ds"].iloc[-1]
-    assert "would have shown as a break" in str(report)
+    assert "smallest break that it could have seen" in str(report)
 
 
 @pytest.mark.parametrize(("n", "rows"), [(400, 30), (400, 250), (100_000, 30)])
@@ -248,6 +248,17 @@ def test_alarms_are_judged_as_events():
     assert 0.3 <= cheap.alarms.best_threshold < 0.35 and cheap.alarms.best_cost == 6
     assert "catches 5 of 10 failures, typically 8 days ahead" in dear.headline
     assert "threshold" in kinds(dear) and "Alarms as events" in dear.to_html()
+
+
+def test_alarms_that_begin_to_miss_have_stopped():
+    day = np.arange(3000)
+    table = pd.DataFrame({"ds": day, "y": day % 100 == 80})
+    table["yhat"] = (day % 100 > 74) & (day % 100 <= 80)
+    for until, state in ((2900, "steady"), (2400, "stopped")):
+        log = table.assign(yhat=table["yhat"] & (day < until))
+        report = audit_predictions(log, predicted="yhat", fails_within=10)
+        assert report.present.state == state
+    assert "since 2470 it caught 0 of 6" in report.headline
 
 
 def test_an_alarm_that_never_stops_is_not_one_call():

@@ -34,6 +34,11 @@ def test_warnings_and_false_alarms_are_counted_by_unit():
     assert report.scores["balanced_accuracy"] == pytest.approx((5 / 6 + 231 / 240) / 2)
     assert report.skill == pytest.approx(2 * report.scores["balanced_accuracy"] - 1)
     assert kinds(report) == ["no_warning", "uneven"] and "warns 10 steps" in report.headline
+    alarms = audit_classifier(
+        alarm, windows, fails_within=10, miss_cost=9, false_alarm_cost=1
+    ).alarms
+    assert (alarms.failures, alarms.caught, alarms.warning, alarms.false_calls) == (6, 5, 10, 4)
+    assert alarms.cost == 13
     assert "Steps of warning" in report.to_html()
 
 

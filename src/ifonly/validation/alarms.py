@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from ifonly.data.clock import Clock, show_time
 from ifonly.data.closures import DAY
@@ -108,7 +109,8 @@ class Alarms:
     trade_off
         By threshold: caught, warning, false_calls, false_rate and, with costs, cost.
     cost, best_threshold, best_cost
-        With costs: what they come to, the threshold at which they are least, and that least.
+        With costs: what they come to, the threshold that should keep them lowest, and what they
+        would have come to there.
     """
 
     threshold: float
@@ -135,7 +137,11 @@ class Alarms:
             text += f", typically {counted(round(self.warning), self.step)} ahead"
         if not self.false_calls:
             return f"{text}, with no false call"
-        return f"{text}, with {number(self.false_rate)} false calls per machine and {self.per}"
+        return f"{text}, with {self._rate} false calls per machine and {self.per}"
+
+    @property
+    def _rate(self) -> str:
+        return number(self.false_rate, self.false_rate)
 
     def tiles(self) -> list[Tile]:
         """The figures for the top of a page."""
@@ -145,7 +151,7 @@ class Alarms:
             Tile(
                 "Warning", f"{self.warning:,.0f}" if self.caught else "–", f"{self.step}s, median"
             ),
-            Tile("False calls", number(self.false_rate), rate),
+            Tile("False calls", self._rate, rate),
         ]
 
     def section(self) -> Section:
@@ -156,9 +162,9 @@ class Alarms:
         )
         if self.best_threshold is not None:
             text += (
-                f" The costs come to {exact(self.cost or 0)} now, and are least, "
-                f"{exact(self.best_cost or 0)}, at a threshold of {self.best_threshold:g}. That "
-                "was chosen on these same failures, so expect somewhat more."
+                f" The costs come to {exact(self.cost or 0)} now, and would have been "
+                f"{exact(self.best_cost or 0)} at the best threshold, {self.best_threshold:g}. "
+                "It was chosen on these same failures, with a margin for weaker ones."
             )
         blocks: list[Any] = [Text(text)]
         if len(self.trade_off) > 3:
@@ -179,14 +185,17 @@ class Alarms:
         if self.cost is None or self.best_cost is None or self.best_cost >= 0.9 * self.cost:
             return
         best = self.trade_off.loc[self.best_threshold]
+        ahead = ""
+        if best["caught"] and self.span > 1:
+            ahead = f", typically {counted(round(best['warning']), self.step)} ahead,"
         yield Finding(
             "threshold",
             "caution",
             f"At a threshold of {self.best_threshold:g} in place of {self.threshold:g}, it would "
-            f"have caught {best['caught']:,.0f} of {self.failures:,} with "
+            f"have caught {best['caught']:,.0f} of {self.failures:,}{ahead} with "
             f"{counted(int(best['false_calls']), 'false call')}, at a cost of "
             f"{exact(self.best_cost)} in place of {exact(self.cost)}.",
-            f"Set it to {self.best_threshold:g}, and check that on later failures."
+            f"Set it to {self.best_threshold:g} if that is warning enough, and check it later."
             if best["caught"]
             else "At these costs, having no alarm is cheaper than having this one.",
         )
@@ -238,12 +247,8 @@ def judge_alarms(
     if costs:
         missed = len(peaks) - table["caught"]
         table["cost"] = costs.miss * missed + costs.false_alarm * table["false_calls"]
-        # Of equally cheap thresholds, the middle one is the safest from both sides.
-        cheapest = table.index[table["cost"] == table["cost"].min()]
-        best = {
-            "best_threshold": float(cheapest[len(cheapest) // 2]),
-            "best_cost": table["cost"].min(),
-        }
+        safest = _safest(table, peaks, scores[calm], costs)
+        best = {"best_threshold": safest, "best_cost": table.loc[safest, "cost"]}
         threshold = best["best_threshold"] if threshold is None else threshold
         best["cost"] = table.loc[threshold, "cost"]
     assert threshold is not None
@@ -264,6 +269,20 @@ def judge_alarms(
         table,
         **best,
     )
+
+
+def _safest(table: pd.DataFrame, peaks: np.ndarray, calm: np.ndarray, costs: Costs) -> float:
+    """Of the thresholds that catch as many as the cheapest, the best for failures yet to come.
+
+    The cheapest lies just under some failure's peak, and the next failure's may be a little lower.
+    """
+    alike = table[table["caught"] == table["caught"].iloc[table["cost"].argmin()]]
+    if len(alike) == 1 or not len(calm) or not alike["caught"].iloc[0]:
+        return float(alike["cost"].idxmin())
+    blur = 0.03 * abs(np.median(peaks) - np.median(calm[:: len(calm) // 10_000 + 1])) + 1e-300
+    peaks = np.sort(peaks)[-alike["caught"].iloc[0] :][:100]
+    risk = expit((alike.index.to_numpy()[:, None] - peaks) / blur).sum(axis=1)
+    return float((alike["cost"] + costs.miss * risk).idxmin())
 
 
 def _calls(places: np.ndarray, beside: np.ndarray, span: int) -> int:
@@ -289,6 +308,11 @@ def _thresholds(peaks: np.ndarray, calm: np.ndarray, given: float | None) -> lis
     above = np.searchsorted(scores, np.r_[marks, calm[-tops]])
     limits = {float(scores[-1]), *([] if given is None else [float(given)])}
     above = above[above > 0]
+    limits |= (
+        {float(f"{even:.2g}") for even in np.linspace(scores[0], scores[-1], 21)[1:-1]}
+        if len(scores) > 2
+        else set()
+    )
     return sorted({*limits, *map(round_between, scores[above - 1], scores[above])})
 
 

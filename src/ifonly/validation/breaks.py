@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ifonly.text import joined
 from ifonly.validation.inference import MOST_BINS
 from ifonly.validation.reasons import Circumstances, Reason, find_reasons
 from ifonly.validation.shifts import STEP_PRICE, best_step, find_steps, late_rise, smallest_step
@@ -18,9 +19,9 @@ SMALLEST_LEAN = 0.3  # of the usual error
 FEWEST_ROWS, FEWEST_TIMES = 8, 3
 LATE = 30  # times
 # Spells of volatility seldom make errors this much larger for good, so less evidence will do.
-STEEP_RATIO, STEEP_DISCOUNT = 2.3, 6.0
+STEEP_RATIO, STEEP_DISCOUNT = 2.5, 6.0
 LATE_GROWTH, LATE_LEAN = 3.4, 3.8  # standard errors
-SURGE = 0.31  # in strain: errors that triple add about 0.5
+SURGE = 0.33  # in strain: errors that triple add about 0.5
 _ZOOM = 16
 _FACTORS = np.geomspace(SMALLEST_RATIO, 20, 60)
 
@@ -63,12 +64,12 @@ class Sensitivity:
     def __str__(self) -> str:
         if np.isinf(self.midway):
             return "The record is too short or too unsteady for any break to show."
-        text = f"Errors that grew {self.midway:.1f}-fold half way would have shown as a break"
+        seen = [f"errors {self.midway:.1f} times as large from half way"]
         if np.isfinite(self.late):
-            text += f", and so would {self.late:.1f}-fold in the last {self.late_steps} steps"
+            seen.append(f"{self.late:.1f} times in the last {self.late_steps} steps")
         if np.isfinite(self.bias):
-            text += f", or a bias of {self.bias:.1f} times the mean error"
-        return f"{text}. Smaller changes may go unseen."
+            seen.append(f"a bias of {self.bias:.1f} times the mean error")
+        return f"The smallest break that it could have seen: {joined(seen, 'or')}."
 
 
 def size_cuts(track: Track, price: float = STEP_PRICE) -> list[Cut]:
@@ -153,9 +154,9 @@ def _surge(track: Track, start: int) -> int | None:
         if (memory := early[1:] @ early[:-1] / (early @ early + 1e-300)) > 0.3:
             sizes = np.abs(errors - memory * np.r_[errors[0], errors[:-1]])
     strain = np.log1p(np.minimum(sizes / (sizes.mean() + 1e-300), LARGEST))
-    for late in (LATE, 2 * LATE)[: len(sizes) // (3 * LATE)]:
+    for late in (LATE, 2 * LATE)[: 1 + (len(sizes) >= 12 * LATE)]:
         now, spells = strain[-late:].mean(), np.convolve(strain[:-late], np.ones(late), "valid")
-        is_new = now > max(spells.max() / late + 0.02, strain[:-late].mean() + SURGE)
+        is_new = now > max(spells.max() / late + 0.04, strain[:-late].mean() + SURGE)
         if is_new and sizes[-late:].mean() > 2 * sizes[:-late].mean():
             return len(track) - 3 * late + best_step(strain[-3 * late :], FEWEST_ROWS)
     return None

@@ -21,6 +21,8 @@ KINDS = (
     *("bias", "horizon", "series", "beaten", "unpredicted", "stale", "threshold", "few_events"),
     *("no_warning", "missed_class", "false_alarms", "uneven", "more_alarms"),
 )
+_STILL_DEAD = ("frozen", "missing")  # a change of unit may as well be the repair of one
+MOST_TOLD = 4  # breaks in one finding
 PROMISING = 0.1  # a skill that is worth more data, even where it is not proven
 _CHANGES = {
     "level": "the level moved",
@@ -97,15 +99,11 @@ def history_findings(
     elif not test.proven and not (present.state == "stopped" and present.before.value > 0):
         yield no_skill(test, baseline, advice, aside)
     yield from (_reason(reason, cause) for reason in reasons if cause)
-    # A feed that died may also make the errors smaller, as a frozen target does.
-    if breaks and breaks[-1] is not cause:
-        last = breaks[-1]
-        yield from (_reason(reason, last) for reason in last.reasons if reason.kind in _STILL_DEAD)
+    # A feed that died may be a later blow, or make the errors smaller, as a frozen target does.
+    for later in [found for found in breaks if found.time > cause.time] if cause else breaks[-1:]:
+        yield from (_reason(one, later) for one in later.reasons if one.kind in _STILL_DEAD)
     if others := [found for found in breaks if found is not cause]:
         yield _breaks(others, " more" * bool(cause))
-
-
-_STILL_DEAD = ("frozen", "missing")  # a change of unit at the last break may be its repair
 
 
 def present_break(present: Present, breaks: Sequence[Break]) -> Break | None:
@@ -125,8 +123,9 @@ def _decline(present: Present, cause: Break | None, baseline: str) -> Finding:
         f"{show_time(present.since)} its skill is {signed(present.skill.value)}, against "
         f"{signed(present.before.value)} before."
     )
-    if cause and cause.after > cause.before:
-        evidence += f" Its mean error went from {number(cause.before)} to {number(cause.after)}."
+    if present.error > present.error_before:
+        sizes = number(present.error_before), number(present.error)
+        evidence += f" Its mean error went from {' to '.join(sizes)}."
     if cause and cause.reasons:
         first = cause.reasons[0]
         advice = f"Mend the feed of {first.column}." if first.is_feed else "Train it again."
@@ -164,10 +163,11 @@ def _breaks(breaks: Sequence[Break], more: str) -> Finding:
     calmer = all(found.kind == "spread" and not found.after > found.before for found in breaks)
     only_spread = all(found.kind == "spread" for found in breaks)
     count = counted(len(breaks), f"{more} break".lstrip())
+    count += f", of which the latest {MOST_TOLD}" * (len(breaks) > MOST_TOLD)
     return Finding(
         "break",
         "note" if calmer else "caution",
-        f"The errors show {count}: {'; '.join(map(clause, breaks))}.",
+        f"The errors show {count}: {'; '.join(map(clause, breaks[-MOST_TOLD:]))}.",
         "Expect errors like those of the latest period, not the average."
         if only_spread
         else "Find what happened then; train on what came after, or add it as an input.",

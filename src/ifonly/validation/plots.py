@@ -8,9 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from ifonly.data.clock import show_time
 from ifonly.data.splits import UnitSplit
 from ifonly.report.theme import AMBER, BLUE, GREEN, INK, MUTED, RED, SKY, panels
 from ifonly.validation.alarms import Alarms
+from ifonly.validation.present import Present
+from ifonly.validation.skill import signed
 
 
 def draw_skill(ax: Axes, over_time: pd.DataFrame, baseline: str) -> None:
@@ -22,6 +25,16 @@ def draw_skill(ax: Axes, over_time: pd.DataFrame, baseline: str) -> None:
     ax.axhline(0, color=INK, lw=0.8)
     cut = f" (cut off at {floor:.1f})" if (over_time["low"] < floor).any() else ""
     ax.set_title(f"Skill against {baseline}{cut}")
+
+
+def draw_present(ax: Axes, present: Present) -> None:
+    """The skill since a change of state, which the moving stretches mix with that before."""
+    if present.state != "steady":
+        level = max(present.skill.value, ax.get_ylim()[0])
+        label = f"since {show_time(present.since)}: {signed(present.skill.value)}"
+        colour = RED if present.has_declined else GREEN
+        ax.plot([present.since, present.until], [level, level], color=colour, lw=3, label=label)
+        side_legend(ax)
 
 
 def side_legend(ax: Axes) -> None:
@@ -60,6 +73,10 @@ def trade_off(alarms: Alarms) -> Figure:
             if alarms.best_threshold is not None:
                 panel.axvline(alarms.best_threshold, color=GREEN, ls="--", label="best")
             panel.set(title=title, xlabel="threshold", ylim=(0, None))
+        if alarms.cost or alarms.best_cost:  # missing every failure would flatten the rest
+            axes[2].set_ylim(
+                0, min(table["cost"].max(), 5 * max(alarms.cost or 0, alarms.best_cost or 0))
+            )
         axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
         axes[0].legend(loc="lower left")
     return figure

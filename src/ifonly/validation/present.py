@@ -1,7 +1,7 @@
 """How a model does now, which may be far from how it did on average."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -25,11 +25,14 @@ class Present:
     ----------
     state
         "stopped" if it had skill and lost it, or its errors have doubled; "worse" if they have
-        grown by less; "recovered" if it has skill now but not on the whole; else "steady".
+        grown by less, but more than the naive forecast's; "recovered" if it has skill now but
+        not on the whole; else "steady".
     since
         When that began. For a steady model, the start of the latest stretch.
     skill, before
         The skill since then, and until then.
+    error, error_before
+        The same for the mean absolute error.
     growth, naive_growth
         The factor by which its errors have grown, and that for the naive forecast.
     """
@@ -39,6 +42,8 @@ class Present:
     until: Any
     skill: Skill
     before: Skill
+    error: float
+    error_before: float
     growth: float
     naive_growth: float
 
@@ -76,24 +81,17 @@ def present_state(
     places = [cut.place for cut in cuts if 0 < cut.place < len(track)]
     edges = [0, *places, len(track)]
     levels = np.array([track.mean("scaled", slice(*pair)) for pair in pairwise(edges)]) + 1e-9
-    lengths = np.diff(edges)
-    # How far every later stretch lies above the usual level until each cut.
-    rises = [
-        levels[at:].min() / _median(levels[:at], lengths[:at]) for at in range(1, len(edges) - 1)
-    ]
-    doubled = [at for at, rise in enumerate(rises) if rise >= STOPPED_RATIO]
-    risen = [
-        at
-        for at, rise in enumerate(rises)
-        if rise >= SMALLEST_RATIO and levels[at] < levels[at + 1] < SMALLEST_RATIO * levels[-1]
-    ]
     found = None
-    if at := doubled[:1] or risen[-1:]:
+    for at, start, rise in _rises(levels, np.diff(edges)):
         # Errors that were as large in an earlier spell are part of the series' nature.
-        is_new = levels[: at[0] + 1].max() * SMALLEST_RATIO < levels[-1]
-        found = _declined(track, places[at[0]], rises[at[0]], noise_counts and is_new)
-        if found[0].state == "stopped":
-            return found
+        is_new = levels[:at].max() * SMALLEST_RATIO < levels[-1]
+        now = _declined(
+            track, slice(edges[start], edges[at]), edges[-2], rise, noise_counts and is_new
+        )
+        if now and now.state == "stopped":
+            return now, edges[at]
+        if now and not found:
+            found = now, edges[at]
     latest, whole = track.latest.start, track.skill()
     if over_time is not None and latest:
         lately = state_from(track, "steady", latest)
@@ -115,29 +113,56 @@ def present_state(
     return state_from(track, "steady", latest), latest
 
 
-def state_from(track: Track, state: State, place: int, grown: float | None = None) -> Present:
-    """The figures of a `state` that began at a position. The errors have `grown` at least so."""
-    before, after = slice(max(place, 1)), slice(place, None)
+def state_from(track: Track, state: State, place: int, start: int = 0) -> Present:
+    """The figures of a `state` that began at a position, against those from `start` until then."""
+    before, after = slice(start, max(place, 1)), slice(place, None)
     return Present(
         state,
         track.times[place],
         track.times[-1],
         track.skill(after),
         track.skill(before),
-        float(max(grown or 0, growth(track, before, after))),
+        track.mean("size", after),
+        track.mean("size", before),
+        growth(track, before, after),
         growth(track, before, after, "naive_scaled"),
     )
 
 
-def _declined(track: Track, place: int, rise: float, noise_counts: bool) -> tuple[Present, int]:
-    now = state_from(track, "worse", place, rise)
+def _rises(levels: np.ndarray, lengths: np.ndarray) -> list[tuple[int, int, float]]:
+    """Stretches from which the errors stayed higher, the likeliest start of a decline first.
+
+    With each come the first stretch that it is measured against, and the factor.
+    """
+    doubled, others = [], []
+    for at in range(1, len(levels)):
+        least = levels[at:].min()
+        usual, previous = least / _median(levels[:at], lengths[:at]), least / levels[at - 1]
+        if usual >= STOPPED_RATIO and previous > 1:
+            doubled.append((at, 0, usual))
+        elif usual >= SMALLEST_RATIO and previous > 1.1:
+            others.append((at, at - 1, previous) if previous > usual else (at, 0, usual))
+    return doubled + others[::-1]
+
+
+def _declined(
+    track: Track, before: slice, last: int, rise: float, noise_counts: bool
+) -> Present | None:
+    """The state that follows `before`, unless the series alone is to blame, and not by much.
+
+    It is judged by the stretch from `last` too, as the model may have caught up with its rival.
+    """
+    now = state_from(track, "worse", before.stop, before.start)
+    now = replace(now, growth=float(max(rise, now.growth)))
+    own, naive = (growth(track, before, slice(last, None), n) for n in ("scaled", "naive_scaled"))
+    is_own = not now.is_harder and own >= SMALLEST_RATIO * naive
     if noise_counts and "level" in track.sums:  # errors grow with sales, and that is no fault
-        noise_counts = rise > 1.5 * growth(track, slice(place), slice(place, None), "level")
-    doubled = rise >= STOPPED_RATIO and (
-        not now.is_harder or (noise_counts and now.before.high > 0)
-    )
-    lost = now.before.proven and (now.skill.high < 0 or (now.skill.value < 0 and not now.is_harder))
-    return (state_from(track, "stopped", place, rise) if doubled or lost else now), place
+        noise_counts = rise > 1.5 * growth(track, before, slice(before.stop, None), "level")
+    doubled = rise >= STOPPED_RATIO and (is_own or (noise_counts and now.before.high > 0))
+    lost = now.before.proven and now.skill.value < 0 and track.skill(slice(last, None)).value < 0
+    if doubled or (lost and (is_own or now.skill.high < 0)):
+        return replace(now, state="stopped")
+    return now if is_own else None
 
 
 def _has_grown(track: Track, place: int) -> bool:

@@ -14,7 +14,7 @@ from ifonly.report.blocks import Chart, Section, Table, Text, Tile, Tone
 from ifonly.report.result import Result
 from ifonly.storage.records import public_fields
 from ifonly.text import joined
-from ifonly.validation.breaks import Break, Sensitivity
+from ifonly.validation.breaks import SMALLEST_RATIO, Break, Sensitivity
 from ifonly.validation.findings import KINDS, SEVERITIES, Finding, present_break, times_as_large
 from ifonly.validation.present import Present
 from ifonly.validation.skill import Skill, signed
@@ -188,13 +188,20 @@ class TracedResult(AuditResult):
                 answer = f"now beats {self.baseline} at {task}: since {since}"
                 return f"{model} {answer} its skill is {now.skill}."
             answer = f"{self.test.verdict(self.baseline)} at {task}"
-            return f"{model} {answer}: its skill is {self.test}."
+            return f"{model} {answer}: its skill is {self.test}.{self._noisier()}"
         grown = f"its errors are {times_as_large(now.growth)}, and " if now.growth > 1.1 else ""
         return (
             f"{model} has {'stopped working' if now.state == 'stopped' else 'become worse'} at "
             f"{task}: since {since} {grown}its skill against {self.baseline} is "
             f"{signed(now.skill.value)}, where it was {signed(now.before.value)}."
         ) + self._why()
+
+    def _noisier(self) -> str:
+        last = self.breaks[-1] if self.breaks else None
+        if last is None or not self.test.proven or not last.after > SMALLEST_RATIO * last.before:
+            return ""
+        larger = times_as_large(last.after / last.before)
+        return f" Since {show_time(last.time)} its errors are {larger}."
 
     def _why(self) -> str:
         cause = present_break(self.present, self.breaks)
@@ -206,7 +213,8 @@ class TracedResult(AuditResult):
         tile = self._skill_tile(now.skill, f"Skill since {show_time(now.since)}")
         whole = self._skill_tile(label="Skill overall")
         if now.state == "steady":  # a short stretch that proves nothing is no cause for alarm
-            return [whole, tile._replace(tone="bad" if now.skill.high < 0 else "")]
+            lately = tile._replace(tone="bad" if now.skill.high < 0 else "")
+            return [whole, lately] if self.sensitivity else [whole]
         tones: dict[str, Tone] = {"stopped": "bad", "worse": "caution"}
         return [tile._replace(tone=tones.get(now.state, tile.tone)), whole._replace(tone="")]
 

@@ -86,7 +86,7 @@ def moving_stretches(ticks: np.ndarray) -> list[slice]:
     """Overlapping runs of rows, each about an eighth of the times, from the first to the last."""
     edges = np.append(bin_starts(ticks), len(ticks))
     bins = len(edges) - 1
-    width = min(max(bins // 8, 30), max(bins // 2, 1))
+    width = min(max(bins // 8, 30), max(bins // 3, 1))
     firsts = np.unique(np.linspace(0, bins - width, POINTS_OVER_TIME).round().astype(int))
     return [slice(edges[first], edges[first + width]) for first in firsts]
 

@@ -10,7 +10,7 @@ from ifonly.text import number
 from ifonly.validation.estimators.jumps import Jump
 from ifonly.validation.estimators.leaks import Leak
 from ifonly.validation.estimators.report import AuditReport
-from ifonly.validation.findings import Finding, history_findings
+from ifonly.validation.findings import Finding, history_findings, present_break
 from ifonly.validation.skill import signed
 
 MOST_OF_A_KIND = 3
@@ -38,7 +38,8 @@ def estimator_findings(
     for jumps in (own, [jump for jump in report.jumps if jump.column != report.target]):
         if jumps:
             yield _jump(jumps, jumps is own)
-    if report.present.state != "stopped":  # or they would tell of the same break again
+    cause = present_break(report.present, report.breaks)
+    if not (cause and cause.reasons and cause.reasons[0].is_feed):  # no training mends a feed
         yield from _drift(report, bias)
         yield from _shifting(shifting)
     yield from _coefficients(report, least_squares)

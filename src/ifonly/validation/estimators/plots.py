@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.report.theme import AMBER, BLUE, INK, MUTED, RED, SKY, panels
 from ifonly.validation.estimators.report import AuditReport
-from ifonly.validation.plots import draw_folds, draw_skill, side_legend
+from ifonly.validation.plots import draw_folds, draw_present, draw_skill, side_legend
 
 MOST_POINTS = 1500
 MOST_BARS = 14
@@ -40,6 +40,7 @@ def overview(report: AuditReport, ax: Any = None) -> Figure:
         middle.plot(_extremes(means["predicted"] - means["actual"]), color=MUTED, lw=0.6)
         middle.set_title("Predicted minus actual")
         draw_skill(bottom, report.over_time, report.baseline)
+        draw_present(bottom, report.present)
         for panel in (top, middle, bottom):
             for found in report.breaks:
                 panel.axvline(found.time, color=RED, ls="--", lw=1)

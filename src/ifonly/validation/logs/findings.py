@@ -100,7 +100,8 @@ def _bias(report: LogReport, scoring: Scoring) -> Iterator[Finding]:
     if report.breaks and not scoring.by_series:
         span = slice(int(track.times.searchsorted(report.breaks[-1].time)), None)
         when, margin = f"Since {show_time(report.breaks[-1].time)}", track.margin("error", span)
-        if any(reason.is_feed for reason in report.breaks[-1].reasons):
+        since = min(report.present.since, report.breaks[-1].time)
+        if any(r.is_feed for found in report.breaks if found.time >= since for r in found.reasons):
             return
     bias = track.mean("error", span)
     if abs(bias) > max(1.5 * margin, NOTABLE_BIAS * track.mean("size", span)):

@@ -21,7 +21,7 @@ def overview(report: LogReport, ax: Any = None) -> Figure:
             panel = next(free)
             panel.plot(path["actual"], color=INK, lw=0.9, label="actual")
             panel.plot(path["predicted"], color=SKY, lw=0.9, label="predicted")
-            means = ", in means over series or times" * (len(path) < len(report.predictions))
+            means = ", averaged" * (len(path) < len(report.predictions))
             panel.set_title(
                 f"{'Share of rows in alarm' if report.alarms else report.target}{means}"
             )
@@ -29,7 +29,9 @@ def overview(report: LogReport, ax: Any = None) -> Figure:
         panel = next(free)
         panel.plot(path["error"], color=MUTED, lw=0.6)
         panel.set(title="Size of the errors", ylim=(0, None))
-        plots.draw_skill(next(free), over_time, report.baseline)
+        panel = next(free)
+        plots.draw_skill(panel, over_time, report.baseline)
+        plots.draw_present(panel, report.present)
         if "bias" in over_time:
             panel = next(free)
             panel.axhline(0, color=INK, lw=0.8)

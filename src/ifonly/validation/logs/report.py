@@ -125,7 +125,8 @@ class LogReport(TracedResult):
         if len(self.models) and not self.present.has_declined:
             others = self.models.drop(self.model)
             if len(level := others[(others["p_value"] >= 0.05) | (others["gain"] >= 0)]):
-                return f" It cannot be told from {level.index[0]}."
+                alike = level.index[0]
+                return f" It cannot be told from {alike}." * (alike != self.baseline)
             rest = others.index[0] if len(others) == 1 else f"the {len(others)} other models"
             return f" It is clearly better than {rest}."
         if self.alarms and (best := self.alarms.best_threshold) is not None:
@@ -198,7 +199,8 @@ class LogReport(TracedResult):
         cells["mean error"] = table["error"].map(number)
         if "bias" in table:
             cells["bias"] = table["bias"].map(number)
-        cells["latest errors"] = table["growth"].map(lambda factor: f"× {number(factor, 1)}")
+        if "MAE" in self.scores:
+            cells["latest errors"] = table["growth"].map(lambda factor: f"× {number(factor, 1)}")
         text = (
             f"{(self.by_series['skill'] < 0).sum():,} of {len(self.by_series):,} series did worse "
             f"than {self.baseline}. Those that lose most to it, or gain least, come first."
