@@ -77,6 +77,7 @@ def test_steps_that_have_passed_are_not_promoted():
     model, history = fitted((100, 100), horizon=4, lifts=(3.0,))
     best = model.optimize(history[:-2], margin)
     assert best.promoted.tolist() == [[True] * 4, [False, False, True, True]]
+    assert "against business as usual" in best.headline
 
 
 def test_plans_stay_within_what_the_history_supports():
@@ -84,6 +85,8 @@ def test_plans_stay_within_what_the_history_supports():
     best = model.optimize(history, margin, levels=[0, 0.3, 0.5])
     assert best.values.tolist() == [[0.3, 0, 0.3]] and best.forecast.supported.all()
     assert "were ruled out" in best.notes[0]
+    poor = model.optimize(history, margin, levels=[0, 0.1, 0.3], budget=0.7)
+    assert poor.values.tolist() == [[0.3, 0, 0.3]]  # though 0.1 more would fit in the budget
 
 
 @pytest.mark.parametrize("budget", [0, 30, 100, 250, 1e6])

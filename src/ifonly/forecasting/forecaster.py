@@ -27,7 +27,7 @@ from ifonly.forecasting.inputs.dataset import (
     refuse_unclear_blanks,
     whole_panel,
 )
-from ifonly.forecasting.inputs.gaps import running, steps_late, with_zeros
+from ifonly.forecasting.inputs.gaps import running, with_zeros
 from ifonly.forecasting.inputs.goals import read_goals
 from ifonly.forecasting.inputs.scenarios import (
     Scenario,
@@ -215,8 +215,6 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
         covariates = run_on(covariates, after, simulator.season)
         terms = Terms(past, covariates, planned, problem.rest)
         money = read_objective(terms, objective, price, unit_cost, promotion_cost, spend)
-        gone = np.arange(self.horizon)[:, None] < steps_late(past)[:, None, None]
-        otherwise = np.hstack([np.where(gone, problem.fixed, otherwise), problem.after])
         request = Request(problem, money, covariates, otherwise, budget, float(safety))
         run = _with_options(
             run, limits | {"levels": levels, "rest": rest, "safety": safety or None}

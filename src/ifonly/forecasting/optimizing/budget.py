@@ -12,25 +12,28 @@ _CONTESTED = 300  # plans that the solver may exchange
 
 
 class Menu(NamedTuple):
-    """Plans of one series, cheapest first, each worth more than the one before."""
+    """Plans of one series, with what each is expected to earn and to spend."""
 
     choices: np.ndarray  # (plans, steps)
     values: np.ndarray
     spends: np.ndarray
 
-    def frontier(self, most: int) -> "Menu":
-        """Of any plans, those that no cheaper one beats, spread over the spends."""
+    def take(self, places: np.ndarray) -> "Menu":
+        return Menu(*(part[places] for part in self))
+
+    def frontier(self, most: int = 100) -> "Menu":
+        """Those that no cheaper plan beats, cheapest first, and spread over the spends."""
         order = np.lexsort((-self.values, self.spends))
         best = np.maximum.accumulate(self.values[order])
         order = order[np.r_[True, best[1:] > best[:-1]]]
         if len(order) > most:
             marks = np.linspace(self.spends[order[0]], self.spends[order[-1]], most)
             order = order[np.unique(np.searchsorted(self.spends[order], marks, "right") - 1)]
-        return Menu(*(part[order] for part in self))
+        return self.take(order)
 
 
 def share_budget(menus: list[Menu], budget: float) -> np.ndarray:
-    """The position in each menu: a multiple-choice knapsack.
+    """The position in each menu's frontier: a multiple-choice knapsack.
 
     A price on spending settles nearly all series, and HiGHS the few that it leaves in doubt.
     """

@@ -33,6 +33,7 @@ class Problem:
     options: np.ndarray  # (series, options, controls)
     seen: np.ndarray  # (series, options): within the range of the history
     fixed: np.ndarray  # (series, steps, controls), NaN where free
+    gone: np.ndarray  # (series, steps, 1): already past, in a series that ends before the table
     rest: np.ndarray  # (series, controls)
     after: np.ndarray  # (series, steps after the horizon, controls)
     rules: Rules
@@ -99,7 +100,7 @@ def pose(
     gone = np.arange(steps)[:, None] < steps_late(history)[:, None, None]
     fixed = np.where(gone & np.isnan(fixed), options[:, :1], fixed)  # too late to promote
     following = regular[:, None].repeat(after, 1)
-    problem = Problem(planned, options, seen, fixed, resting, following, rules, phases)
+    problem = Problem(planned, options, seen, fixed, gone, resting, following, rules, phases)
     least = problem.promoted(np.s_[:], problem.plan(np.zeros((count, steps), int))[:, None, :steps])
     phases[~rules.kept(least, phases)[:, 0]] = 0  # fixed steps count for more than the history's
     if (broken := ~rules.kept(least, phases)[:, 0]).any():

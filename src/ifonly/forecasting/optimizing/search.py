@@ -111,7 +111,12 @@ class Search:
             choice = np.where(moving[:, None], trials[series, loss.argmin(1)], choice)
         parts = [np.hstack(part) for part in zip(*met, strict=True)]
         valid = np.isfinite(parts[1])
-        return [Menu(*(part[k, valid[k]] for part in parts)).frontier(_MENU) for k in series]
+        menus = []
+        for k in series:
+            menu = Menu(*(part[k] for part in parts))
+            pairs = zip(menu.take(valid[k]).frontier(_MENU), menu.take(np.r_[1]), strict=True)
+            menus.append(Menu(*map(np.concatenate, pairs)))  # resting is always on it
+        return menus
 
     def _improve(self, choice: np.ndarray) -> np.ndarray:
         series, first = np.arange(self.count), self.worth(self.resting[:, None])[0, :, 0]
@@ -194,12 +199,7 @@ class Search:
 
     def _unsupported(self, choice: np.ndarray) -> np.ndarray:
         controls = self.controls(np.stack([choice, self.resting], 1))
-        chosen = (controls[:, 0] != controls[:, 1]).any(-1)[:, : self.steps]
-        if not chosen.any():
-            return chosen
-        return (
-            chosen & ~self.rollout.simulate(controls[:, 0], self.rivals).supported[:, : self.steps]
-        )
+        return unsupported(self.rollout, controls[:, 0], controls[:, 1])[:, : self.steps]
 
     def _measure_luck(self) -> None:
         """How far the target strays from its mean, in slices. A linear objective need not know."""
@@ -228,6 +228,12 @@ class Search:
         outcomes = (means + size * luck for luck in self.lucks)
         total = sum(self.objective.value(self.rows, y, controls).sum(2) for y in outcomes)
         return np.divide(total, len(self.lucks))
+
+
+def unsupported(rollout: Rollout, plan: np.ndarray, resting: np.ndarray) -> np.ndarray:
+    """The steps at which a plan chooses a setting that the history does not support."""
+    chosen = (plan != resting).max(-1)
+    return chosen & ~rollout.simulate(plan).supported if chosen.any() else chosen
 
 
 def _at(table: np.ndarray, choices: np.ndarray) -> np.ndarray:

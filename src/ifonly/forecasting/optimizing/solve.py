@@ -1,16 +1,19 @@
 """The search for every series, tied together by their rivals and their budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ifonly.forecasting.inputs.dataset import History
 from ifonly.forecasting.optimizing.budget import Menu, share_budget
 from ifonly.forecasting.optimizing.objectives import Objective
 from ifonly.forecasting.optimizing.problem import Problem
-from ifonly.forecasting.optimizing.search import Search
+from ifonly.forecasting.optimizing.search import Search, unsupported
 from ifonly.forecasting.rivals import cut, rivals_under
 from ifonly.forecasting.simulator import SeriesState, Simulation
+from ifonly.progress import silent
 
 _PATHS = 64  # that measure the luck's spread for the search
 WORST = 0.2  # the share of the paths that safety looks at
@@ -18,14 +21,18 @@ WORST = 0.2  # the share of the paths that safety looks at
 
 @dataclass(frozen=True)
 class Request:
-    """Arrays by step run on past the horizon."""
-
     problem: Problem
     objective: Objective
-    covariates: np.ndarray
-    versus: np.ndarray  # a plan
+    covariates: np.ndarray  # which run on past the horizon
+    versus: np.ndarray  # a plan, which does not
     budget: float | None
     safety: float
+
+    @cached_property
+    def otherwise(self) -> np.ndarray:
+        """`versus`, but like any plan in the steps that are gone and those after the horizon."""
+        problem = self.problem
+        return np.hstack([np.where(problem.gone, problem.fixed, self.versus), problem.after])
 
 
 def run_on(covariates: np.ndarray, after: int, season: int) -> np.ndarray:
@@ -55,16 +62,18 @@ class Solver:
             turns = [~everyone, everyone, odd, ~odd]
         for turn in turns:
             self._plan(turn)
+        if self.request.budget is not None or self.request.safety:
+            self._keep_supported()
         return self
 
     def _plan(self, turn: np.ndarray) -> None:
         request, problem = self.request, self.problem
         rivals = rivals_under(self.run, problem.plan(self.choice))
         spill = None if rivals is None else self._spill()
-        usual = rivals_under(self.run, request.versus)
+        usual = rivals_under(self.run, request.otherwise)
         options = problem.options.shape[1]
         trials = options * self.horizon * max(options, self.horizon)
-        for state in self.run.states(max(_PATHS * request.versus.shape[1] // 2, trials // 20)):
+        for state in self.run.states(max(_PATHS * request.otherwise.shape[1] // 2, trials // 20)):
             rows = state.rows
             rollout = state.rollout(request.covariates[rows], _PATHS)
             search = Search(
@@ -74,14 +83,42 @@ class Solver:
                 menus = self._menus(search, state, cut(usual, rows))
                 self.held_back[rows[moves]] = search.held_back[moves]
                 for k in np.flatnonzero(moves):
-                    self.menus[rows[k]], self.choice[rows[k]] = menus[k], menus[k].choices[-1]
+                    self.menus[rows[k]], self.choice[rows[k]] = (
+                        menus[k],
+                        menus[k].frontier().choices[-1],
+                    )
             if search.rivals is not None:
                 self.exposure[rows] = self._exposure(search, search.rivals)
         if turn.any():
-            menus = [self.menus[row] for row in range(len(turn))]
-            places = share_budget(menus, np.inf if request.budget is None else request.budget)
-            for row, (menu, place) in enumerate(zip(menus, places, strict=True)):
-                self.choice[row], self.spend[row] = menu.choices[place], menu.spends[place]
+            self._share()
+
+    def _share(self) -> None:
+        menus, budget = (
+            [self.menus[row].frontier() for row in sorted(self.menus)],
+            self.request.budget,
+        )
+        for row, place in enumerate(share_budget(menus, np.inf if budget is None else budget)):
+            self.choice[row], self.spend[row] = menus[row].choices[place], menus[row].spends[place]
+
+    def _keep_supported(self) -> None:
+        """Only a menu's best plan has been judged. Strike out the settings that fail in others."""
+        history, judged = self.run.history, 0 * self.choice
+        groups = np.arange(len(judged)) if history.groups is None else history.groups
+        resting = self.problem.plan(judged)[:, : self.horizon]
+        while (new := (self.choice != judged).any(1)).any():
+            rows, judged = np.flatnonzero(np.isin(groups, groups[new])), self.choice.copy()
+            some = History(history.panel.take(np.isin(history.series, rows)), history.names)
+            plan, run = (
+                self.problem.plan(judged),
+                replace(self.run, history=some, paths=16, progress=silent),
+            )
+            for part, rollout in run.rollouts(self.request.covariates[rows, : self.horizon]):
+                odd = unsupported(rollout, plan[rows[part], : self.horizon], resting[rows[part]])
+                for row, steps in zip(rows[part], odd, strict=True):
+                    kept = (self.menus[row].choices[:, steps] != judged[row, steps]).all(1)
+                    self.menus[row] = self.menus[row].take(kept)
+                    self.held_back[row] |= steps.any()
+            self._share()
 
     def _menus(self, search: Search, state: SeriesState, usual: np.ndarray | None) -> list[Menu]:
         request, best = self.request, search.best()
@@ -93,20 +130,18 @@ class Solver:
             return menus
         rows, value = state.rows, request.objective.value
         rollout = state.rollout(request.covariates[rows], self.run.paths)
-        otherwise = value(rows, *rollout.simulate(request.versus[rows], usual)[:2]).sum(2)
+        baseline = value(rows, *rollout.simulate(request.otherwise[rows], usual)[:2]).sum(2)
         worst = max(round(WORST * self.run.paths), 1)
         risks = []
         for place in range(max(len(menu.values) for menu in menus)):
             choice = np.array([menu.choices[min(place, len(menu.values) - 1)] for menu in menus])
             controls = search.controls(choice[:, None])
             gains = (
-                value(rows, rollout.samples(controls, search.rivals), controls).sum(2) - otherwise
+                value(rows, rollout.samples(controls, search.rivals), controls).sum(2) - baseline
             )
             risks.append(gains.mean(1) - np.sort(gains, 1)[:, :worst].mean(1))
         return [
-            menu._replace(values=menu.values - request.safety * risk[: len(menu.values)]).frontier(
-                len(risk)
-            )
+            menu._replace(values=menu.values - request.safety * risk[: len(menu.values)])
             for menu, risk in zip(menus, np.transpose(risks), strict=True)
         ]
 

@@ -92,8 +92,10 @@ class BestPlan(SeriesResult):
     def summary(self) -> str:
         """What the plan does, and how its gain is reckoned."""
         span, used = self.history.clock.span, self.promoted.any(1)
-        where = f" in {used.sum():,} of the series" if len(self.ids) > 1 else ""
-        does = f"It promotes for {span(self.promoted.sum())}{where}."
+        where = f", in {used.sum():,} of the series" if len(self.ids) > 1 else ""
+        does = (
+            f"It has {counted(self.promoted.sum(), f'promoted {self.history.step_name}')}{where}."
+        )
         sentences = [
             does if used.any() else "It has no promotion.",
             self.request.objective.explained,
@@ -186,8 +188,8 @@ class BestPlan(SeriesResult):
 
 def best_plan(run: Simulation, request: Request) -> BestPlan:
     solved = Solver(run, request).solve()
-    plans, horizon = [request.problem.plan(solved.choice), request.versus], solved.horizon
-    forecasts = [Forecast.blank(run, plan[:, :horizon]) for plan in plans]
+    plans, horizon = [request.problem.plan(solved.choice), request.otherwise], solved.horizon
+    forecasts = [Forecast.blank(run, plan) for plan in (plans[0][:, :horizon], request.versus)]
     gains, later = np.zeros((len(solved.choice), run.paths)), np.zeros(len(solved.choice))
     for rows, outcomes in forecast_rows(run, plans, request.covariates, draw=1):
         for sign, result, outcome in zip((1, -1), forecasts, outcomes, strict=True):

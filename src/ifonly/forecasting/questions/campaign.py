@@ -94,15 +94,16 @@ class Campaign(SeriesResult):
 
     def tiles(self) -> list[Tile]:
         low, high = self.interval()
-        gained = np.nansum((self.actual - self.without)[self.during])
-        return [
-            Tile("Total", number(self.total), f"80%: {number(low)} to {number(high)}"),
-            Tile(
-                "During the campaign",
-                number(gained),
-                f"on top of {number(np.nansum(self.without[self.during]))}",
-            ),
-        ]
+        gained, base = (
+            np.nansum(part[self.during]) for part in (self.actual - self.without, self.without)
+        )
+        during = Tile("During the campaign", number(gained), f"on top of {number(base)}")
+        total = Tile("Total", number(self.total), f"80%: {number(low)} to {number(high)}")
+        return (
+            [total, during]
+            if self.during[-1]
+            else [total, during, Tile("After it", number(self.total - gained))]
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """By time, from the campaign's start: the treated series' sum `with` and `without` it."""
