@@ -6,13 +6,12 @@ import threading
 from dataclasses import dataclass, field, replace
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ifonly.causes.explainer import CauseExplainer
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.windows import Windows
@@ -20,6 +19,9 @@ from ifonly.errors import IfonlyError
 from ifonly.fleet.remedies import phrase, remedy
 from ifonly.fleet.store import blobs
 from ifonly.progress import Progress
+
+if TYPE_CHECKING:
+    from ifonly.causes.explainer import CauseExplainer
 
 _ONE_AT_A_TIME = threading.Lock()  # a model need not be safe for threads, and it counts its calls
 _EDIT_COLUMNS = attrgetter(
@@ -78,14 +80,16 @@ class Job:
     explainer: Explainer
     keywords: dict[str, Any]
     data_name: str
-    causes: CauseExplainer | str | None = None  # for a detector; or why there can be none
+    causes: "CauseExplainer | str | None" = None  # for a detector; or why there can be none
 
     @classmethod
     def of(
         cls, explainer: Explainer, keywords: dict[str, Any], data_name: str, progress: Progress
     ) -> "Job":
-        causes: CauseExplainer | str | None = None
+        causes: Any = None
         if explainer.model.threshold is not None:
+            from ifonly.causes.explainer import CauseExplainer  # slow to import
+
             try:
                 causes = CauseExplainer(
                     explainer.model,
@@ -124,7 +128,7 @@ class Job:
     def pickled(self) -> bytes:
         """For `receive`. Workers search the standardised reference, and need no raw one."""
         raw = [self.explainer.windows, self.explainer.reference.windows]
-        raw += [self.causes.windows] if isinstance(self.causes, CauseExplainer) else []
+        raw += [] if isinstance(self.causes, str | None) else [self.causes.windows]
 
         class Pickler(cloudpickle.Pickler):
             def reducer_override(self, part: Any) -> Any:

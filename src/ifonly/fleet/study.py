@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ifonly.causes.diagnosis import Diagnosis
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.io.export import write_table
@@ -29,6 +28,8 @@ from ifonly.storage.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from ifonly.causes.diagnosis import Diagnosis
 
 _LONGEST_NAME = 100
 
@@ -168,7 +169,7 @@ class Study:
                 raise IfonlyError("There are no cases to name. Give a group, or some case numbers.")
             store.name_cases(cases, name)
 
-    def diagnosis(self, case: int) -> Diagnosis | None:
+    def diagnosis(self, case: int) -> "Diagnosis | None":
         """What set a case's alarm off, where the model is a detector."""
         return self._store.diagnosis(case)
 

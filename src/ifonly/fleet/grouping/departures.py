@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy import fft
 from scipy.ndimage import median_filter
-from scipy.signal import detrend, hilbert
 
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
@@ -61,15 +60,22 @@ class Departures:
         smooth = median_filter(standard, (1, 1, min(5, length)), mode="nearest")
         # A step lies in one half, and so is not taken for a swing.
         halves = smooth[..., : length // 2 or 1], smooth[..., length // 2 :]
-        swing = np.minimum(*(detrend(half).std(2) for half in halves))
+        swing = np.minimum(*map(_scatter_about_a_line, halves))
         level = standard[..., length // 2 :].mean(2)
         features = np.stack([level, swing, (standard - smooth).std(2)], axis=2)
         if not self._sampled or length < spectra.SHORTEST:
             return features
         centred = standard - standard.mean(2, keepdims=True)
-        envelope = np.abs(hilbert(np.diff(centred)))  # whose lines are the rates of impacts
+        # The envelope of the high frequencies has lines at the rates of impacts.
+        envelope = 2 * np.abs(fft.ifft(fft.rfft(np.diff(centred)), length - 1))
         tones, beats = band_edges(length)
         return np.dstack([features, _bands(centred, tones), _bands(envelope, beats)])
+
+
+def _scatter_about_a_line(signals: np.ndarray) -> np.ndarray:
+    steps = np.arange(signals.shape[-1]) - (signals.shape[-1] - 1) / 2
+    slopes = signals @ steps / (steps @ steps or 1)
+    return (signals - slopes[..., None] * steps).std(-1)
 
 
 def band_edges(length: int) -> list[np.ndarray]:

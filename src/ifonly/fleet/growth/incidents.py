@@ -31,14 +31,14 @@ def settle_incidents(
             found.append([keys[start + alarms[start:].argmax()], keys[turn], None])
         else:
             found[-1][2] = keys[turn]
-    for start, raised, cleared in found:
+    for first, raised, cleared in found:
         end = np.inf if cleared is None else cleared
         same = [
             old
             for old in known
-            if old["since"] <= end and (old["cleared"] is None or old["cleared"] > start)
+            if old["since"] <= end and (old["cleared"] is None or old["cleared"] > first)
         ]
-        store.set_incident(same[0]["id"] if same else None, machine.id, start, raised, cleared)
+        store.set_incident(same[0]["id"] if same else None, machine.id, first, raised, cleared)
         if same:
             known.remove(same[0])
     for old in known:

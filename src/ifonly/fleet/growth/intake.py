@@ -85,7 +85,9 @@ class Intake:
         sparse = panel.info.tags is not None
         for unit, new in cutter.units(panel, self._source, sparse):
             machine = self._machine(unit, str(panel.unit or "machine"), self._readings, new)
-            old = self._readings.load(machine.id, *new["key"][[0, -1]], 2 * cutter.reach + 1)
+            old = self._readings.load(
+                machine.id, new["key"][0], new["key"][-1], 2 * cutter.reach + 1
+            )
             rows, changed = merged(old, new, delivery.how)
             if len(changed):
                 stretches.append(cutter.around(machine, rows, changed))

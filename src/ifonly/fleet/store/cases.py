@@ -4,11 +4,10 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ifonly.causes.diagnosis import Diagnosis
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
@@ -17,6 +16,9 @@ from ifonly.fleet.store import blobs
 from ifonly.fleet.store.database import Database
 from ifonly.models.loading import load_model
 from ifonly.models.model import Model
+
+if TYPE_CHECKING:
+    from ifonly.causes.diagnosis import Diagnosis
 
 _LARGEST_MODEL = 2**29  # bytes; a larger one stays outside the study
 _UNFINISHED = "status IN ('pending', 'failed')"
@@ -110,7 +112,9 @@ class CaseStore(Database):
     def window(self, case: int) -> Windows:
         return blobs.unpack_windows(self.case(case)["window"])
 
-    def diagnosis(self, case: int) -> Diagnosis | None:
+    def diagnosis(self, case: int) -> "Diagnosis | None":
+        from ifonly.causes.diagnosis import Diagnosis  # slow to import
+
         blob = self.case(case)["diagnosis"]
         return None if blob is None else Diagnosis.from_json(blobs.decompress(blob).decode())
 

@@ -41,7 +41,8 @@ class Series:
     def load(self, machine: int, low: float, high: float = np.inf, margin: int = 0) -> np.ndarray:
         """The whole blocks that hold the keys from `low` to `high`, and `margin` more each way."""
         select = f"SELECT first, rows, block FROM {self.table} WHERE machine = ? AND last"
-        before, after, found = 0, 0, []
+        before, after = 0, 0
+        found: list[bytes] = []
         with self.store._connection() as db:
             for _, rows, block in db.execute(f"{select} < ? ORDER BY last DESC", [machine, low]):
                 if before >= margin:
