@@ -54,16 +54,23 @@ def last_origin(panel: Panel, horizon: int) -> Origin:
     return Origin(panel, index, known, panel.units[lasts], ahead)
 
 
-def rolling_origins(panel: Panel, index: StepIndex, horizon: int, most: int) -> list[Origin]:
+def rolling_origins(
+    panel: Panel, index: StepIndex, horizon: int, most: int, seen: int = 0
+) -> list[Origin]:
     """Up to `most` origins in the last 30% of the times, whose horizons never overlap.
 
-    Each has the series that were seen just before it.
+    Each has the series that were seen just before it. None lies within the first `seen` ticks.
     """
     tested = int(TESTED_SHARE * index.span)
     if tested < 2 * horizon:
         raise IfonlyError(
             f"{counted(index.span, 'time')} leave no room for two forecasts of {horizon} steps in "
             f"the last {TESTED_SHARE:.0%}: shorten the horizon, or give more data."
+        )
+    if (tested := min(tested, index.span - seen)) < 2 * horizon:
+        raise IfonlyError(
+            f"Only {counted(tested, 'time')} came after the model's training, too few for two "
+            f"forecasts of {horizon} steps. Add later data, or give a model that can be refitted."
         )
     count, origins = min(most, tested // horizon), []
     for start in index.span - tested + np.arange(count) * (tested - horizon) // (count - 1):
