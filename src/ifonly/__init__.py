@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ifonly.causes.explainer import CauseExplainer as CauseExplainer
     from ifonly.clusters.explainer import ClusterExplainer as ClusterExplainer
     from ifonly.counterfactuals.explainer import Explainer as Explainer
+    from ifonly.counterfactuals.forecasts import explain_forecast as explain_forecast
     from ifonly.counterfactuals.goals import Band as Band
     from ifonly.counterfactuals.result.explanation import Explanation as Explanation
     from ifonly.counterfactuals.scoreboard.comparison import compare as compare
@@ -60,6 +61,7 @@ _HOMES = {
     "Explanation": "counterfactuals.result.explanation",
     "Constraints": "models.constraints",
     "Band": "counterfactuals.goals",
+    "explain_forecast": "counterfactuals.forecasts",
     "compare": "counterfactuals.scoreboard.comparison",
     "CauseExplainer": "causes.explainer",
     "Diagnosis": "causes.diagnosis",

@@ -132,7 +132,7 @@ def test_a_forecaster_needs_room_and_the_protocol():
     with pytest.raises(IfonlyError, match="shorten the horizon"):
         audit_forecaster(Oracle(1), shops(20))
     with pytest.raises(IfonlyError, match="no horizon"):
-        audit_forecaster(object(), shops())
+        audit_forecaster(SimpleNamespace(forecast=None), shops())
 
 
 def test_a_series_that_got_no_forecast_is_not_given_anothers():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import ifonly
-from ifonly.cli.console import progress_bar, tell
+from ifonly.cli.console import output_aside, progress_bar, tell
 from ifonly.cli.failures import Failures
 from ifonly.cli.options import Json, Seed, Trust
 from ifonly.cli.outputs import check_outputs, deliver
@@ -55,13 +55,15 @@ class BacktestOptions:
     ignore_gaps
         Take each row as one step after the last, however long after it comes.
     folds
-        How many times to refit (5), or for deepar how many times to forecast (12).
+        How many times to refit (5), or for a forecaster how many times to forecast (12).
     window
         Train on only this many of the latest steps.
     compare
         Other training windows to try, as in 50,100; or 'yes' or 'no'.
     control
         For deepar, the columns that you set, such as a price, separated by commas.
+    trained_until
+        For a forecaster that cannot be refitted, the last time that it learnt from.
     """
 
     lags: str | None = None
@@ -79,6 +81,7 @@ class BacktestOptions:
     window: int | None = None
     compare: str | None = None
     control: str | None = None
+    trained_until: str | None = None
 
     def steps_ahead(self) -> Any:
         """The horizon as a number, if it is one."""
@@ -217,6 +220,7 @@ def audit(
       ifonly audit sales.csv --target y --time ds --out audit.html
       ifonly audit sales.csv --target y --known price --fail-under 0.1
       ifonly audit sales.csv --target y --model deepar --control price --horizon 7
+      ifonly audit sales.csv --target y --model amazon/chronos-2 --horizon 7
       ifonly audit train_FD001.txt --model model.ifonly
 
     Parameters
@@ -228,6 +232,8 @@ def audit(
     model
         ridge (the default), linear, forest, boosting or deepar; or your own, as file.py:name or a
         model file. Your own is refitted to predict --target; without one it is a window classifier.
+        It may be a forecaster: a function of (history, horizon), a model of statsforecast,
+        mlforecast or GluonTS, or a Chronos model's name or folder.
     out
         Write a page to this path.
     predictions
@@ -238,11 +244,14 @@ def audit(
         Exit with status 1 on these findings, separated by commas: kinds such as leak or stopped;
         'bad'; 'caution', which takes in bad ones; or 'none'.
     """
+    from ifonly.backtesting.engines.chronos import names_chronos
     from ifonly.validation.report import checked_gate
 
     check_outputs([data, model, log.actuals], page=out, tables=[predictions])
     is_own = model is not None and model not in _MODELS
-    if model and is_own and ":" not in model and not Path(model).exists():
+    if model and names_chronos(model):
+        target = target or "y"
+    elif model and is_own and ":" not in model and not Path(model).exists():
         raise IfonlyError(f"There is no model {model!r}. Give a file, or {listing(_MODELS)}.")
     checked_gate(fail_on, fail_under)
     if model is not None:
@@ -377,11 +386,38 @@ def _levels(text: str) -> dict[str, float]:
 def _audit_estimator(
     panel: "Panel", model: str, trust: bool, options: BacktestOptions, **given: Any
 ) -> "AuditResult":
+    from ifonly.backtesting.adapters import is_forecaster
+    from ifonly.backtesting.engines import load_forecaster
+
     if options.control is not None:
         raise IfonlyError("--control is for --model deepar. Name the column with --known instead.")
+    with output_aside():
+        estimator = model if model in _MODELS else load_forecaster(model, trust)
+    if is_forecaster(estimator):
+        return _audit_forecaster(estimator, panel, given["target"], options)
+    if options.trained_until is not None:
+        raise IfonlyError("Leave out --trained-until: this model is refitted.")
     with progress_bar() as progress:
-        estimator = model if model in _MODELS else ifonly.load_model(model, trust)
         return ifonly.audit(estimator, panel, progress=progress, **given, **options.keywords())
+
+
+def _audit_forecaster(
+    model: Any, panel: "Panel", target: str, options: BacktestOptions
+) -> "AuditResult":
+    from ifonly.backtesting.adapters import names_its_columns
+
+    _refuse(options, "are not for a forecaster", ("known", "horizon", "folds", "trained_until"))
+    with progress_bar() as progress:
+        return ifonly.audit_forecaster(
+            model,
+            panel,
+            horizon=options.steps_ahead(),
+            target=None if names_its_columns(model) and model.target == target else target,
+            known=names_in(options.known or "none"),
+            trained_until=options.trained_until,
+            origins=12 if options.folds is None else options.folds,
+            progress=progress,
+        )
 
 
 def _audit_deepar(

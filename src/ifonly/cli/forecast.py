@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ifonly.cli.console import progress_bar, tell
+from ifonly.cli.console import output_aside, progress_bar, tell
 from ifonly.cli.forecast_plans import Planning, numbers_in
-from ifonly.cli.options import Json
+from ifonly.cli.options import Json, Trust
 from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.reading import Reading, names_in
 from ifonly.errors import IfonlyError
@@ -109,6 +109,8 @@ def forecast(
     quantiles: str | None = None,
     model: Path | None = None,
     save: Path | None = None,
+    rival: list[str] | None = None,
+    trust: Trust = False,
     json: Json = False,
     fitting: Fitting = Fitting(),
     planning: Planning = Planning(),
@@ -158,6 +160,9 @@ def forecast(
         Use a model from --save instead of fitting one.
     save
         Write the fitted model to this path.
+    rival
+        A forecaster to beat in the backtest, in place of gradient boosting: file.py:name, a saved
+        model, or a Chronos model such as amazon/chronos-2. Repeat it for more.
     """
     from ifonly.data.io.export import write_table
     from ifonly.data.roles import NO_UNIT
@@ -166,7 +171,7 @@ def forecast(
 
     tables = [Path(text) for text in (do or []) + (versus or []) if _is_table(text)]
     check_outputs(
-        [data, model, *tables],
+        [data, model, *tables, *(rival or ())],
         page=out,
         tables=[predictions, calendar],
         files={save: "ifonly.forecaster"},
@@ -177,11 +182,14 @@ def forecast(
         raise IfonlyError("A saved model knows its columns and options. Leave those out.")
     if calendar and not planning.maximize:
         raise IfonlyError("--calendar is for --maximize. Give that too.")
-    if campaign and (planning != Planning() or any([horizon, do, versus, id, by, predictions])):
+    if campaign and (
+        planning != Planning() or any([horizon, do, versus, id, by, predictions, rival])
+    ):
         raise IfonlyError("--campaign looks back. Ask about the future in a command of its own.")
     if campaign and len(stretch := campaign.split(",")) != 2:
         raise IfonlyError("--campaign takes two times, as in 2024-03-04,2024-03-17.")
     levels, plans = numbers_in(quantiles or "0.1,0.5,0.9", "--quantiles"), planning.options()
+    rivals = {Path(spec).name: _rival(spec, trust) for spec in rival} if rival else None
     if model:
         estimator = CausalDeepAR.load(model)
         names = estimator.simulator_.names
@@ -210,6 +218,7 @@ def forecast(
             horizon=horizon,
             id=id,
             by=by and names_in(by),
+            rivals=rivals,
             **plans,
             progress=progress,
         )
@@ -221,6 +230,17 @@ def forecast(
         write_table(report.best.calendar(), calendar)
     tell(report.all_notes)
     deliver(report, json, out, predictions, calendar, save)
+
+
+def _rival(spec: str, trust: bool) -> Any:
+    from ifonly.backtesting.adapters import names_its_columns
+    from ifonly.backtesting.engines import engine_for, load_forecaster
+
+    with output_aside():
+        model = load_forecaster(spec, trust)
+    if not names_its_columns(model):
+        engine_for(model)  # refuses what is no forecaster, before the long fit
+    return model
 
 
 def _scenario(settings: list[str] | None, option: str, reading: Reading, unit: str | None) -> Any:

@@ -126,7 +126,8 @@ class Band(Goal):
         fine = min(10 * clearance, np.abs(verdict).max() / 10) or None
         if len(verdict) <= _LISTED_OUTPUTS:
             return ", ".join(number(value, fine) for value in verdict)
-        return f"values between {number(min(verdict), fine)} and {number(max(verdict), fine)}"
+        low, high = number(min(verdict), fine), number(max(verdict), fine)
+        return f"{low} throughout" if low == high else f"values between {low} and {high}"
 
     def turned(self, before: Any, after: Any, confidence: float | None) -> str:
         return f"{self.says(after)} instead of {self.says(before)}"

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ifonly.backtesting.adapters import Forecaster
 from ifonly.data.panel import Panel
 from ifonly.data.roles import NO_UNIT
 from ifonly.errors import IfonlyError, check_count, listing, match_name
@@ -345,7 +344,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
         self,
         history: LongTable,
         *,
-        rivals: Mapping[str, Forecaster] | None = None,
+        rivals: Mapping[str, Any] | None = None,
         progress: Progress = silent,
     ) -> ForecastBacktest:
         """Fit anew without the last horizon, and forecast it. This model stays as it is.

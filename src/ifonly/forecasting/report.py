@@ -142,6 +142,7 @@ def make_report(
     planning: Mapping[str, Any] | None = None,
     optimizing: Mapping[str, Any] | None = None,
     by: Any = None,
+    rivals: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> ForecastReport:
     """Ask `model` everything, having fitted it if it is new.
@@ -149,7 +150,8 @@ def make_report(
     Last rows without a target are the future: they hold the covariates, and the controls that both
     scenarios leave unset. The model's horizon becomes `horizon`, or else their length.
     `id` is the series to look at, by default the largest. `planning` and `optimizing` hold the
-    options of `plan` and `optimize`, and `by` is as for `Forecast.totals`.
+    options of `plan` and `optimize`, `by` is as for `Forecast.totals`, and `rivals` as for
+    `backtest`.
     """
     fitted = hasattr(model, "simulator_")
     panel, names = model.read(table, fitted=fitted)
@@ -212,7 +214,7 @@ def make_report(
             more.append(model.elasticities(panel, names.controls[j], **given))
         more.append(model.check(panel, progress=progress))
     try:
-        more.append(backtest := model.backtest(panel, progress=progress))
+        more.append(backtest := model.backtest(panel, rivals=rivals, progress=progress))
         if past.ids[row] not in backtest.history.ids:
             notes.append(
                 f"{listing(focus.history.ids)} is too short for the backtest, which shows another."

@@ -19,7 +19,7 @@ KINDS = (
     *("leak", "stopped", "worse", "no_skill", "break", "feed", "moved", "relation", "jump"),
     *("drift", "window", "unstable", "penalty", "redundant", "shuffle", "coverage", "calibration"),
     *("bias", "horizon", "series", "beaten", "unpredicted", "stale", "threshold", "few_events"),
-    *("no_warning", "missed_class", "false_alarms", "uneven", "more_alarms"),
+    *("no_warning", "missed_class", "false_alarms", "uneven", "more_alarms", "pretrained"),
 )
 _STILL_DEAD = ("frozen", "missing")  # a change of unit may as well be the repair of one
 MOST_TOLD = 4  # breaks in one finding

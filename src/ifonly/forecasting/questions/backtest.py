@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.backtesting.adapters import Forecaster, SamplingAdapter
+from ifonly.backtesting.adapters import Adapter, EngineAdapter, SamplingAdapter, names_its_columns
 from ifonly.backtesting.boosting import GradientBoosting
 from ifonly.backtesting.origins import Origin, last_origin
 from ifonly.errors import IfonlyError, listing
@@ -43,7 +43,7 @@ class ForecastBacktest(SeriesResult):
     season: int
     rivals: dict[str, np.ndarray]
     too_short: pd.Index  # ids
-    absent: list[str]  # why a rival has no forecast
+    absent: list[str]  # why a rival has no forecast, and what else to know of one
 
     @property
     def notes(self) -> list[str]:
@@ -131,19 +131,30 @@ def hold_out(history: History, steps: int) -> Origin:
 
 
 def backtest(
-    run: Simulation, whole: History, origin: Origin, rivals: Mapping[str, Forecaster] | None
+    run: Simulation, whole: History, origin: Origin, rivals: Mapping[str, Any] | None
 ) -> ForecastBacktest:
     """Score a `run` that knows only what came before the `origin` in the `whole` history."""
     names, target, season = whole.names, whole.target.to_numpy(), run.simulator.season
     filled = whole.table[names.covariates].groupby(whole.series).ffill().to_numpy(object)
     covariates = np.where(origin.ahead[..., None] < 0, np.nan, filled[origin.ahead])
-    medians, absent = {name: _medians(model, origin) for name, model in (rivals or {}).items()}, []
+    known, steps, medians, absent = names.controls + names.features, origin.ahead.shape[1], {}, []
+    numeric = [name for name in known if name in origin.panel.channels]
+    for done, (name, model) in enumerate((rivals or {}).items()):
+        run.progress("Fitting the rivals", done, len(rivals or {}))
+        rival: Adapter = (
+            SamplingAdapter(model)
+            if names_its_columns(model)
+            else EngineAdapter(model, origin.panel, names.target, steps, offered=numeric)
+        )
+        medians[name] = _medians(rival, origin)
+        absent += filter(None, [*rival.notes, rival.unanswered])
+        if rival.exposure:
+            absent.append(f"The rival {name} could not be refitted. {rival.exposure.reason}")
     if rivals is None:
         run.progress("Fitting the rival", 0, 1)
-        known, steps = names.controls + names.features, origin.ahead.shape[1]
         boosting = GradientBoosting(steps, names.target, names.time, names.unit, known, season)
         try:
-            medians["gradient boosting"] = _medians(boosting, origin)
+            medians["gradient boosting"] = _medians(SamplingAdapter(boosting), origin)
         except IfonlyError as refusal:
             absent.append(str(refusal))
         run.progress("Fitting the rival", 1, 1)
@@ -160,11 +171,11 @@ def backtest(
     )
 
 
-def _medians(model: Forecaster, origin: Origin) -> np.ndarray:
+def _medians(adapter: Adapter, origin: Origin) -> np.ndarray:
     """(series, steps), NaN for a series that the model cannot forecast from this very origin."""
-    adapter, steps = SamplingAdapter(model), origin.ahead.shape[1]
-    if adapter.model.horizon != steps:
-        raise IfonlyError(f"A rival's horizon is {adapter.model.horizon}: make it {steps} too.")
+    steps = origin.ahead.shape[1]
+    if adapter.horizon != steps:
+        raise IfonlyError(f"A rival's horizon is {adapter.horizon}: make it {steps} too.")
     adapter.fit(origin)
     unbroken = origin.index.earlier(origin.ahead[:, -1], steps) >= 0
     able, medians = adapter.can_forecast(origin) & unbroken, np.full(origin.ahead.shape, np.nan)

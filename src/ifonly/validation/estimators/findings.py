@@ -24,7 +24,7 @@ def estimator_findings(
     `shifting` has slopes by third of the data, `least_squares` has the slopes that the data
     supports with the weightiest first, and `bias` is the mean error if it is no chance.
     """
-    yield from map(_leak, report.leaks[:MOST_OF_A_KIND])
+    yield from map(leak_finding, report.leaks[:MOST_OF_A_KIND])
     fit = report.scores["R2"]
     yield from history_findings(
         report.test,
@@ -53,7 +53,7 @@ def estimator_findings(
         )
 
 
-def _leak(leak: Leak) -> Finding:
+def leak_finding(leak: Leak) -> Finding:
     share = f"{min(leak.share, 0.999):.1%}"
     if leak.derived:
         return Finding(

@@ -20,6 +20,10 @@ def _draw_coverage(ax: Axes, coverage: pd.Series) -> None:
 
 def overview(report: ForecasterReport, ax: Any = None) -> Figure:
     """Skill and coverage at each point that was forecast from."""
+    if report.is_point:
+        with panels(ax=ax, height=2.6) as (figure, (only,)):
+            draw_skill(only, report.over_time, report.baseline)
+        return figure
     with panels(2, ax=ax, height=4, sharex=True) as (figure, (top, bottom)):
         draw_skill(top, report.over_time, report.baseline)
         _draw_coverage(bottom, report.over_time["coverage"])
@@ -28,12 +32,14 @@ def overview(report: ForecasterReport, ax: Any = None) -> Figure:
 
 def steps(table: pd.DataFrame) -> Figure:
     """Loss and coverage at each step ahead."""
-    with panels(1, 2, height=2.6, sharex=True) as (figure, (left, right)):
+    is_point = "coverage" not in table
+    with panels(1, 1 if is_point else 2, height=2.6, sharex=True) as (figure, (left, *others)):
         left.plot(table["loss"], "o-", color=BLUE, ms=4, label="model")
         left.plot(table["naive_loss"], "o-", color=MUTED, ms=4, label="naive")
-        left.set(title="Quantile loss", xlabel="steps ahead", ylim=(0, None))
+        left.set(title="MAE" if is_point else "Quantile loss", xlabel="steps ahead", ylim=(0, None))
         left.xaxis.set_major_locator(MaxNLocator(integer=True))
         side_legend(left)
-        _draw_coverage(right, table["coverage"])
-        right.set_xlabel("steps ahead")
+        for right in others:
+            _draw_coverage(right, table["coverage"])
+            right.set_xlabel("steps ahead")
     return figure

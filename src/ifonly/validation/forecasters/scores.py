@@ -18,7 +18,8 @@ def score_forecasts(forecasts: pd.DataFrame, first: Origin, values: np.ndarray) 
     """A report's figures. `forecasts` has the columns origin, step and row, and one per level."""
     panel, rows, origins = first.panel, forecasts["row"].to_numpy(), forecasts["origin"].to_numpy()
     actual, quantiles = values[rows], forecasts[LEVELS].to_numpy()
-    rivals = _naive_losses(forecasts, first, values)
+    is_point = not np.ptp(quantiles, axis=1).any()
+    rivals = _naive_losses(forecasts, first, values, is_point)
     baseline = rivals.sum().idxmin()
     loss, naive = _pinball(actual, quantiles), rivals[baseline].to_numpy()
     low, high = quantiles[:, 0], quantiles[:, -1]
@@ -35,18 +36,24 @@ def score_forecasts(forecasts: pd.DataFrame, first: Origin, values: np.ndarray) 
     predictions = predictions.assign(actual=actual, predicted=forecasts[0.5], low=low, high=high)
     if panel.unit is not None:
         predictions["unit"] = panel.ids[panel.units[rows]]
+    scores = {
+        "quantile_loss": loss.mean(),
+        "naive_quantile_loss": naive.mean(),
+        "coverage": covered.mean(),
+        "strict_coverage": np.mean((low < actual) & (actual < high)),
+    }
+    tables = {
+        "over_time": pd.DataFrame(path.values(), pd.Index(path, name="time"), columns),
+        "by_step": losses.groupby(forecasts["step"]).mean(),
+    }
+    if is_point:
+        scores, predictions = {"naive_MAE": naive.mean()}, predictions.drop(columns=["low", "high"])
+        tables = {name: table.drop(columns="coverage") for name, table in tables.items()}
     return {
         "test": measure_skill(loss, naive, origins, 0),
         "baseline": baseline,
-        "scores": {
-            "quantile_loss": loss.mean(),
-            "naive_quantile_loss": naive.mean(),
-            "coverage": covered.mean(),
-            "strict_coverage": np.mean((low < actual) & (actual < high)),
-            "MAE": np.abs(forecasts[0.5] - actual).mean(),
-        },
-        "over_time": pd.DataFrame(path.values(), pd.Index(path, name="time"), columns),
-        "by_step": losses.groupby(forecasts["step"]).mean(),
+        "scores": scores | {"MAE": np.abs(forecasts[0.5] - actual).mean()},
+        **tables,
         "predictions": predictions,
     }
 
@@ -56,14 +63,19 @@ def _pinball(actual: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     return 2 * np.maximum(LEVELS * misses, (LEVELS - 1) * misses).mean(axis=1)
 
 
-def _naive_losses(forecasts: pd.DataFrame, first: Origin, values: np.ndarray) -> pd.DataFrame:
-    """Each naive forecast's loss, when spread by its errors before the first origin."""
+def _naive_losses(
+    forecasts: pd.DataFrame, first: Origin, values: np.ndarray, is_point: bool
+) -> pd.DataFrame:
+    """Each naive forecast's loss: as a point, or spread by its errors before the first origin."""
     early, units = np.flatnonzero(first.known), first.panel.units
     periods, parts = seasons(first.panel, values), []
     for step, asked in forecasts.groupby("step"):
         rows, losses = asked["row"].to_numpy(), {}
         rivals = naive_forecasts(first.index, values, np.append(early, rows), step, periods)
         for name, naive in rivals.items():
+            if is_point:
+                losses[name] = np.abs(values[rows] - naive[len(early) :])
+                continue
             errors = pd.Series(values[early] - naive[: len(early)])
             spread = errors.groupby(units[early]).quantile(LEVELS).unstack()
             spread = spread.reindex(units[rows]).fillna(errors.quantile(LEVELS).fillna(0))
