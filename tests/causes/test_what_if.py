@@ -71,3 +71,10 @@ def test_a_switch_can_be_thrown_but_not_halfway(make_site):
 def test_settings_that_cannot_be_read(site, day, do, message):
     with pytest.raises(ifonly.IfonlyError, match=message):
         site.explainer.what_if(site.window(day()), do)
+
+
+def test_a_controllers_law_is_not_taken_for_the_valves_effect(public_data, make_site):
+    """These loops act many times between readings, so the valve mirrors the flow exactly."""
+    site = make_site(ifonly.read_table(public_data / "tep" / "normal_2.csv.gz"))
+    found = site.explainer.what_if(site.normal.pick(), {"E feed valve": 54})
+    assert not found.supported and "or the reverse" in " ".join(found.doubts)

@@ -121,23 +121,22 @@ class Diagnosis(Result):
         """The causes, what followed, and whether the alarm would have come without them."""
         if not self.causes:
             return self._without_a_cause()
-        parts = [cause.sentence(self.record) for cause in self.causes]
-        parts[1:] = [f"Also, {part}" for part in parts[1:]]
+        first, *others = self.causes
+        parts = [first.sentence(self.record)]
+        if first.rivals:
+            parts.append(f"It could as well have begun in {joined(first.rivals, 'or')}.")
+        if first.sensor and first.kind not in ("bias", "stuck"):
+            parts.append("That looks like a failing sensor.")
+        if others:
+            parts.append(f"Also, {joined(cause.summary for cause in others)}.")
         them = "it" if len(self.causes) == 1 else "them"
         followers = {one.channel for cause in self.causes for one in cause.followers}
         if count := len(followers - {cause.channel for cause in self.causes}):
             parts.append(f"{counted(count, 'other channel')} followed from {them}.")
-        if self.causes[0].sensor and self.causes[0].kind not in ("bias", "stuck"):
-            parts.insert(1, "That looks like a failing sensor.")
-        if self.causes[0].rivals:
-            parts.insert(1, f"It could as well have begun in {joined(self.causes[0].rivals)}.")
         if not self.verdict.alarm:
             return " ".join([*parts, "The model raises no alarm for it."])
         if not self.cleared:
-            parts.append(f"Taking {them} out does not clear the alarm.")
-            if self.unusual:
-                parts.append(f"{self._outside()}, as with wear or a cause that is not measured.")
-            return " ".join(parts)
+            return " ".join([*parts, f"Taking {them} out does not clear the alarm."])
         if self.needed and len(self.causes) > 1:
             them = f"the change in {self.needed[0]}"
         return " ".join([*parts, f"Without {them}, there would have been no alarm."])
@@ -188,6 +187,10 @@ class Diagnosis(Result):
         order = "Each channel against its usual range. A mark shows when the fault reached it."
         restored = "Restored keeps all else that happened, and lets the effects follow the links."
         path = "Arrows are links, with their delays. The fault's path is in colour."
+        left = None
+        if self.verdict.alarm and not self.cleared and self.unusual:
+            why = "as with wear, a cause that is not measured, or a fault too large for the links"
+            left = Text(f"Even when restored, {self._outside()}, {why}.", "caution")
         return [
             *(self._section(cause) for cause in self.causes),
             Section("The order in which channels left normal", [Chart("plot_order", order)]),
@@ -197,7 +200,7 @@ class Diagnosis(Result):
                 printed=True,
             ),
             Section("Recorded and restored", [Chart("plot_signals", restored)]),
-            Section("What the model says", [scores or Text(said)]),
+            Section("What the model says", [scores or Text(said), left], printed=bool(left)),
         ]
 
     def _section(self, cause: Cause) -> Section:
@@ -213,6 +216,8 @@ class Diagnosis(Result):
         ]
         more = len(cause.followers) - len(rows)
         remarks, first = cause.remarks(), self.causes[0]
+        if cause is not first:
+            remarks.insert(0, cause.sentence(record))
         if cause is not first and 0 <= cause.start - first.start <= _SOON:
             remarks.append(
                 f"It began with {first.channel} or soon after, so it may be an effect of that, "

@@ -47,7 +47,9 @@ def draw_links(
                 "lw": 1 + (name in colours),
             }
             label = fill(name, 20, max_lines=2, placeholder="…")
-            boxes[name] = panel.text(*place, label, ha="center", va="center", bbox=box, zorder=3)
+            boxes[name] = panel.annotate(
+                label, tuple(place), ha="center", va="center", bbox=box, zorder=3
+            )
         figure.draw_without_rendering()  # arrows end at the boxes, whose sizes are known only now
         for link, label in links.items():
             tail, head = places[link.driver], places[link.driven]
@@ -71,9 +73,9 @@ def draw_links(
                 box = {"fc": "white", "ec": "none", "pad": 1}
                 ink = theme.RED if link in path else theme.MUTED
                 middle = _curve(tail, head, bend)[4]
-                panel.text(
-                    *middle,
+                panel.annotate(
                     label,
+                    tuple(middle),
                     size=8,
                     color=ink,
                     ha="center",

@@ -129,7 +129,7 @@ class CauseExplainer:
         effects = [fault.effect for fault in faults]
         restored, after, needed = None, None, []
         if faults:
-            each = [self._changed(whole, -effect) for effect in (sum(effects), *effects)]
+            each = [self._changed(whole, -effect) for effect in (np.sum(effects, 0), *effects)]
             restored, (after, *alone) = each[0], self._verdicts(np.array(each)[..., -length:])
             needed = [
                 c.channel for c, without in zip(causes, alone, strict=True) if not without.alarm
@@ -140,7 +140,8 @@ class CauseExplainer:
         )
         lead = min(lead, whole.lead)
         scores = self._scores(whole, restored, lead)
-        near = {one.channel for cause in causes for one in (cause, *cause.followers)}
+        near = {one.channel for cause in causes for one in cause.followers}
+        near |= {cause.channel for cause in causes}
         left = rows if restored is None else restored.T
         level = self._dynamics.standard(left[-max(length // 8, 1) :]).mean(0)
         outside = np.abs(level - level.clip(*self._usual))

@@ -24,7 +24,7 @@ def normal_history(model: Model, windows: Windows, progress: Progress) -> Stretc
     marks = np.c_[whole.run, whole.age // max(length // 2, 1)][whole.ends[sampled]]
     asked = sampled[np.r_[np.diff(marks, axis=0).any(1), True]]
     asked = np.union1d(asked, sampled[whole.age[whole.ends[sampled]] == length - 1])
-    verdicts = model(windows[asked], progress).verdicts
+    verdicts = np.asarray(model(windows[asked], progress).verdicts)
     if not (healthy := verdicts == healthy_position(model)).any():
         raise IfonlyError(
             "The model raises an alarm all through the reference, so there is no normal running "

@@ -24,7 +24,8 @@ def with_its_past(
     if not len(chosen := record.leading_to(window, LONGEST_PAST // window.length + 1)):
         return rows, times
     earlier = record[chosen].with_channels(window.channels)
-    known, first = np.unique(np.ravel(earlier.times), return_index=True)
+    assert earlier.times is not None
+    known, first = np.unique(earlier.times.ravel(), return_index=True)
     readings = earlier.values.swapaxes(1, 2).reshape(-1, rows.shape[1])[first]
     _, theirs, own = np.intersect1d(known, times, return_indices=True)
     if not np.allclose(readings[theirs], rows[own]) or (doubtful and not len(own)):

@@ -55,7 +55,8 @@ def find_faults(judge: Evidence, rows: np.ndarray, least: float = _PROMPTED) -> 
     state = State(standard, trust, np.max([evidence, _STILL * still, _FROZEN * stuck], axis=0))
     found: list[tuple[float, Fault]] = []
     while len(found) < MOST_CAUSES and state.evidence.max() > _SUSPICIOUS:
-        loudest, trials = np.argsort(-state.evidence)[:_SUSPECTS], []
+        loudest = np.argsort(-state.evidence)[:_SUSPECTS]
+        trials: list[tuple[Fault, State]] = []
         for channel in map(int, loudest[state.evidence[loudest] > _SUSPICIOUS]):
             trials += try_suspect(judge, state, channel, int(frozen[channel]), stuck[channel])
             if still[channel] and not stuck[channel]:
@@ -115,9 +116,15 @@ def _sooner(dynamics: Dynamics, state: State, trials: list[tuple[Fault, State]])
 
 
 def _twins(judge: Evidence, fault: Fault) -> set[int]:
-    """The channels that followed at once, by a link that may as well run the other way."""
-    moved = np.abs(fault.effect).max(0) > 2 * judge.movement
-    return {j for i, j in judge.dynamics.undecided if i == fault.channel and moved[j]}
+    """The channels that followed at once, by a close link that may as well run the other way."""
+    dynamics, moved = judge.dynamics, np.abs(fault.effect).max(0) > 2 * judge.movement
+    return {
+        j
+        for i, j in dynamics.undecided
+        if i == fault.channel
+        and moved[j]
+        and abs(dynamics.equations.response(i, j)[0]) * dynamics.noise[i] > dynamics.noise[j] / 2
+    }
 
 
 def _size(dynamics: Dynamics, rows: np.ndarray, restored: np.ndarray) -> float:

@@ -101,7 +101,13 @@ class WhatIf(Result):
             rows.append((one.channel, after, *(quantity(end, unit, one.change) for end in ends)))
         effects = Table(["channel", "after", "ended at", "would end at"], rows, 3) if rows else None
         doubts = [Text(doubt, "caution") for doubt in self.doubts]
-        note = Text(EVIDENCE_NOT_PROOF.partition(". ")[0] + ".", "note")
+        words = EVIDENCE_NOT_PROOF.partition(". ")[0] + "."
+        if instant := [one.channel for one in self.followers if not one.delay]:
+            words += (
+                f" The effect on {joined(instant)} comes within a step. If a fast controller acts "
+                "on that reading, the link may have been learnt backwards."
+            )
+        note = Text(words, "note")
         blocks = [*doubts, effects, Chart("plot_what_if"), note]
         return [Section("What would have moved", blocks, printed=True)]
 
@@ -171,7 +177,8 @@ def doubts_about(
                 f"{name} has only ever moved with its drivers, so its own effect is unseen."
             )
         doubts += [
-            f"The records do not show whether {link.driver} drives {link.driven} or the reverse."
+            f"The records do not show whether {link.driver} drives {link.driven} or the reverse. "
+            "State it in links or no_links if you know."
             for link in dynamics.links
             if not link.certain and name in (link.driver, link.driven)
         ]

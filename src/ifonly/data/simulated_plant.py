@@ -239,7 +239,8 @@ def random_plant(
     check_count("loops", loops, 0, size)
     rng = np.random.default_rng(random_state)
     names = [f"tag {number:03}" for number in rng.permutation(size + loops)]
-    quantities, links, controllers = [], [], []
+    links: list[Link] = []
+    quantities, controllers = [], []
     for place, name in enumerate(names[:size]):
         drivers = rng.integers(1, 4) if place > 1 and rng.random() < 0.85 else 0
         near = np.arange(max(place - 8, 0), place)

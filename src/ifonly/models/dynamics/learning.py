@@ -19,6 +19,7 @@ from ifonly.progress import Progress
 
 _MOST_BENDS = 4
 _RIDGE = 1e-6
+_EXACT = 0.2  # a channel's own surprise, over what it takes at once from a driver's
 _RUNAWAY = 1.005  # growth in a step; an integrator has 1
 _ALL_PAIRS = 64  # channels, up to which each is tried as a driver of each
 _SHORTLIST = 16  # drivers that are tried for each channel of a larger plant
@@ -71,7 +72,17 @@ def learn(
         progress("Fitting each channel", j + 1, width)
     counts = np.array([len(choice.columns) for choice in choices], np.int64)
     equations = Equations(order, counts, sources, lags, weights, biases, heights, slopes)
-    return Learnt(equations, held_out, undecided)
+    return Learnt(equations, held_out, undecided | _copies(equations, held_out.std(0)))
+
+
+def _copies(equations: Equations, noise: np.ndarray) -> set[tuple[int, int]]:
+    """Instant links that leave almost no surprise, like a fast controller's law.
+
+    An exact relation can be solved for either channel, so it does not tell which drives which.
+    """
+    passed_on = np.abs(equations.slopes) * noise[equations.sources] * (equations.lags == 0)
+    exact = np.argwhere(noise[:, None] < _EXACT * passed_on)
+    return {(int(equations.sources[j, term]), int(j)) for j, term in exact}
 
 
 def _candidates(

@@ -108,6 +108,7 @@ class Dynamics:
         equations, held_out, undecided = learn(standard, at, folds[at], reach, prices, progress)
         # The user settles a link's direction by stating it, or by ruling out its reverse.
         undecided = {(i, j) for i, j in undecided if allowed[i, j] and not known[j, i]}
+        undecided = {link for link in undecided if equations.delay(*link) == 0}
         seen = np.array([standard.min(0), standard.max(0)])
         held_out[:, held] = 0
         noise = np.where(

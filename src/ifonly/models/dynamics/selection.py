@@ -36,8 +36,8 @@ class Candidates:
 
     def among(self, channels: Collection[int]) -> "Candidates":
         kept = np.flatnonzero(np.isin(self.sources, [self.target, *channels]))
-        parts = {"sources": self.sources[kept], "lags": self.lags[kept]}
-        return replace(self, gram=self.gram[np.ix_(kept, kept)], **parts)
+        gram = self.gram[np.ix_(kept, kept)]
+        return replace(self, sources=self.sources[kept], lags=self.lags[kept], gram=gram)
 
     def choose(self, instant: Collection[int]) -> Choice:
         """The best terms, if only the channels in `instant` may act within the step."""
