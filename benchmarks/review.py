@@ -22,6 +22,7 @@ from ifonly.data.simulated_machines import pump_fleet, vibration_records
 from ifonly.models.lives import steps_to_last_row
 from ifonly.review.answers import Agreed, Impossible, Wrong
 from ifonly.review.feedback import retrain
+from ifonly.review.revising import explanation
 from ifonly.review.server import serve_review
 from ifonly.review.session import ReviewSession
 
@@ -156,12 +157,12 @@ def constraints():
         originals, given = session.study.explanations, []
         shown = stored = found = 0
         for row in session.store.queue(REVIEWS):
-            result, revision = session.explanation(row["id"])[0], 0
+            result, revision = explanation(session, row["id"]).result, 0
             for rule in rules:
                 if rule not in given and breaks(result, *rule):
                     session.give(row["id"], revision, rule[0])
                     given.append(rule)
-                    result, revision = session.explanation(row["id"])[0], revision + 1
+                    result, revision = explanation(session, row["id"]).result, revision + 1
             shown += sum(breaks(result, *rule) for rule in given)
             stored += sum(breaks(originals[row["id"] - 1], *rule) for rule in given)
             found += result.found
@@ -174,7 +175,12 @@ def enlarged(study, count):
     path = Path(shutil.copy(study.path, study.path.with_name(f"{count}.db")))
     real, rng = sum(study.counts.values()), np.random.default_rng(0)
     with closing(sqlite3.connect(path)) as db, db:
-        for table, key in (("cases", "id"), ("records", "id"), ("edits", "case_id")):
+        for table, key in (
+            ("cases", "id"),
+            ("records", "id"),
+            ("edits", "case_id"),
+            ("patterns", "id"),
+        ):
             columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
             values = ", ".join({key: ":new", "doubt": ":doubt"}.get(c, c) for c in columns)
             db.executemany(
@@ -207,7 +213,7 @@ def queue_speed():
                 client.get(f"{served.url}api/queue").raise_for_status()
                 times.setdefault((count, "request"), []).append(time.perf_counter() - start)
                 start = time.perf_counter()
-                page.goto(served.url)
+                page.goto(f"{served.url}#cases")
                 page.wait_for_function("() => document.querySelector('.chart svg')")
                 times.setdefault((count, "page"), []).append(time.perf_counter() - start)
                 page.goto("about:blank")

@@ -49,6 +49,8 @@ def test_the_queue_is_most_doubtful_first_and_filters(client, path):
         "open": len(table) - 1,
         "agreed": 1,
         "wrong": 0,
+        "pending": 0,
+        "failed": 0,
     }
 
 
@@ -56,8 +58,8 @@ def test_answers_are_in_the_file_and_undo_brings_back_the_one_before(client, pat
     def stored():
         return ifonly.Study.open(path).table()["answer"][0]
 
-    first = give(client, 1, kind="agreed").json()
-    second = give(client, 1, kind="wrong").json()
+    first = give(client, 1, kind="agreed").json()["given"]
+    second = give(client, 1, kind="wrong").json()["given"]
     assert stored() == "wrong"
     undo(client, 1, second)
     assert stored() == "agreed"
@@ -96,9 +98,12 @@ def test_no_forbidden_edit_is_shown_after_its_constraint(
         return sum(forbidden(*pair) for case in cases for pair in heat_edits(show(client, case)))
 
     before = forbidden_edits()
-    entry = give(client, cases[0], kind="impossible", channel="heat", rule=rule, limit=limit).json()
+    entry = give(
+        client, cases[0], kind="impossible", channel="heat", rule=rule, limit=limit
+    ).json()["given"]
     assert before > 0 and forbidden_edits() == 0
-    assert "heat" not in str([row["remedy"] for row in client.get("api/queue").json()["cases"]])
+    if rule == "frozen":
+        assert "heat" not in str([row["remedy"] for row in client.get("api/queue").json()["cases"]])
     if with_model:
         assert any(show(client, case)["found"] and show(client, case)["revised"] for case in cases)
     undo(client, cases[0], entry)
@@ -153,17 +158,78 @@ def test_labels_cover_the_episode_or_the_window_and_notes_stay_text(client, path
 
 
 @pytest.mark.parametrize(
-    "answer",
+    ("answer", "words"),
     [
-        {"kind": "maybe"},
-        {"kind": "wrong", "label": "failing"},
-        {"kind": "impossible", "channel": "speed"},
-        {"kind": "impossible", "channel": "heat", "rule": "max_step"},
-        {"kind": "impossible", "channel": "heat", "rule": "max_step", "limit": 0},
-        {"kind": "note", "text": " "},
-        {"kind": "note", "text": "x" * 10_001},
+        ({"kind": "maybe"}, "maybe"),
+        ({"kind": "wrong", "label": "failing"}, "'healthy'"),
+        ({"kind": "impossible", "channel": "speed"}, "'heat'"),
+        ({"kind": "impossible", "channel": "heat", "rule": "max_step"}, "a number above 0"),
+        ({"kind": "impossible", "channel": "heat", "rule": "max_step", "limit": 0}, "above 0"),
+        ({"kind": "impossible", "channel": "heat", "rule": "max_change", "limit": -1}, "above 0"),
+        ({"kind": "note", "text": " \n"}, "The note is empty"),
+        ({"kind": "note", "text": "x" * 10_001}, "too long"),
     ],
 )
-def test_a_bad_answer_is_refused_and_stores_nothing(client, answer):
-    assert give(client, 1, **answer).status_code == 400
+def test_a_bad_answer_is_refused_and_stores_nothing(client, answer, words):
+    reply = give(client, 1, **answer)
+    assert reply.status_code == 400 and words in reply.json()["error"]
     assert show(client, 1)["revision"] == 0
+
+
+@pytest.mark.parametrize("with_model", [True, False])
+def test_filters_and_the_board_follow_the_new_explanations(serve, path, made, with_model):
+    client = serve(path, made.explainer if with_model else None)
+    cases, heated = listed(client), listed(client, channel="heat")
+    entry = give(client, 1, kind="impossible", channel="heat").json()["given"]
+    assert client.get("api/queue").json()["outdated"] == len(heated) > 0
+    assert listed(client, channel="heat") == [] and "heat" not in client.get("api/board").text
+    assert not set(heated) & set(listed(client, status="found"))
+    while client.get("api/queue").json()["outdated"]:
+        assert client.post("api/revise", json=[]).json() == {}
+    views = {case: show(client, case) for case in cases}
+    best = {n: view["members"][view["best"]] for n, view in views.items() if view["found"]}
+    assert listed(client, channel="hum") == [n for n in best if "1" in best[n]["values"]]
+    assert listed(client, channel="heat") == [] and "heat" not in client.get("api/board").text
+    assert listed(client, status="found") == list(best)
+    lost = listed(client, status="not found") + listed(client, status="blind spot")
+    assert sorted(lost) == sorted(set(cases) - set(best))
+    if with_model:
+        assert any(
+            best[n]["worth"][0] == "This edit clears the alarm." for n in heated if n in best
+        )
+    else:
+        assert serve(path, made.explainer).get("api/queue").json()["outdated"] == len(heated)
+    undo(client, 1, entry)
+    assert listed(client, channel="heat") == heated
+
+
+def test_a_search_puts_the_name_that_was_meant_first(serve, tmp_path):
+    units = ["76", "7", "195", "95", "Öl-Pumpe"]
+    table = pd.concat(plant.hot_days(["." * 94 + "###"], unit)[0] for unit in units)
+    client = serve(plant.explain(plant.hot_explainer(), table, tmp_path / "own.db", budget=1))
+    for text, first in {
+        "machine 7": ["7", "76"],
+        " 95 ": ["95"],
+        "öl": ["Öl-Pumpe"],
+        "O\u0308L-pumpe": ["Öl-Pumpe"],
+        "pumpe  ol": ["Öl-Pumpe"],
+    }.items():
+        for route, key in (("queue", "cases"), ("board", "machines")):
+            found = client.get(f"api/{route}", params={"text": text}).json()[key]
+            names = [row["name"].split(",")[0] for row in found]
+            assert names[: len(first)] == [f"machine {unit}" for unit in first]
+    assert listed(client, text="machine 8") == [] and len(listed(client, text="  ")) == 5
+
+
+def test_charts_show_telling_sensors_before_settings_and_constants(serve, tmp_path):
+    table = plant.readings()
+    table["hum"] += 3 * (table["heat"] > 0.7)
+    table.insert(0, "load", np.random.default_rng(0).normal(0, 0.002, len(table)))
+    table.insert(0, "supply", 518.67)
+    windows = plant.cut(table)
+    model = ifonly.Model(lambda x: 9 * (x[:, 2, -3:].mean(1) - 0.8), classes=plant.CLASSES)
+    explainer = ifonly.Explainer(model, windows, settings=["load"])
+    client = serve(plant.explain(explainer, windows[:53], tmp_path / "own.db"), explainer)
+    view = show(client, 1)
+    order = [view["channels"][i]["name"] for i in view["telling"]]
+    assert set(order[:2]) == {"heat", "hum"} and set(order[3:]) == {"load", "supply"}

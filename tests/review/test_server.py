@@ -143,3 +143,19 @@ def test_a_study_that_holds_a_sample_of_its_reference_takes_only_its_own_model(
         assert serve(study, model).post("api/cases/1/trial", json={"0": [-1] * 8}).json()["valid"]
     with pytest.raises(IfonlyError, match="the model gives other answers"):
         ifonly.serve_review(study, plant.model_of(0.8))
+
+
+def test_a_model_that_takes_over_ends_the_old_ones_answers(client, path, made):
+    assert client.post("api/cases/1/trial", json={}).status_code == 200
+    retrained = plant.explainer_of(made.windows, plant.model_of(0.8))
+    plant.explain(retrained, made.windows, path, take_over=True)
+    assert "needs the model" in client.post("api/cases/1/trial", json={}).json()["error"]
+
+
+def test_a_released_study_is_reviewed_without_a_board(serve, tmp_path):
+    client = serve(shutil.copy(Path(__file__).parents[1] / "samples" / "study-2.db", tmp_path))
+    assert 'data-machines="no"' in client.get("").text
+    [row, *_] = client.get("api/queue").json()["cases"]
+    view = client.get(f"api/cases/{row['id']}").json()
+    assert view["members"] and view["course"] and view["machine"] is None
+    assert any(row["id"] in group["members"] for group in client.get("api/groups").json())

@@ -23,7 +23,7 @@ def review(
     export_constraints: Path | None = None,
     as_json: Json = False,
 ) -> None:
-    """Judge a study's explanations in the browser.
+    """See how each machine stands, and judge its alarms, in the browser.
 
     It prints an address on this machine, and serves until Ctrl-C. An export serves nothing.
 

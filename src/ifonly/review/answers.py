@@ -1,6 +1,6 @@
 """What an expert can say of a case."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -9,6 +9,7 @@ from ifonly.fleet.manifest import Manifest
 from ifonly.models.card import Label
 
 LONGEST_NOTE = 10_000
+_LARGEST_LIMIT = 1e300
 
 
 class Agreed(msgspec.Struct, tag_field="kind", tag="agreed"):
@@ -27,11 +28,11 @@ class Impossible(msgspec.Struct, tag_field="kind", tag="impossible"):
 
     channel: str
     rule: Literal["frozen", "max_change", "max_step"] = "frozen"
-    limit: Annotated[float, msgspec.Meta(gt=0, lt=1e300)] | None = None
+    limit: float | None = None
 
 
 class Note(msgspec.Struct, tag_field="kind", tag="note"):
-    text: Annotated[str, msgspec.Meta(pattern=r"\S", max_length=LONGEST_NOTE)]
+    text: str
 
 
 Answer = Agreed | Wrong | Impossible | Note
@@ -52,7 +53,18 @@ def checked(answer: Answer, manifest: Manifest, verdict: Any) -> Answer:
             raise IfonlyError("The model gives numbers, so there is no label to give.")
         case Impossible():
             channel = manifest.channels[match_name(answer.channel, manifest.channels, "channel")]
-            if (answer.rule == "frozen") != (answer.limit is None):
-                raise IfonlyError("Give a limit for how far or how fast, and none to freeze.")
+            if answer.rule == "frozen" and answer.limit is not None:
+                raise IfonlyError("A channel that cannot be changed takes no limit. Leave it out.")
+            if answer.rule != "frozen" and not 0 < (answer.limit or 0) < _LARGEST_LIMIT:
+                raise IfonlyError(
+                    "The limit must be a number above 0. For a channel that cannot move, choose "
+                    '"It cannot be changed at all".'
+                )
             return Impossible(channel, answer.rule, answer.limit)
+        case Note(text) if not text.strip():
+            raise IfonlyError("The note is empty. Write something, or cancel.")
+        case Note(text) if len(text) > LONGEST_NOTE:
+            raise IfonlyError(f"The note is too long. Keep it to {LONGEST_NOTE:,} letters.")
+        case Note(text):
+            return Note(text.strip())
     return answer

@@ -43,8 +43,8 @@ def obeys(result: Explanation, limits: Sequence[Impossible]) -> bool:
     return not any(broken(member, limits) for member in members if member)
 
 
-def without_broken(result: Explanation, limits: Sequence[Impossible]) -> Explanation:
-    """What is left of an explanation when there is no model to search with."""
+def without_broken(result: Explanation, limits: Sequence[Impossible], why: str) -> Explanation:
+    """What is left of an explanation without a new search. `why` says why there is none."""
 
     def kept(member: Counterfactual | None) -> Counterfactual | None:
         return None if member is None or broken(member, limits) else member
@@ -54,7 +54,7 @@ def without_broken(result: Explanation, limits: Sequence[Impossible]) -> Explana
     result = replace(result, front=front, **roles)  # type: ignore[arg-type]
     if result.best is None or kept(result.best):
         return result
-    reason = "Every stored edit breaks a constraint, and a new search needs the model."
+    reason = f"Every stored edit breaks a constraint. {why}"
     return replace(
         result,
         best=next(iter(front), None),
@@ -62,4 +62,5 @@ def without_broken(result: Explanation, limits: Sequence[Impossible]) -> Explana
         reason=None if front else reason,
         donor=None,
         donor_name="",
+        clearance=None,  # it was that of the edit that is gone
     )

@@ -2,8 +2,8 @@
 
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,23 @@ import numpy as np
 
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.result.counterfactual import Counterfactual
-from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.data.io.export import write_table
 from ifonly.errors import IfonlyError
-from ifonly.fleet.store import blobs
+from ifonly.fleet.manifest import Manifest
 from ifonly.fleet.store.reviews import ReviewStore
 from ifonly.fleet.study import Study
 from ifonly.models.constraints import Constraints
 from ifonly.progress import Progress, silent
 from ifonly.review import answers
 from ifonly.review.answers import Answer, Impossible, Note
-from ifonly.review.constraints import obeys, tightened, without_broken
+from ifonly.review.constraints import tightened
 from ifonly.storage.files import PathLike, write_text
+
+UNJUDGED = {
+    "pending": "This case is not explained yet. Wait for the run, or start it again.",
+    "failed": "This case could not be explained. The next run tries it again.",
+    "withdrawn": "Corrected readings have taken away this case's alarms.",
+}
 
 
 class StaleError(IfonlyError):
@@ -36,7 +41,7 @@ def readings_mark(digest: int) -> str:
 
 
 class ReviewSession:
-    """Takes answers, and gives each case's explanation under the constraints that they make."""
+    """Takes answers, and lends the model to whatever must ask it."""
 
     def __init__(self, study: Study | PathLike) -> None:
         self.study = study if isinstance(study, Study) else Study.open(study)
@@ -47,7 +52,7 @@ class ReviewSession:
             )
         self.manifest = manifest
         self.explainer: Explainer | None = None
-        self.asking = threading.Lock()  # a model need not be safe for threads
+        self._lock = threading.Lock()  # a model need not be safe for threads
         self._folder = tempfile.TemporaryDirectory()  # for an ONNX model, which is known by path
 
     def attach(
@@ -62,23 +67,33 @@ class ReviewSession:
             reference = self.store.reference()
             self.explainer = self.manifest.explainer_for(model, reference, constraints, progress)
 
+    @contextmanager
+    def asking(self, purpose: str) -> Iterator[Explainer]:
+        """The explainer, for one thread at a time. It follows a model that takes the study over."""
+        with self._lock:
+            now, old = self.store.manifest() or self.manifest, self.explainer
+            if _judge(now) != _judge(self.manifest):
+                self.manifest, self.explainer = now, None
+                self.attach(None, old.constraints if old and old.constraints.predicate else None)
+            if self.explainer is None:
+                raise IfonlyError(f"{purpose} needs the model. Start the review with --model.")
+            yield self.explainer
+
     def give(self, case: int, revision: int, answer: Answer) -> int:
         """Store an answer and return its number, unless the case has changed since `revision`."""
         with self.store.transaction() as store:
             row = _unchanged(store, case, revision)
-            if row["status"] in ("pending", "failed") and not isinstance(answer, Note):
-                raise IfonlyError(
-                    "This case has no explanation to judge. Run the fleet again first."
-                )
+            if row["status"] in UNJUDGED and not isinstance(answer, Note):
+                raise IfonlyError(UNJUDGED[row["status"]])
             answer = answers.checked(answer, self.manifest, row["verdict"])
             return store.add_answer(case, msgspec.json.encode(answer).decode())
 
-    def undo(self, case: int, revision: int, answer: int) -> None:
-        """Withdraw an answer. An earlier verdict on the case then stands again."""
+    def undo(self, case: int, revision: int, answer: int, undone: bool = True) -> None:
+        """Withdraw an answer, so that an earlier verdict stands again; or bring it back."""
         with self.store.transaction() as store:
             _unchanged(store, case, revision)
-            if not store.undo_answer(case, answer):
-                raise StaleError("That answer has been undone already.")
+            if not store.set_undone(case, answer, undone):
+                raise StaleError(f"That answer {'is undone' if undone else 'stands'} already.")
 
     def limits(self) -> list[Impossible]:
         """The experts' constraints that are in force."""
@@ -97,31 +112,8 @@ class ReviewSession:
         table["readings"] = table.pop("digest").map(readings_mark)
         write_table(table.drop(columns="shown"), path)
 
-    def explanation(self, case: int) -> tuple[Explanation | None, bool]:
-        """One in which no edit breaks a constraint, and whether it differs from the run's."""
-        limits = self.limits()
-        key = b",".join(sorted(set(map(msgspec.json.encode, limits)))).decode()
-        if (stored := self.store.case(case)["explanation"]) is None:
-            return None, False
-        if revised := self.store.revised(case, key):
-            return blobs.unpack_explanation(revised), True
-        if obeys(result := blobs.unpack_explanation(stored), limits):
-            return result, False
-        if self.explainer is None:
-            return without_broken(result, limits), True
-        constraints = tightened(self.manifest.constraints, limits)
-        constraints = replace(constraints, predicate=self.explainer.constraints.predicate)
-        with self.asking:
-            explainer = self.explainer.replace(constraints=constraints)
-            result = explainer.explain(self.store.window(case), **self.manifest.keywords)
-        with self.store.transaction() as store:
-            store.add_revised(case, key, blobs.pack_explanation(result))
-        return result, True
-
     def assess(self, case: int, channels: Mapping[int, Sequence[float]]) -> Counterfactual:
         """The model's verdict on a case with some channels, by position, replaced."""
-        if self.explainer is None:
-            raise IfonlyError("Trying an edit needs the model. Start the review with --model.")
         window = self.store.window(case)
         values = window.values.astype(float)
         for channel, readings in channels.items():
@@ -130,16 +122,20 @@ class ReviewSession:
             values[0, channel] = readings
         if np.abs(values).max() > np.finfo(np.float32).max ** 0.5:
             raise IfonlyError("The edit is too large to judge. Make it smaller.")
-        with self.asking:
+        with self.asking("Trying an edit") as explainer:
             target = self.manifest.goal.target
-            return self.explainer.assess(window, window.replace(values=values), target)
+            return explainer.assess(window, window.replace(values=values), target)
+
+
+def _judge(manifest: Manifest) -> tuple[int, str]:
+    return manifest.shape.generation, manifest.reference
 
 
 def _unchanged(store: ReviewStore, case: int, revision: int) -> Any:
     row = store.case(case)
     if row["revision"] != revision:
         raise StaleError(
-            "This case was answered elsewhere in the meantime, so nothing was saved. "
-            "Look at its answers, then try again."
+            "This case has changed or was answered elsewhere, so nothing was saved. "
+            "Look at it, then try again."
         )
     return row

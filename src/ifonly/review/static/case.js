@@ -1,29 +1,40 @@
-// The open case: its heading, answers, sentence and the edits along the front.
+// The open case: its heading, answers, cause, group, sentence and the edits along the front.
 
 import { showContext } from "./context.js";
-import { $, clamp, counted, html, percent } from "./dom.js";
+import { $, badge, clamp, counted, html, percent, sender, show } from "./dom.js";
+import { groupOf, noteRows, sizeOf } from "./groups.js";
 import { showTime } from "./plot.js";
+import { TONES } from "./queue.js";
 import { showSignals } from "./signals.js";
 
-export const TONES = { agreed: "good", wrong: "bad", impossible: "caution" };
+const LIKE_NOTES = 3;
 export let view = null;
 export let member = null;
+export let lastShown = null; // stays when the queue runs out
 
-export function showCase(shown, undo) {
+export function showCase(shown) {
   const sameEdits = shown?.id === view?.id && shown?.sentence === view?.sentence;
   const position = sameEdits ? view?.members.indexOf(member) : shown?.best;
   if (shown?.id !== view?.id) $("#main").scrollTo(0, 0);
   view = shown;
   $("#case").hidden = !view;
   const explained = view?.channels.length > 0;
-  $("#agree").disabled = $("#wrong").disabled = !explained;
-  $("#note").disabled = $("#next").disabled = !view;
+  $("#agree").disabled = $("#wrong").disabled = !explained || Boolean(view.unjudged);
+  $("#note").disabled = !view;
   $("#impossible").disabled = true;
   if (!view) return;
+  lastShown = view;
   $("#name").textContent = view.name;
-  $("#badges").replaceChildren(...badges());
-  $("#context").textContent = context();
-  $("#answers").replaceChildren(...view.answers.map((entry) => answerRow(entry, undo)));
+  $("#context").replaceChildren(...context());
+  $("#trouble").textContent = view.error || view.unjudged;
+  showAnswers(view);
+  showGroup();
+  $("#cause").hidden = $("#edit-title").hidden = !view.diagnosis;
+  if (view.diagnosis) {
+    $("#cause-sentence").replaceChildren(...emphasised(view.diagnosis.sentence, view.diagnosis.channels));
+    $("#cause-remarks").textContent = view.diagnosis.remarks;
+  }
+  $("#edit").hidden = !view.sentence;
   $("#signals").hidden = !explained;
   $("#front").replaceChildren(...(view.members.length > 1 ? view.members.map(frontButton) : []));
   $("#front-measure").textContent = view.measure;
@@ -31,28 +42,47 @@ export function showCase(shown, undo) {
   showContext(view);
 }
 
-function badges() {
-  const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
-  return [
-    view.says && badge(`The model says ${view.says}`, view.status === "already" ? "good" : "bad"),
-    view.status === "failed" && badge("Failed", "bad"),
-    view.revised && badge("Under your constraints", "caution"),
-  ].filter(Boolean);
+/** `stored` is what the server holds on the open case: its answers, verdict and revision. */
+export function showAnswers(stored) {
+  const { answers, answer, status, says, revised } = Object.assign(view, stored);
+  show(
+    $("#badges"),
+    says && badge(`The model says ${says}`, status === "already" ? "good" : "bad"),
+    answer !== "open" && badge(answer === "agreed" ? "Agreed" : "Marked wrong", TONES[answer]),
+    revised && badge("Under your constraints", "caution"),
+  );
+  $("#answers").replaceChildren(...answers.map((entry) => answerRow(entry, answers.some(({ replaced }) => replaced))));
+}
+
+export function showGroup() {
+  const group = groupOf(view.id);
+  $("#group").hidden = !group;
+  if (!group) return;
+  $("#group-name").textContent = group.name;
+  $("#group-new").hidden = !group.new;
+  $("#group-size").textContent = sizeOf(group);
+  $("#name-group span").textContent = group.named ? "Rename or move" : "Name it";
+  const others = group.notes.filter((note) => note.case !== view.id);
+  show($("#group-notes"), noteRows(others.slice(0, LIKE_NOTES)));
 }
 
 function context() {
   const episode = view.alarms > 1 && `${counted(view.alarms, "alarm")} in a row, from ${showTime(view.first)} to ${showTime(view.last)}`;
-  return [`Case ${view.id}`, episode, `doubt ${percent(view.doubt)}`, view.source].filter(Boolean).join(" · ");
+  const facts = [`Case ${view.id}`, episode, `doubt ${percent(view.doubt)}`, view.source].filter(Boolean).join(" · ");
+  return view.machine ? [`${facts} · `, html("a", { href: `#machine/${view.machine}` }, "status and history")] : [facts];
 }
 
-function answerRow(entry, undo) {
+function answerRow(entry, disputed) {
+  const { answer: { kind }, replaced, words } = entry;
   const given = new Date(entry.given).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const isVerdict = kind === "agreed" || kind === "wrong";
   return html(
     "li",
-    { class: `note ${TONES[entry.answer.kind] ?? ""}` },
-    html("span", {}, entry.words),
+    { class: `note ${replaced ? "replaced" : (TONES[kind] ?? "")}` },
+    html("span", {}, words),
+    disputed && isVerdict && html("b", { class: "badge" }, replaced ? "Replaced" : "This counts"),
     html("time", { class: "muted" }, given),
-    html("button", { class: "quiet", "aria-label": `Undo: ${entry.words}`, onclick: () => undo(entry) }, "Undo"),
+    html("button", { class: "quiet", "aria-label": `Undo: ${words}`, onclick: sender("withdraw", entry) }, "Undo"),
   );
 }
 
@@ -77,29 +107,26 @@ export function moveAlongFront(by) {
 function choose(position) {
   member = view.members[clamp(position, 0, view.members.length - 1)] ?? null;
   [...$("#front").children].forEach((button, i) => button.setAttribute("aria-pressed", view.members[i] === member));
-  $("#sentence").replaceChildren(...(member ? emphasised(member) : [view.sentence ?? "This case is not explained yet."]));
-  $("#remark").textContent = remark();
-  $("#remark").className = member?.fault ? "note caution" : "muted";
-  $("#impossible").disabled = !member;
+  const edited = member?.edits.map((edit) => edit.channel) ?? [];
+  $("#sentence").replaceChildren(...emphasised((member ?? view).sentence ?? "", edited));
+  const [worth, tone] = member?.worth ?? [];
+  $("#remark").textContent = [worth, member && !view.found && view.sentence].filter(Boolean).join(" ");
+  $("#remark").className = tone ?? "";
+  const remarks = member && member === view.members[view.best] ? view.remarks : [];
+  $("#remarks").replaceChildren(...remarks.map(([text, tone]) => html("p", { class: tone === "caution" ? tone : null }, text)));
+  $("#impossible").disabled = !member || Boolean(view.unjudged);
   const row = (tag, cells) => html("tr", {}, cells.map((cell, i) => html(tag, { class: i > 3 ? "num" : null }, cell)));
   const table = member && html("table", {}, row("th", member.table.header), member.table.rows.map((cells) => row("td", cells)));
   $("#edits").replaceChildren(table ?? "");
+  $("#numbers").hidden = !member;
   if (view.channels.length) showSignals(view, member);
 }
 
-/** The sentence, with the channel that opens each clause in bold. */
-function emphasised({ sentence, edits }) {
-  const parts = [];
-  for (const { channel, clause } of edits) {
-    const [at, { name }] = [sentence.indexOf(clause), view.channels[channel]];
-    if (at < 0) break;
-    parts.push(sentence.slice(0, at), html("b", {}, name));
-    sentence = sentence.slice(at + name.length);
-  }
-  return [...parts, sentence];
-}
-
-function remark() {
-  if (member?.fault) return `A blind spot of the model, and no answer: ${member.fault}.`;
-  return member && !view.found ? view.sentence : "";
+/** A sentence, with the names of these channels in bold. */
+function emphasised(sentence, channels) {
+  const names = channels.map((i) => view.channels[i].name).sort((a, b) => b.length - a.length);
+  if (!names.length) return [sentence];
+  const pattern = names.map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
+  const parts = sentence.split(new RegExp(`(?<![\\p{L}\\p{N}.])(${pattern})(?![\\p{L}\\p{N}])`, "u"));
+  return parts.map((part, i) => (i % 2 ? html("b", {}, part) : part));
 }

@@ -6,9 +6,9 @@ import { MARGIN, axes, extent, path, scale, showTime, ticks } from "./plot.js";
 const HEIGHT = 138;
 
 /** Returns the drawing with its scales. `range` holds the vertical scale still during a drag. */
-export function drawChart({ channel, edited, stretches, mine, donor, selection, times, zoom, width, range }) {
+export function drawChart({ channel, edited, stretches, mine, restored, donor, selection, times, zoom, width, range }) {
   const [start, stop] = zoom;
-  const shown = [channel.values, edited, mine, donor, ...(channel.normal ?? [])].filter(Boolean);
+  const shown = [channel.values, edited, mine, restored, donor, ...(channel.normal ?? [])].filter(Boolean);
   const x = scale(start - 0.5, stop - 0.5, MARGIN.left, width - MARGIN.right);
   const [low, high] = range ?? extent(shown.map((values) => values.slice(start, stop)));
   const y = scale(low, high, HEIGHT - MARGIN.bottom, MARGIN.top);
@@ -33,6 +33,7 @@ export function drawChart({ channel, edited, stretches, mine, donor, selection, 
     band && svg("path", { class: "band normal", d: band }),
     stretches.map((stretch) => box("stretch", stretch)),
     donor && line("donor", points(donor)),
+    restored && changes("restored", restored),
     edited && changes("edit", edited),
     mine && changes("mine", mine),
     line("recorded", points(channel.values)),

@@ -1,12 +1,18 @@
-// The forms behind "wrong", "impossible" and "note". A form stays open until its answer is saved.
+// The forms behind "wrong", "impossible", "note" and a group's name. Each stays open until it is saved.
 
-import { member, view } from "./case.js";
-import { $, counted, html } from "./dom.js";
+import { nameCases, save } from "./answers.js";
+import { isBusy, settled } from "./busy.js";
+import { lastShown, member, view } from "./case.js";
+import { $, counted, options } from "./dom.js";
+import { groups } from "./groups.js";
 import { rounded } from "./plot.js";
 
-function open(name, answerOf, save) {
+/** Opens an empty form. `submit` gets its fields, and a function to call once they are stored. */
+function open(name, submit) {
   const dialog = $(`#${name}-dialog`);
   const form = $("form", dialog);
+  let saving = false;
+  form.reset();
   $(".error", form).textContent = "";
   $(".cancel", form).onclick = () => dialog.close();
   form.onkeydown = (event) => {
@@ -16,37 +22,44 @@ function open(name, answerOf, save) {
   };
   form.onsubmit = async (event) => {
     event.preventDefault();
-    const close = () => {
-      dialog.close();
-      form.reset();
-    };
-    await save({ kind: name, ...answerOf(form.elements) }, close).catch((error) => {
+    if (saving) return;
+    saving = true;
+    await submit(form.elements, () => dialog.close()).catch((error) => {
+      if (!dialog.open) throw error;
       $(".error", form).textContent = error.message;
     });
+    saving = false;
   };
   dialog.showModal();
+  return form;
 }
 
-const options = (pairs) => pairs.map(([value, text]) => html("option", { value }, text));
+function answerForm(kind, answerOf) {
+  const subject = view;
+  $(`#${kind}-dialog .subject`).textContent = subject.name;
+  return open(kind, (fields, saved) => save(subject, { kind, ...answerOf(fields) }, saved));
+}
 
-export function askWrong(save) {
-  const form = $("#wrong-dialog form");
+export function askWrong() {
   const labels = view.labels.length ? view.labels : [[null, view.goal]];
-  form.reset();
+  const form = answerForm("wrong", ({ label, scope }) => ({ label: labels[label.value][0], scope: scope.value }));
   form.elements.label.replaceChildren(...options(labels.map(([, text], i) => [i, text])));
   $("fieldset", form).hidden = view.alarms < 2;
   $("#whole-episode").textContent = `The whole episode of ${counted(view.alarms, "alarm")}`;
-  open("wrong", ({ label, scope }) => ({ label: labels[label.value][0], scope: scope.value }), save);
 }
 
-export function askImpossible(save) {
-  const form = $("#impossible-dialog form");
+export function askImpossible() {
+  const { channels } = view;
+  const form = answerForm("impossible", ({ channel, rule, limit }) => ({
+    channel: channels[channel.value].name,
+    rule: rule.value,
+    limit: limit.disabled ? null : limit.valueAsNumber,
+  }));
   const { channel, rule, limit } = form.elements;
-  const edited = [...new Set(member.edits.map((edit) => edit.channel))];
-  form.reset();
-  channel.replaceChildren(...options(edited.map((i) => [i, view.channels[i].name])));
+  const [edits, edited] = [member.values, new Set(member.edits.map((edit) => edit.channel))];
+  channel.replaceChildren(...options([...edited].map((i) => [i, channels[i].name])));
   const suggest = () => {
-    const [{ values, unit }, edit] = [view.channels[channel.value], member.values[channel.value]];
+    const [{ values, unit }, edit] = [channels[channel.value], edits[channel.value]];
     const moved = (i) => edit[i] !== values[i];
     const amount = rule.value === "max_step"
       ? (i) => (i && (moved(i) || moved(i - 1)) ? edit[i] - edit[i - 1] : 0)
@@ -58,12 +71,31 @@ export function askImpossible(save) {
   };
   form.onchange = (event) => event.target !== limit && suggest();
   suggest();
-  const answer = () => ({
-    channel: view.channels[channel.value].name,
-    rule: rule.value,
-    limit: limit.disabled ? null : limit.valueAsNumber,
-  });
-  open("impossible", answer, save);
 }
 
-export const askNote = (save) => open("note", ({ text }) => ({ text: text.value }), save);
+/** Opens at once, even while a case is loading, so that what is typed next is never a shortcut. */
+export function askNote() {
+  if (!lastShown && !isBusy()) return;
+  const title = $("#note-dialog .subject");
+  title.textContent = "the case that is loading";
+  const subject = settled().then(() => {
+    title.textContent = lastShown?.name ?? "no case";
+    return lastShown;
+  });
+  open("note", async ({ text }, saved) => {
+    if (!(await subject)) throw new Error("No case is open. Copy your note, and pick a case from the queue.");
+    await save(await subject, { kind: "note", text: text.value }, saved);
+  });
+}
+
+/** From a case, the name may be for that case alone. */
+export function askName(group, from) {
+  if (!group) return;
+  const form = open("name", ({ name, scope }, saved) => nameCases(scope.value === "case" ? [from.id] : group.members, name.value, saved));
+  $(".subject", form).textContent = group.pattern;
+  $("#whole-group").textContent = `The whole group of ${counted(group.members.length, "case")}, and later ones like them`;
+  $("fieldset", form).hidden = !from || group.members.length < 2;
+  $("datalist", form).replaceChildren(...options(groups.filter(({ named }) => named).map(({ name }) => [name, name])));
+  form.elements.name.value = group.named ? group.name : "";
+  form.elements.name.select();
+}

@@ -21,30 +21,48 @@ export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** GET, or POST if there is a body. A refusal is thrown with the server's own sentence. */
-export async function api(path, body) {
-  const request = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(`api/${path}`, request).catch(() => {
-    throw new Error("The review server does not answer, so nothing was saved. Start it again.");
-  });
-  if (response.ok) return response.json();
-  const isJson = response.headers.get("content-type") === "application/json";
-  throw new Error(isJson ? (await response.json()).error : await response.text());
+/** A handler that leaves the work to whoever listens further up. */
+export const sender = (type, detail) => (event) => event.target.dispatchEvent(new CustomEvent(type, { detail, bubbles: true }));
+export const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
+export const options = (pairs) => pairs.map(([value, text]) => html("option", { value }, text));
+
+/** Leaves a list alone unless its content has changed, so that an update takes no focus or click. */
+export function show(place, ...children) {
+  const fresh = html("div", {}, ...children);
+  if (fresh.innerHTML !== place.innerHTML) place.replaceChildren(...fresh.childNodes);
 }
 
-/** Wraps `load` so that `use` only ever sees the result of the latest call. */
+export class NoAnswer extends Error {
+  message = "The review server does not answer. Start it again, and open the address that it prints.";
+}
+
+/** GET, or POST if there is a body. A refusal is thrown with the server's own sentence. */
+export async function api(path, body, signal) {
+  const request = body === undefined ? { signal } : { method: "POST", body: JSON.stringify(body) };
+  const [response, text] = await fetch(`api/${path}`, request)
+    .then(async (response) => [response, await response.text()])
+    .catch(() => Promise.reject(new NoAnswer()));
+  if (response.ok) return JSON.parse(text);
+  throw new Error(response.headers.get("content-type") === "application/json" ? JSON.parse(text).error : text);
+}
+
+/** Wraps `load` so that `use` only sees the latest result. Earlier calls wait for that one too. */
 export function latest(load, use) {
-  let calls = 0;
-  return async (...values) => {
-    const call = ++calls;
-    const result = await load(...values);
-    if (call === calls) use(result);
+  let last;
+  return (...values) => {
+    const call = Promise.resolve(load(...values)).then(
+      (result) => (call === last ? use(result) : last),
+      (error) => (call === last ? Promise.reject(error) : last),
+    );
+    return (last = call);
   };
 }
 
 let toastTimer;
+/** An error stays until it is clicked away, or until the next message. */
 export function toast(text, tone = "") {
   Object.assign($("#toast"), { textContent: text, className: tone });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").textContent = ""), tone ? 9000 : 3500);
+  if (text && !tone) toastTimer = setTimeout(() => toast(""), 3500);
 }
+$("#toast").onclick = () => toast("");

@@ -42,7 +42,7 @@ export function axes(x, y, marks) {
     svg("line", { class: "grid", x1: x.from, x2: x.to, y1: y(value), y2: y(value) }),
     svg("text", { x: x.from - 8, y: y(value) + 4, "text-anchor": "end" }, rounded(value)),
   ]);
-  const fits = ([place, text]) => x(place) + 3 * text.length < x.to + MARGIN.right;
+  const fits = ([place, text]) => x(place) + 3.2 * text.length < x.to + MARGIN.right;
   const label = ([place, text]) => svg("text", { x: x(place), y: y.from + 14, "text-anchor": "middle" }, text);
   return [...levels, ...marks.filter(fits).map(label)];
 }

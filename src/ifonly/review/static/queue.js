@@ -1,40 +1,63 @@
 // The queue with its filters, the tally, and the constraints in force.
 
-import { TONES } from "./case.js";
-import { $, api, counted, html, latest, percent } from "./dom.js";
+import { $, api, badge, counted, html, latest, options, percent, sender, show, toast } from "./dom.js";
+import { groupBadge, groups } from "./groups.js";
 
+export const TONES = { agreed: "good", wrong: "bad", impossible: "caution" };
 const PAGE = 50;
-const severalFiles = document.body.dataset.files > 1;
+const filters = $("#filters");
 let [count, current] = [PAGE, null];
-export let queue = { cases: [], constraints: [] };
+let failed = { under: "", cases: [] }; // those that could not be explained again under these constraints
+export let queue = { cases: [], constraints: [], counts: {}, outdated: 0 };
 
 export const loadQueue = latest(
-  () => api(`queue?${new URLSearchParams([...new FormData($("#filters")), ["count", count]])}`),
+  (signal) => api(`queue?${new URLSearchParams([...new FormData(filters), ["count", count]])}`, undefined, signal),
   (loaded) => {
     queue = loaded;
-    const { open, agreed, wrong } = queue.counts;
-    const [done, all] = [agreed + wrong, open + agreed + wrong];
+    const { open, agreed, wrong, pending, failed } = queue.counts;
+    const [done, all] = [agreed + wrong, open + agreed + wrong + pending + failed];
+    const figure = (number) => number.toLocaleString("en");
     $("#progress").value = all && done / all;
-    $("#tally").textContent = `${done.toLocaleString("en")} of ${all.toLocaleString("en")} reviewed`;
-    $("#cases").replaceChildren(...queue.cases.map(row));
-    if (!queue.cases.length) $("#cases").append(html("li", { class: "none muted" }, "No case matches."));
+    $("#tally").textContent = [
+      `${figure(done)} of ${figure(all)} reviewed`,
+      pending && `${figure(pending)} pending`,
+      failed && `${figure(failed)} failed`,
+    ].filter(Boolean).join(", ");
+    $("#outdated").textContent = queue.outdated
+      ? `${counted(queue.outdated, "case")} still to explain under your constraints. Until then, no result or channel finds them.`
+      : "";
+    show($("#cases"), queue.cases.length ? queue.cases.map((one) => caseRow(one)) : html("li", { class: "none muted" }, "No case matches."));
     $("#more").hidden = !queue.more;
-    $("#constraints").replaceChildren(...queue.constraints.map(constraint));
-    markCurrent(current);
+    show($("#constraints"), queue.constraints.map(constraint));
+    listGroups(filters.elements.group.value);
   },
 );
 
-function row({ id, name, source, alarms, doubt, status, answer, remedy }) {
+export function caseRow({ id, name, alarms, doubt, result, answer, remedy, cause }, when) {
   const mark = answer === "open"
     ? html("span", { class: "doubt", style: `--share: ${percent(doubt)}`, title: `Doubt ${percent(doubt)}` })
-    : html("span", { class: `badge ${TONES[answer]}` }, answer);
-  const details = [alarms > 1 && counted(alarms, "alarm"), severalFiles && !name.startsWith(source) && source, status === "found" ? remedy || "under your constraints" : status];
-  return html("li", {}, html("a", { href: `#${id}` }, html("b", {}, name), mark, html("small", {}, details.filter(Boolean).join(" · "))));
+    : badge(answer, TONES[answer]);
+  const outcome = { found: remedy, outdated: "being explained again", "not found": "no edit found", already: "no alarm" }[result] ?? result;
+  const details = [when, cause, alarms > 1 && counted(alarms, "alarm"), outcome].filter(Boolean).join(" · ");
+  const link = { href: `#${id}`, "aria-current": !when && id === current ? "true" : null };
+  return html("li", {}, html("a", link, html("b", {}, name), mark, html("small", {}, groupBadge(id), details)));
 }
 
 function constraint(entry) {
-  const remove = () => $("#constraints").dispatchEvent(new CustomEvent("remove", { detail: entry }));
-  return html("li", {}, entry.words, html("button", { class: "quiet", "aria-label": `Remove: ${entry.words}`, onclick: remove }, "×"));
+  const remove = { class: "quiet", "aria-label": `Remove: ${entry.words}`, "data-revision": entry.revision, onclick: sender("withdraw", entry) };
+  return html("li", {}, entry.words, html("button", remove, "×"));
+}
+
+function listGroups(chosen) {
+  const names = new Set([...groups.map(({ name }) => name), ...(chosen ? [chosen] : [])]);
+  show(filters.elements.group, options([["", "Any group"], ...[...names].map((name) => [name, name])]));
+  filters.elements.group.value = chosen;
+}
+
+export function filterByGroup(name) {
+  filters.reset();
+  filters.elements.answer.value = "any";
+  listGroups(name);
 }
 
 export function markCurrent(id) {
@@ -52,13 +75,24 @@ export async function neighbour(by) {
   return queue.cases[position < 0 ? 0 : position + by]?.id;
 }
 
+/** Has a few more cases explained under the constraints, and tells whether there were any. */
+export async function reviseSome() {
+  const under = queue.constraints.map(({ id }) => id).join();
+  if (under !== failed.under) failed = { under, cases: [] };
+  if (queue.outdated <= failed.cases.length) return false;
+  const errors = await api("revise", failed.cases);
+  if (!failed.cases.length && !$("#toast").className) Object.values(errors).slice(0, 1).forEach((error) => toast(error, "bad"));
+  failed.cases.push(...Object.keys(errors).map(Number));
+  return true;
+}
+
 function showMore() {
   count += PAGE;
   return loadQueue();
 }
 
 $("#more").onclick = showMore;
-$("#filters").oninput = () => {
+filters.oninput = () => {
   count = PAGE;
   loadQueue();
 };

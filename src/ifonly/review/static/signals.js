@@ -6,33 +6,32 @@ import { rounded, showTime } from "./plot.js";
 import { adjust, currentLevel, myEdit, reach, select, selection, startTrial } from "./trial.js";
 
 const FEWEST_STEPS = 4;
-const FEWEST_CHARTS = 2;
+const [FEWEST_CHARTS, MOST_CHARTS] = [2, 4]; // before "Show more"
 let view, member, zoom, allChannels, drag;
 let charts = [];
 
 export function showSignals(shown, chosen) {
-  const isNew = shown.id !== view?.id;
+  const isNew = shown.id !== view?.id || shown.digest !== view.digest;
   [view, member] = [shown, chosen];
   if (isNew) {
     [zoom, allChannels, charts] = [[0, view.times.length], false, []];
     startTrial(view, draw);
   }
   $(".legend .donor").hidden = !view.donorName;
+  $(".legend .restored").hidden = !view.diagnosis?.channels.length;
   $("#donor-name").textContent = `Real example: ${view.donorName}`;
   layOut();
   draw();
 }
 
-/** Edited channels by importance, then the others by how far they lie from normal. */
+/** Causes, then edited channels by importance, then the others by how far they lie from normal. */
 function layOut() {
   const own = [...Object.keys(myEdit()).map(Number), ...(selection ? [selection.channel] : [])];
-  const edited = new Set([...(member?.edits.map((edit) => edit.channel) ?? []), ...own]);
-  const oddness = view.channels.map(({ values, normal, scale }) =>
-    normal ? values.reduce((sum, v, i) => sum + Math.max(0, normal[0][i] - v, v - normal[1][i]), 0) / scale : 0,
-  );
-  const others = [...view.channels.keys()].filter((i) => !edited.has(i)).sort((a, b) => oddness[b] - oddness[a]);
-  const few = Math.max(edited.size, FEWEST_CHARTS);
-  charts = [...edited, ...others].slice(0, allChannels ? Infinity : few).map(makeChart);
+  const leading = new Set([...(view.diagnosis?.channels ?? []), ...(member?.edits.map((edit) => edit.channel) ?? [])]);
+  const order = [...new Set([...leading, ...view.telling])];
+  const first = new Set([...order.slice(0, clamp(leading.size, FEWEST_CHARTS, MOST_CHARTS)), ...own]);
+  const few = first.size;
+  charts = (allChannels ? order : [...first]).map(makeChart);
   $("#charts").replaceChildren(...charts.map((chart) => chart.element));
   $("#all-channels").hidden = view.channels.length <= few;
   $("#all-channels").textContent = allChannels
@@ -72,6 +71,7 @@ function draw() {
       edited: member?.values[chart.index],
       stretches: member?.edits.filter((edit) => edit.channel === chart.index) ?? [],
       mine: mine[chart.index],
+      restored: view.diagnosis?.restored[chart.index],
       donor: $("#donor").checked && channel.donor,
       selection: selection?.channel === chart.index && selection,
       range: drag ? [chart.y.low, chart.y.high] : null,
@@ -160,4 +160,4 @@ $("#all-channels").onclick = () => {
   layOut();
   draw();
 };
-new ResizeObserver(() => view && draw()).observe($("#charts"));
+new ResizeObserver(() => view && requestAnimationFrame(draw)).observe($("#charts"));
