@@ -226,6 +226,12 @@ def test_probabilities_of_classes():
     assert {"calibration", "bias"} <= set(kinds(binary))
 
 
+def test_the_probability_of_the_healthy_class_is_no_alarm():
+    states = np.where(np.random.default_rng(0).random(200) < 0.3, "worn", "ok")
+    table = pd.DataFrame({"y": states, "p_ok": np.where(states == "ok", 0.9, 0.1)})
+    assert audit_predictions(table, predicted="p_ok").scores["brier"] == pytest.approx(0.01)
+
+
 def machines():
     """Ten machines fail on day 80 of 100. Their scores rise 8 days before, to 0.05, 0.15 and so on.
     Each has a false peak of 0.3 on days 20 to 22."""

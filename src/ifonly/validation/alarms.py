@@ -305,7 +305,7 @@ def _thresholds(peaks: np.ndarray, calm: np.ndarray, given: float | None) -> lis
         else peaks
     )
     scores = np.unique(np.r_[calm, peaks])
-    above = np.searchsorted(scores, np.r_[marks, calm[-tops]])
+    above = np.searchsorted(scores, np.concatenate([marks, calm[-tops]]))
     limits = {float(scores[-1]), *([] if given is None else [float(given)])}
     above = above[above > 0]
     limits |= (

@@ -243,7 +243,7 @@ def _relations(
         picked.append(best)
         free = free - np.outer(taken, taken @ free)
     changes = np.linalg.lstsq(raw[:, picked], goal)[0] if picked else []
-    reasons = {}
+    reasons: dict[str, Reason] = {}
     for place, change in zip(picked, changes, strict=True):
         name = names[place]
         source, was = seen.sources.get(name, name), slopes[offsets.columns.get_loc(name)]

@@ -140,5 +140,5 @@ def _doubts(values: np.ndarray, places: list[int]) -> np.ndarray:
     means = np.add.reduceat(values, edges[:-1]) / counts
     variances = np.add.reduceat(values**2, edges[:-1]) / counts - means**2
     shorter = [min(pair, key=counts.__getitem__) for pair in pairwise(range(len(counts)))]
-    usual = max(variances @ counts / len(values), 1e-9)
+    usual = max(float(variances @ counts) / len(values), 1e-9)
     return np.maximum((2 + variances[shorter] / usual) / 3, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -134,7 +135,8 @@ def usual_sizes(sizes: np.ndarray, groups: tuple[np.ndarray, ...]) -> np.ndarray
     Without it, a large series that joins a log would pass for a break.
     """
     usual: np.ndarray | float = 1.0
-    for codes in [codes for codes in groups if codes.any()] or [None]:
+    varied: list[Any] = [codes for codes in groups if codes.any()]
+    for codes in varied or [None]:
         scaled = sizes if isinstance(usual, float) else sizes / usual
         counts = None if codes is None else np.maximum(np.bincount(codes), 1)
         for _ in range(8):

@@ -22,11 +22,11 @@ def judge_windows(
 ) -> Alarms:
     """`table` has the verdicts, which turn on `scores`. `sound` is the healthy class."""
     units, ids = pd.factorize(table.get("unit", pd.Series(0, table.index)), sort=True)
-    if steps_left is None:
-        step = as_numbers(windows.ends - windows.starts).mean() / max(windows.length - 1, 1)
-        steps = np.round(as_numbers(windows.ends - windows.ends.max()) / (step or 1))
-    else:
-        steps = -steps_left
+    ends: Any = windows.ends
+    steps: Any = None if steps_left is None else -steps_left
+    if steps is None:
+        step = as_numbers(ends - windows.starts).mean() / max(windows.length - 1, 1)
+        steps = np.round(as_numbers(ends - ends.max()) / (step or 1))
     stride = 2 * (np.abs(steps).max() + (fails_within or 0) + 1)
     order = np.lexsort((steps, units))
     units, due = units[order], (table["actual"] != sound).to_numpy(float)[order]

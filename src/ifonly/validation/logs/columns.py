@@ -54,10 +54,11 @@ def quantile_of(column: Any) -> tuple[str, float] | None:
 
 def unnamed_models(table: pd.DataFrame, taken: Sequence[Any], every: bool) -> list[Any]:
     """The models of a table whose user named none: the usual names, or else `every` other one."""
-    free = [name for name in table if name not in taken and table[name].dtype.kind in "iuf"]
+    free = [name for name in table if name not in taken]
     if usual := [name for name in free if str(name).casefold() in USUAL_NAMES]:
         return usual
     free = [name for name in free if name not in ("index", "fold", "Unnamed: 0")]
+    free = [name for name in free if table[name].dtype.kind in "iuf" and table[name].count()]
     if not every or not free:
         raise IfonlyError(
             f"Name the column of predictions with --predicted. Choose from {listing(table)}."
@@ -108,10 +109,9 @@ def class_predictors(
     """
     families: dict[str, dict[Any, Any]] = {}
     for label in sorted(classes, key=lambda label: -len(plain_label(label))):
-        ending = re.compile(rf"(?:(.*)[-_ .:])?{re.escape(plain_label(label))}", re.I)
         used = {column for family in families.values() for column in family.values()}
         for column in table:
-            if column not in used and (found := ending.fullmatch(str(column))):
+            if column not in used and (found := names_class(column, label)):
                 families.setdefault(found[1] or "", {})[label] = column
     asked = {roles.find(table, name) for name in names}
     chosen = [
@@ -130,6 +130,11 @@ def class_predictors(
         raise IfonlyError(f"{listing(others)} is no probability of a class. Audit it on its own.")
     order = [str(name) for name in names]
     return sorted(chosen, key=lambda m: order.index(m.name) if m.name in order else 0) or None
+
+
+def names_class(column: Any, label: Any) -> re.Match[str] | None:
+    """A match, whose group is the model, if the column's name ends with the class's."""
+    return re.fullmatch(rf"(?:(.*)[-_ .:])?{re.escape(plain_label(label))}", str(column), re.I)
 
 
 def plain_label(label: Any) -> str:

@@ -12,6 +12,7 @@ from ifonly.validation.alarms import FEWEST_EVENTS, Alarms
 from ifonly.validation.calibration import coverage_findings, probability_findings
 from ifonly.validation.findings import Finding, history_findings, present_break
 from ifonly.validation.logs.report import LogReport
+from ifonly.validation.logs.rivals import OWN_MEAN, POOLED_MEAN
 from ifonly.validation.logs.scoring import Scoring
 from ifonly.validation.skill import signed
 
@@ -78,7 +79,7 @@ def gaps_in(scoring: Scoring) -> tuple[list[str], list[Finding]]:
             )
             findings.append(Finding("unpredicted", "bad", evidence, "Check that it still runs."))
     alone = np.isnan(scoring.task.naive.loss[scoring.rows]).mean()
-    if alone > 0.05 or scoring.task.naive.name == "each series' own mean":
+    if alone > 0.05 or scoring.task.naive.name in (OWN_MEAN, POOLED_MEAN):
         notes.append(
             f"The log holds no earlier {target} for {percent(alone) if alone else 'most'} of the "
             f"predictions, so {'the skill leaves those out' if alone else 'the rival is a mean'}. "

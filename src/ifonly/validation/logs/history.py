@@ -58,7 +58,9 @@ def _has_more_false_calls(scoring: Scoring, place: int, span: int) -> bool:
     calls = len(np.unique(log.places[rows][calm & wrong & later] // max(span, 2)))
     if calls < FEWEST_CALLS or not (calm & ~later).any():
         return False
-    return bool(wrong[calm & later].mean() > 2 * wrong[calm & ~later].mean())
+    halfway = scoring.track.ticks[(place + len(scoring.track)) // 2]
+    lately = wrong[calm & (log.moments[rows] >= halfway)]  # or a burst that is over would do
+    return bool(lately.sum() > 2 * len(lately) * wrong[calm & ~later].mean())
 
 
 def _alarm_state(scoring: Scoring, alarms: Alarms, cuts: list[breaks.Cut]) -> tuple[Present, int]:

@@ -132,7 +132,8 @@ class LogReport(TracedResult):
         if self.alarms and (best := self.alarms.best_threshold) is not None:
             if any(finding.kind == "threshold" for finding in self.findings):
                 return f" A threshold of {best:g} would cost less."
-            return f" At your costs, its threshold of {self.alarms.threshold:g} is about the best."
+            if self.test.proven:
+                return f" At your costs, its threshold of {self.alarms.threshold:g} will do."
         return ""
 
     def tiles(self) -> list[Tile]:

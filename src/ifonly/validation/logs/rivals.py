@@ -10,6 +10,7 @@ from ifonly.data.seasons import seasons
 from ifonly.validation.logs.log import Log, Rows
 
 NAIVE_MODELS = ("Naive", "SeasonalNaive", "HistoricAverage")  # as statsforecast names them
+OWN_MEAN, POOLED_MEAN = "each series' own mean", "the mean of all series"
 TRIED_ROWS = 50_000
 Rival = Callable[[Rows], np.ndarray]
 
@@ -31,7 +32,9 @@ def best_rival(
     if len(tried) > TRIED_ROWS:
         tried = np.sort(np.random.default_rng(0).choice(tried, TRIED_ROWS, replace=False))
     if np.isnan(_last(log, tried)).mean() > 0.5:  # as with one window of cross-validation
-        rivals = {} if columns else {"each series' own mean": partial(_hindsight, log)}
+        rivals = {} if columns else {OWN_MEAN: partial(_hindsight, log)}
+        if rivals and len(log.known_values) < 3 * len(log.ids):  # its own mean would be the answer
+            rivals = {POOLED_MEAN: np.full(len(log.actual), log.known_values.mean()).__getitem__}
     rivals |= {name: log.numbers(name).__getitem__ for name in columns}
     squares = np.array([(rival(tried) - log.actual[tried]) ** 2 for rival in rivals.values()])
     shared = np.isfinite(squares).all(axis=0)

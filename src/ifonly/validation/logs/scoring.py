@@ -87,8 +87,8 @@ class Scoring:
         if not len(groups):
             return Skill(np.nan, np.nan, np.nan, 1.0)
         used = np.flatnonzero(np.bincount(groups))
-        sums = (np.bincount(groups, side.loss[rows])[used] for side in (model, rival))
-        return measure_skill(*sums, used, 0 if self.by_series else log.horizon)
+        own, other = (np.bincount(groups, side.loss[rows])[used] for side in (model, rival))
+        return measure_skill(own, other, used, 0 if self.by_series else log.horizon)
 
     def margin(self, name: str, values: np.ndarray) -> float:
         """Half the 95% interval of the mean of `values`, which the track has summed as `name`."""
@@ -198,8 +198,7 @@ class Scoring:
         The p-values are multiplied by the number of pairs, as any pair might have been picked.
         """
         models, table = self.task.models, {}
-        shared = ~np.isnan(sum(model.loss for model in models)) if len(models) > 1 else np.zeros(1)
-        if shared.sum() < 10:
+        if len(models) < 2 or (shared := ~np.isnan(sum(one.loss for one in models))).sum() < 10:
             return pd.DataFrame()
         pairs = len(models) * (len(models) - 1) / 2
         since = shared & (self.log.moments >= self.log.times.searchsorted(present.since))

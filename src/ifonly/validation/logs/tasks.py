@@ -10,7 +10,7 @@ from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.models.targets import healthy_among
 from ifonly.validation.alarms import AlarmRecord, Alarms, Costs, judge_alarms
 from ifonly.validation.logs import losses
-from ifonly.validation.logs.columns import Predictor, plain_label
+from ifonly.validation.logs.columns import Predictor, names_class, plain_label
 from ifonly.validation.logs.log import Log, mask_rows
 from ifonly.validation.logs.losses import Losses
 from ifonly.validation.logs.rivals import NAIVE_MODELS, best_rival
@@ -204,7 +204,10 @@ def _alarm_score(log: Log, model: Predictor, classes: list[Any], sound: int) -> 
     if log.table[model.point].dtype.kind in "biuf":
         values = log.numbers(model.point)
         if not _are_labels(values, classes):
-            return values
+            is_healthy = isinstance(classes[sound], str) and names_class(
+                model.point, classes[sound]
+            )
+            return 1 - values if sound >= 0 and is_healthy else values
         return np.where(np.isnan(values), np.nan, values != classes[sound])
     words = log.table[model.point].dropna().unique().tolist()
     known = {plain_label(label).casefold() for label in classes}
