@@ -144,21 +144,23 @@ def test_undo_brings_a_removed_constraint_back_and_nothing_else(visit, path):
     tab.click("#constraints button")
     assert tab.text("#constraints li") == ""
     tab.press("u")
-    assert tab.text("#constraints li") == constraint and answers(path)[0] == "agreed"
+    assert tab.text("#constraints li") == constraint
+    tab.press("u")
+    assert tab.text("#constraints li") == "" and answers(path)[0] == "agreed"
 
 
-def test_a_note_begun_while_a_case_loads_is_a_note(visit, path, monkeypatch):
+@pytest.mark.parametrize(("key", "place"), [("n", "#answers span"), ("g", "#group-name")])
+def test_text_begun_while_a_case_loads_runs_no_shortcut(visit, path, monkeypatch, key, place):
     tab, typed = visit(path), threading.Event()
     name, explain = tab.texts("#cases b")[1], ifonly.review.views.explanation
     monkeypatch.setattr(
-        "ifonly.review.views.explanation", lambda *a: typed.wait(60) and explain(*a)
+        ifonly.review.views, "explanation", lambda *a: typed.wait(60) and explain(*a)
     )
-    tab.type("jnwas a")
+    tab.type(f"j{key}was a")
     typed.set()
-    tab.shows("#note-title", name)
-    tab.type(" leak")
+    tab.settle().type(" leak")
     tab.press("Enter")
-    assert tab.text("#name") == name and tab.text("#answers span") == "was a leak"
+    assert tab.text("#name") == name and tab.text(place) == "was a leak"
     assert set(answers(path)) == {"open"}
 
 
@@ -279,7 +281,9 @@ def test_later_cases_arrive_with_their_groups_name_and_notes_or_as_new(visit, tm
     tab.go(cases[21]).shows("#group-new")
     tab.go("groups").click("#group-list .review")
     tab.shows("#name")
-    assert tab.texts("#cases .named") == ["fan wear"] * 5 and len(tab.texts("#cases b")) == 5
+    tab.type("gfan rub")
+    tab.press("Enter")
+    assert tab.texts("#cases .named") == ["fan rub"] * 5 and len(tab.texts("#cases b")) == 5
 
 
 @pytest.fixture(scope="module")

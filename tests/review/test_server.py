@@ -8,6 +8,7 @@ from fleet import plant
 
 import ifonly
 from ifonly import IfonlyError
+from ifonly.data.simulated_machines import bearing_records
 from ifonly.review.server import Review
 from ifonly.review.session import ReviewSession
 
@@ -159,3 +160,13 @@ def test_a_released_study_is_reviewed_without_a_board(serve, tmp_path):
     view = client.get(f"api/cases/{row['id']}").json()
     assert view["members"] and view["course"] and view["machine"] is None
     assert any(row["id"] in group["members"] for group in client.get("api/groups").json())
+
+
+def test_a_vibration_shows_its_spectrum(serve, tmp_path):
+    windows = ifonly.Windows.from_table(bearing_records(12), label="condition")
+    model = ifonly.Model(lambda x: 50 * (x[:, 0].std(1) - 0.1), classes=["healthy", "faulty"])
+    faulty = windows[windows.labels != "healthy"][:1]
+    study = ifonly.explain_fleet(ifonly.Explainer(model, windows), faulty, path=tmp_path / "o.db")
+    client = serve(study)
+    assert "spectrum" in client.get("api/cases/1").json()["figure"]
+    assert "Hz" in client.get("api/cases/1/figure").json()

@@ -31,9 +31,10 @@ class Groups:
             )
         return views
 
-    def members(self, name: str) -> list[int]:
+    def members(self, case: int) -> list[int]:
+        """The cases in the same group as this one."""
         modes = self._modes(self._session.store.patterns())
-        return next((mode.members for mode in modes if mode.name == name), [])
+        return next((mode.members for mode in modes if case in mode.members), [])
 
     def name(self, cases: Sequence[int], name: str) -> dict[str, list[int]]:
         """Name some cases, and give their earlier names. One that is taken keeps its spelling."""

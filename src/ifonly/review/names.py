@@ -18,7 +18,7 @@ def ranker(text: str) -> Callable[[str, str], int | None] | None:
     def rank(name: str, source: str = "") -> int | None:
         name = _plain(name)
         both, unit = f"{name} {_plain(source)}", name.partition(", ")[0]
-        if not all(word in both for word in words):
+        if wanted not in both and not all(word in unit for word in words):
             return None
         ways = f" {unit}".endswith(f" {wanted}"), whole.search(unit), whole.search(both)
         return next(place for place, found in enumerate((*ways, wanted in both, True)) if found)

@@ -32,7 +32,7 @@ class QueueFilters(msgspec.Struct):
     answer: Literal["open", "agreed", "wrong", "any"] = "open"
     status: Literal["", "found", "blind spot", "not found", "already", "failed", "pending"] = ""
     channel: str = ""
-    group: str = ""
+    group: Count | Literal[""] = ""  # any case that is in it
     text: str = ""
     count: Count = 50
 
@@ -47,7 +47,7 @@ def queue_view(session: ReviewSession, groups: Groups, filters: QueueFilters) ->
         answer="" if filters.answer == "any" else filters.answer,
         status=filters.status,
         channel=filters.channel,
-        cases=filters.group and str(groups.members(filters.group)),
+        cases=str(groups.members(filters.group)) if filters.group else "",
     )
     return {
         "cases": [dict(row) for row in rows[: filters.count]],

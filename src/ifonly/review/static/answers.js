@@ -56,8 +56,6 @@ export function withdraw({ case: id, id: answer, revision, words }) {
   if (isBusy()) return;
   return busy(async () => {
     await send(id, "undo", { revision, id: answer });
-    const given = changes.findLastIndex((change) => change.id === answer);
-    if (given >= 0) changes.splice(given, 1);
     changes.push({ case: id, id: answer, undone: true });
     await confirm(`Withdrawn: ${words}`, () => openCase(view?.id));
   });

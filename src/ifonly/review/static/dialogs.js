@@ -1,10 +1,10 @@
 // The forms behind "wrong", "impossible", "note" and a group's name. Each stays open until it is saved.
 
 import { nameCases, save } from "./answers.js";
-import { isBusy, settled } from "./busy.js";
+import { settled } from "./busy.js";
 import { lastShown, member, view } from "./case.js";
 import { $, counted, options } from "./dom.js";
-import { groups } from "./groups.js";
+import { groupOf, groups } from "./groups.js";
 import { rounded } from "./plot.js";
 
 /** Opens an empty form. `submit` gets its fields, and a function to call once they are stored. */
@@ -73,29 +73,37 @@ export function askImpossible() {
   suggest();
 }
 
-/** Opens at once, even while a case is loading, so that what is typed next is never a shortcut. */
+// The forms that take text open at once, even while a case is loading, so that what is typed next
+// never runs as shortcuts. They learn their case when it is shown.
+const caseOnceShown = () => settled().then(() => lastShown);
+const NO_CASE = "No case is open. Pick one from the queue.";
+
 export function askNote() {
-  if (!lastShown && !isBusy()) return;
-  const title = $("#note-dialog .subject");
+  const [title, subject] = [$("#note-dialog .subject"), caseOnceShown()];
   title.textContent = "the case that is loading";
-  const subject = settled().then(() => {
-    title.textContent = lastShown?.name ?? "no case";
-    return lastShown;
-  });
+  subject.then((shown) => (title.textContent = shown?.name ?? "no case"));
   open("note", async ({ text }, saved) => {
-    if (!(await subject)) throw new Error("No case is open. Copy your note, and pick a case from the queue.");
+    if (!(await subject)) throw new Error(NO_CASE);
     await save(await subject, { kind: "note", text: text.value }, saved);
   });
 }
 
-/** From a case, the name may be for that case alone. */
-export function askName(group, from) {
-  if (!group) return;
-  const form = open("name", ({ name, scope }, saved) => nameCases(scope.value === "case" ? [from.id] : group.members, name.value, saved));
-  $(".subject", form).textContent = group.pattern;
-  $("#whole-group").textContent = `The whole group of ${counted(group.members.length, "case")}, and later ones like them`;
-  $("fieldset", form).hidden = !from || group.members.length < 2;
+/** For the group of the case `member`. By default it is the open case, which may also be named alone. */
+export function askName(member) {
+  const subject = Promise.resolve(member ?? caseOnceShown().then((shown) => shown?.id)).then((id) => [id, groupOf(id)]);
+  const form = open("name", async ({ name, scope }, saved) => {
+    const [id, group] = await subject;
+    if (!id) throw new Error(NO_CASE);
+    await nameCases(group && scope.value === "group" ? group.members : [id], name.value, saved);
+  });
+  const { name } = form.elements;
   $("datalist", form).replaceChildren(...options(groups.filter(({ named }) => named).map(({ name }) => [name, name])));
-  form.elements.name.value = group.named ? group.name : "";
-  form.elements.name.select();
+  subject.then(([, group]) => {
+    $(".subject", form).textContent = group?.pattern ?? "This case is in no group, so the name is for it alone.";
+    $("#whole-group").textContent = `The whole group of ${counted(group?.members.length ?? 1, "case")}, and later ones like them`;
+    $("fieldset", form).hidden = Boolean(member) || !(group?.members.length > 1);
+    if (name.value || !group?.named) return;
+    name.value = group.name;
+    name.select();
+  });
 }

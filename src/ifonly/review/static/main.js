@@ -5,7 +5,6 @@ import { isBusy } from "./busy.js";
 import { moveAlongFront, view } from "./case.js";
 import { askImpossible, askName, askNote, askWrong } from "./dialogs.js";
 import { $, toast } from "./dom.js";
-import { groupOf } from "./groups.js";
 import { filterByGroup, neighbour } from "./queue.js";
 import { followAddress, keepUpToDate, openCase, openFirst, screen } from "./screens.js";
 import { beginEdit, zoomBy } from "./signals.js";
@@ -33,7 +32,7 @@ const actions = {
   note: askNote,
   undo,
   next: () => step(1),
-  "name-group": whenSeen(() => askName(groupOf(view?.id), view)),
+  "name-group": () => askName(),
   "show-keys": () => $("#keys-dialog").showModal(),
 };
 for (const [id, action] of Object.entries(actions)) {
@@ -57,7 +56,7 @@ const anywhere = {
   "/": () => (screen() === "machines" ? $("#board-filters input") : (showQueue(true), $("#filters input"))).focus(),
 };
 const onCases = {
-  a: click("agree"), w: click("wrong"), i: click("impossible"), n: askNote, u: undo, g: click("name-group"),
+  a: click("agree"), w: click("wrong"), i: click("impossible"), n: askNote, u: undo, g: () => askName(),
   j: () => step(1),
   k: () => step(-1),
   "[": onSignals(() => moveAlongFront(-1)),
@@ -85,9 +84,9 @@ $("#filters").onsubmit = (event) => {
 };
 $("#cases").onclick = $("#tabs").onclick = backToCase;
 $("#main").onpointerdown = () => showQueue(false);
-$("#groups").addEventListener("name", (event) => askName(groupOf(event.detail)));
+$("#groups").addEventListener("name", (event) => askName(event.detail));
 $("#groups").addEventListener("review", (event) => {
-  filterByGroup(groupOf(event.detail).name);
+  filterByGroup(event.detail);
   location.hash = "#cases";
 });
 addEventListener("hashchange", followAddress);

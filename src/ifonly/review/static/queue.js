@@ -1,7 +1,7 @@
 // The queue with its filters, the tally, and the constraints in force.
 
 import { $, api, badge, counted, html, latest, options, percent, sender, show, toast } from "./dom.js";
-import { groupBadge, groups } from "./groups.js";
+import { groupBadge, groupOf, groups } from "./groups.js";
 
 export const TONES = { agreed: "good", wrong: "bad", impossible: "caution" };
 const PAGE = 50;
@@ -24,7 +24,7 @@ export const loadQueue = latest(
       failed && `${figure(failed)} failed`,
     ].filter(Boolean).join(", ");
     $("#outdated").textContent = queue.outdated
-      ? `${counted(queue.outdated, "case")} still to explain under your constraints. Until then, no result or channel finds them.`
+      ? `${counted(queue.outdated, "case")} still to be explained under your constraints. The filters by result and channel find them once they are.`
       : "";
     show($("#cases"), queue.cases.length ? queue.cases.map((one) => caseRow(one)) : html("li", { class: "none muted" }, "No case matches."));
     $("#more").hidden = !queue.more;
@@ -48,16 +48,16 @@ function constraint(entry) {
   return html("li", {}, entry.words, html("button", remove, "×"));
 }
 
-function listGroups(chosen) {
-  const names = new Set([...groups.map(({ name }) => name), ...(chosen ? [chosen] : [])]);
-  show(filters.elements.group, options([["", "Any group"], ...[...names].map((name) => [name, name])]));
-  filters.elements.group.value = chosen;
+/** A group is known by one of its cases, since its name may change. */
+function listGroups(member) {
+  show(filters.elements.group, options([["", "Any group"], ...groups.map(({ name, members }) => [members[0], name])]));
+  filters.elements.group.value = groupOf(Number(member))?.members[0] ?? "";
 }
 
-export function filterByGroup(name) {
+export function filterByGroup(member) {
   filters.reset();
   filters.elements.answer.value = "any";
-  listGroups(name);
+  listGroups(member);
 }
 
 export function markCurrent(id) {

@@ -6,6 +6,7 @@ import { showCase, showGroup, view } from "./case.js";
 import { $, api, counted, latest, toast } from "./dom.js";
 import { loadGroups } from "./groups.js";
 import { loadQueue, markCurrent, queue, reviseSome } from "./queue.js";
+import { isTrying } from "./trial.js";
 
 const EVERY = 3000; // milliseconds
 const PATIENCE = 45_000; // a little more than the server waits for a run that is writing
@@ -78,13 +79,13 @@ export function followAddress() {
 export async function refreshGroups(signal) {
   await loadGroups(signal);
   if (view) showGroup();
+  await loadQueue(signal);
 }
 
 /** The open case stays as it is, so that nothing changes under an expert who is about to answer. */
 async function update() {
   const signal = AbortSignal.timeout(PATIENCE);
   await refreshGroups(signal);
-  await loadQueue(signal);
   if (screen() === "machines") await loadBoard(signal);
   if (screen() === "machine") await loadMachine(undefined, signal);
   if (screen() !== "cases" || isBusy()) return;
@@ -99,7 +100,7 @@ export async function keepUpToDate() {
     try {
       await update();
       heard = new Date();
-      revising = !isBusy() && !$(".trial.active") && (await reviseSome());
+      revising = !isBusy() && !isTrying() && (await reviseSome());
     } catch (error) {
       trouble = `Not updated since ${heard.toLocaleTimeString()}, so what is shown may be out of date. ${error.message}`;
     }

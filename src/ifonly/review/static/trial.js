@@ -8,6 +8,10 @@ const [level, amplitude] = [$("#level"), $("#amplitude")];
 let view, redraw, earlier, asking, waiting;
 export let selection = null;
 
+let lastAsked = -Infinity;
+/** Whether the expert is at an edit, and so has first call on the model. */
+export const isTrying = () => performance.now() - lastAsked < 5000;
+
 export function startTrial(shown, onChange) {
   [view, redraw] = [shown, onChange];
   resetTrial();
@@ -77,6 +81,7 @@ async function ask() {
     const edit = myEdit();
     let lines = [hint()];
     if (Object.keys(edit).length) {
+      lastAsked = performance.now();
       lines = await api(`cases/${view.id}/trial`, edit).then(verdict, (error) => [error.message]);
     }
     $("#trial").replaceChildren(...lines);
