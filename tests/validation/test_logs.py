@@ -267,6 +267,18 @@ def test_alarms_that_begin_to_miss_have_stopped():
     assert "since 2470 it caught 0 of 6" in report.headline
 
 
+def test_false_calls_must_grow_by_more_than_a_burst():
+    day = np.arange(3000)
+    table = pd.DataFrame({"ds": day, "y": day % 100 == 80})
+    sound = ((day % 100 > 74) & (day % 100 <= 80)) | (day % 500 == 30)
+    for more, declined in (
+        ((day > 2905) & (day < 2925), False),
+        ((day > 2400) & (day % 2 == 0), True),
+    ):
+        report = audit_predictions(table.assign(yhat=sound | more), fails_within=10)
+        assert report.present.has_declined == declined
+
+
 def test_an_alarm_that_never_stops_is_not_one_call():
     report = audit_predictions(
         machines().assign(score=1), target="failed", predicted="score", fails_within=10

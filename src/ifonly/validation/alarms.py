@@ -234,7 +234,7 @@ def judge_alarms(
     for limit in _thresholds(peaks, scores[calm], threshold):
         raised, ahead = raised[scores[raised] > limit], warnings(limit)
         caught = ahead[~np.isnan(ahead)]
-        calls = _calls(record.places[raised], beside[raised], record.span)
+        calls = count_calls(record.places[raised], beside[raised], record.span)
         rows[limit] = (
             len(caught),
             np.median(caught) if len(caught) else np.nan,
@@ -285,7 +285,7 @@ def _safest(table: pd.DataFrame, peaks: np.ndarray, calm: np.ndarray, costs: Cos
     return float((alike["cost"] + costs.miss * risk).idxmin())
 
 
-def _calls(places: np.ndarray, beside: np.ndarray, span: int) -> int:
+def count_calls(places: np.ndarray, beside: np.ndarray, span: int) -> int:
     """The false calls among alarms at `places`. One that runs into a true one is spared once."""
     if not len(places):
         return 0

@@ -112,7 +112,9 @@ def _filtered(own: np.ndarray, around: np.ndarray, near: np.ndarray, unknown: np
     if whole.sum() < 2 * (near.sum() + OWN_LAGS) or not own[whole, 0].std():
         return 0.0
     own, around, used = own[whole], around[whole], near.copy()
-    centred = np.nan_to_num(around - np.nanmean(around[:, near]))
+    there = np.isfinite(around)
+    moves = np.nan_to_num(np.diff(around, axis=1, prepend=np.nan))  # unlike levels, they differ
+    squares, counts = np.einsum("ij,ij->j", moves, moves) + 1e-300, there.sum(axis=0)
 
     def fitted(rows: np.ndarray, offsets: np.ndarray) -> LeastSquares:
         return LeastSquares(np.hstack([own[rows, 1:], around[:, offsets][rows]]), own[rows, 0])
@@ -120,15 +122,13 @@ def _filtered(own: np.ndarray, around: np.ndarray, near: np.ndarray, unknown: np
     rows = np.arange(len(own))
     fit = fitted(rows, used)
     for _ in range(MOST_FAR):
-        there = np.isfinite(around[rows])
-        moves = np.diff(centred[rows], axis=1, prepend=0) * there  # they stand apart, levels do not
-        shares = (fit.residuals @ moves) ** 2 / (np.einsum("ij,ij->j", moves, moves) + 1e-300)
-        shares[used | (there.sum(axis=0) < 2 * (used.sum() + OWN_LAGS))] = 0
+        shares = (np.bincount(rows, fit.residuals, len(own)) @ moves) ** 2 / squares
+        shares[used | (counts < 2 * (used.sum() + OWN_LAGS))] = 0
         best = int(shares.argmax())
         if shares[best] <= 0.04 * fit.residuals @ fit.residuals:
             break
         used[max(best - 1, 0) : best + 2] = True
-        kept = np.flatnonzero(np.isfinite(around[:, used]).all(axis=1))
+        kept = np.flatnonzero(there[:, used].all(axis=1))
         if len(kept) < used.sum() + 20:
             return 0.0
         rows, fit = kept, fitted(kept, used)

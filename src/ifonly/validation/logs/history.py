@@ -3,17 +3,16 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.stats import binom, hypergeom
 
 from ifonly.validation import breaks
-from ifonly.validation.alarms import Alarms
+from ifonly.validation.alarms import Alarms, count_calls
 from ifonly.validation.logs.scoring import Scoring
 from ifonly.validation.present import Present, present_state, state_from
 from ifonly.validation.reasons import Circumstances, Readings
 from ifonly.validation.report import stated
 
-FEWEST_CALLS = 4  # before false alarms are said to have grown
-MISSES_BY_CHANCE = 0.002  # the best of many dates is tested
+BY_CHANCE = 0.002  # the best of many dates is tested
 
 
 def trace(scoring: Scoring, inputs: list[Any], notes: list[str]) -> dict[str, Any]:
@@ -55,8 +54,11 @@ def _has_more_false_calls(scoring: Scoring, place: int, span: int) -> bool:
     """Rows show a break in the false alarms only, as those of one missed failure are all alike."""
     log, rows, calm = scoring.log, scoring.rows, scoring.actual == 0
     wrong, later = scoring.model.size[rows] > 0.5, log.moments[rows] >= scoring.track.ticks[place]
-    calls = len(np.unique(log.places[rows][calm & wrong & later] // max(span, 2)))
-    if calls < FEWEST_CALLS or not (calm & ~later).any():
+    if not (calm & ~later).any():
+        return False
+    raised = (log.places[rows][calm & wrong & side] for side in (~later, later))
+    earlier, since = (count_calls(places, np.zeros(len(places), bool), span) for places in raised)
+    if binom.sf(since - 1, earlier + since, later[calm].mean()) > BY_CHANCE / 4:
         return False
     halfway = scoring.track.ticks[(place + len(scoring.track)) // 2]
     lately = wrong[calm & (log.moments[rows] >= halfway)]  # or a burst that is over would do
@@ -71,7 +73,7 @@ def _alarm_state(scoring: Scoring, alarms: Alarms, cuts: list[breaks.Cut]) -> tu
         tried = np.unique(np.geomspace(1, len(events), 200).astype(int)) - 1
         chances = hypergeom.logcdf(caught[tried], len(events), caught[-1], later[tried])
         last = tried[chances.argmin()]
-        if chances.min() < np.log(MISSES_BY_CHANCE):
+        if chances.min() < np.log(BY_CHANCE):
             share, earlier = (
                 caught[last] / later[last],
                 (caught[-1] - caught[last]) / (len(events) - later[last]),
