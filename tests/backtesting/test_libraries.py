@@ -224,7 +224,11 @@ def test_chronos_2_reads_known_columns():
     """On a small one with random weights, as the real one is 480 MB."""
     two = need("chronos.chronos2")
     sizes = dict.fromkeys(["input_patch_size", "input_patch_stride", "output_patch_size"], 8)
-    own = sizes | {"context_length": 64, "quantiles": [n / 10 for n in range(1, 10)]}
+    own = sizes | {
+        "context_length": 64,
+        "use_reg_token": True,
+        "quantiles": [n / 10 for n in range(1, 10)],
+    }
     settings = two.Chronos2CoreConfig(d_model=8, d_kv=4, d_ff=8, num_layers=1, chronos_config=own)
     pipeline = two.Chronos2Pipeline(two.Chronos2Model(settings).eval())
     table = shops().assign(sky=np.resize(["sun", "rain", "fog"], 280))
