@@ -169,6 +169,14 @@ def test_what_a_promotion_takes_from_rivals_is_counted(cross):
     assert taken[1:].tolist() == pytest.approx(np.expm1(cross * 0.1) * np.r_[40, 220, 0], rel=0.02)
 
 
+def test_rivals_reach_their_goals_together():
+    truth = {"horizon": 3, "lifts": (3.0,), "cross": -1.5, "group": "shelf"}
+    model, history = fitted((100, 100), {"shelf": ["a", "a"]}, **truth)
+    plan = model.plan(history, 340)
+    assert plan.reached.all() and (plan.cost > model.plan(history[:120], 340).cost).all()
+    assert (model.forecast(history, plan.to_frame()).totals()["mean"] > 340).all()
+
+
 def test_an_objective_takes_columns_and_the_step_by_name():
     model, history = fitted((100, 100), {"Unit Cost": [0.1, 0.9]}, horizon=3, lifts=(3.0,))
     best = model.optimize(

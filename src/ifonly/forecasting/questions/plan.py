@@ -17,7 +17,7 @@ from ifonly.report.blocks import Chart
 from ifonly.storage import records
 from ifonly.text import exact, number
 
-PATHS = 1000
+PATHS, _ROUNDS = 1000, 20
 _MARGINS = (0.5, 2.0, 4.0)  # standard errors to aim above the probability, attempt by attempt
 
 
@@ -111,12 +111,14 @@ def make_plan(
     run: Simulation, request: PlanRequest, covariates: np.ndarray, money: Objective | None
 ) -> Plan:
     result, cost = _search(run, request, covariates, None)
-    if len(cost) > 1 and run.history.groups is not None:  # each answers what its rivals plan
-        for _ in range(2):
-            result, cost = _search(run, request, covariates, rivals_under(run, result.plan))
-        (result,) = forecast(
-            replace(run, paths=PATHS), [result.plan], covariates, len(_MARGINS) + 1
-        )
+    if len(cost) > 1 and run.history.groups is not None:
+        for _ in range(_ROUNDS):  # each answers what its rivals plan, until nobody changes
+            earlier = result.plan
+            result, cost = _search(run, request, covariates, earlier)
+            if np.array_equal(result.plan, earlier):
+                break
+        else:
+            (result,) = forecast(replace(run, paths=PATHS), [result.plan], covariates, draw=1)
     misses = (goal.misses(paths) for goal, paths in zip(request.goals, result.samples, strict=True))
     probability = np.array([(miss == 0).mean() for miss in misses])
     unplanned = request.others.copy()
@@ -132,9 +134,10 @@ def make_plan(
 
 
 def _search(
-    run: Simulation, request: PlanRequest, covariates: np.ndarray, rivals: np.ndarray | None
+    run: Simulation, request: PlanRequest, covariates: np.ndarray, earlier: np.ndarray | None
 ) -> tuple[Forecast, np.ndarray]:
-    """Each series' plan on fresh paths, and its cost."""
+    """Each series' plan on fresh paths, and its cost, given the `earlier` plans of all."""
+    rivals = None if earlier is None else rivals_under(run, earlier)
     result = Forecast.blank(replace(run, paths=PATHS), request.others.copy())
     plan, cost = result.plan, np.empty(len(result.plan))
     error = np.sqrt(request.probability * (1 - request.probability) / PATHS)
@@ -143,8 +146,9 @@ def _search(
         search = PlanSearch(state.rollout(covariates[[row]], PATHS), request, row, theirs)
         if search.costs.min() * plan.shape[1] > search.budget:
             raise IfonlyError("Even the cheapest allowed level is over the budget: raise that.")
+        start = None if earlier is None else earlier[row, :, request.control]
         for attempt, margin in enumerate(_MARGINS, 1):
-            choice, met = search.run(min(request.probability + margin * error, 1))
+            choice, met = search.run(min(request.probability + margin * error, 1), start)
             plan[row], cost[row] = search.controls(choice), search.costs[choice].sum()
             fresh = state.rollout(covariates[[row]], PATHS, attempt).simulate(plan[[row]], theirs)
             result.fill(state.rows, fresh)

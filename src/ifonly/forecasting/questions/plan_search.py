@@ -56,9 +56,14 @@ class PlanSearch:
         controls[..., self.j] = self.levels[choices]
         return controls
 
-    def run(self, share: float) -> tuple[np.ndarray, bool]:
-        """The choice, and whether it meets the goal on `share` of the search's own paths."""
+    def run(self, share: float, start: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
+        """The choice, and whether it meets the goal on `share` of the search's own paths.
+
+        Settings to `start` from are only added to, so rivals who answer each other come to rest.
+        """
         self.share = share
+        if start is not None:
+            return self._build(np.abs(start[:, None] - self.levels).argmin(1), self.budget)
         best, met = self._build(np.full(len(self.others), self.costs.argmin()), self.budget)
         improved = met
         while improved:
