@@ -17,6 +17,7 @@ _PAGES = (
     ("compare", "Which counterfactual method suits this signal?", "compare"),
     ("forecast", "What happens if we set this control?", "forecast"),
     ("audit", "Does the model hold up over time?", "audit"),
+    ("log", "Is the model in production still working, and why not?", "audit"),
 )
 
 

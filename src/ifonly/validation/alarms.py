@@ -57,6 +57,7 @@ class AlarmRecord:
     failures: np.ndarray
     span: int
     usual_length: float
+    early: int = 1  # steps: a call that comes at most so long before it is due is not false
 
     @classmethod
     def of(
@@ -89,7 +90,9 @@ class AlarmRecord:
         unknown = (failing != 0) | (ends[units] - places < within)
         is_due &= (failing != 1) | (ahead == np.arange(len(places)))
         due = np.where(is_due, 1.0, np.where(unknown, np.nan, 0.0))
-        return cls(places, units, due, np.where(is_due, coming, -1), places[first], within, length)
+        return cls(
+            places, units, due, np.where(is_due, coming, -1), places[first], within, length, within
+        )
 
 
 @dataclass(frozen=True)
@@ -228,7 +231,8 @@ def judge_alarms(
         return np.fmax.reduceat(ahead, starts) if len(due) else np.empty(0)
 
     step, per, periods = _exposure(record, calm, clock)
-    beside = np.r_[record.due[1:] == 1, False] & np.r_[np.diff(record.units) == 0, False]
+    coming = np.r_[record.places[due[starts]], np.inf]
+    beside = coming[np.searchsorted(coming, record.places)] - record.places <= record.early
     beside |= np.r_[False, record.due[:-1] != 0] & np.r_[False, np.diff(record.units) == 0]
     rows, raised = {}, calm
     for limit in _thresholds(peaks, scores[calm], threshold):
@@ -286,7 +290,7 @@ def _safest(table: pd.DataFrame, peaks: np.ndarray, calm: np.ndarray, costs: Cos
 
 
 def count_calls(places: np.ndarray, beside: np.ndarray, span: int) -> int:
-    """The false calls among alarms at `places`. One that runs into a true one is spared once."""
+    """The false calls among alarms at `places`. One `beside` an event is spared once."""
     if not len(places):
         return 0
     first = np.flatnonzero(np.r_[True, np.diff(places) >= max(span, 2)])

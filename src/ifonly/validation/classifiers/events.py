@@ -33,7 +33,8 @@ def judge_windows(
     record = AlarmRecord.of(units * stride + steps[order], units, due, None)
     if fails_within is not None:
         failures = np.ceil(record.failures / stride) * stride
-        record = replace(record, failures=failures, span=max(fails_within, 1))
+        span = max(fails_within, 1)
+        record = replace(record, failures=failures, span=span, early=span)
     else:  # windows that overlap are one call, however short the faults are
         record = replace(record, span=max(record.span, windows.length))
     raised = (table["predicted"] != sound).to_numpy()[order]
