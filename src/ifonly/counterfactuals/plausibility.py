@@ -5,22 +5,25 @@ only with windows that it does not overlap. An edit is plausible when no place t
 stranger than the limit, or than that place already was.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
-from scipy.sparse import csr_array
 
 from ifonly.counterfactuals import tuning
-from ifonly.counterfactuals.neighbours import NeighbourCache, NeighbourIndex
+from ifonly.counterfactuals.neighbour_kernels import strain_of
+from ifonly.counterfactuals.neighbours import NeighbourIndex, nearest
 
 CHECKS = ("seams", "shapes", "agreement", "course")
+FAULT_NAMES = (*CHECKS, "steady")  # the last needs no calibration, so `Problem` sees to it
 _CALIBRATION_WINDOWS = 256
 _CALIBRATION_SAMPLES = 2**21
 _ROUNDING = 1.0002  # float32 distances differ this much from one batch to the next
 _INDEXED, _POOL = 4096, 16384
 _COURSE_TERMS = 6
+_WHOLE = np.zeros(1, np.int64)  # the start of a course, which is one stretch
+_AROUND = 32
 
 
 class Plausibility:
@@ -43,9 +46,6 @@ class Plausibility:
         self.starts = np.unique(
             np.r_[0 : length - self.stretch : max(1, self.stretch // 4), length - self.stretch]
         )
-        steps = (self.starts[:, None] + np.arange(self.stretch)).ravel()
-        edges = np.arange(len(self.starts) + 1) * self.stretch
-        self._covers = csr_array((np.ones(len(steps), np.float32), steps, edges))
         self._cosines = dct(np.eye(length, _COURSE_TERMS).T, type=3, norm="ortho").T
         self._cosines = (self._cosines / length**0.5).astype(np.float32)
 
@@ -54,15 +54,13 @@ class Plausibility:
         rows, places = rng.permutation(np.unique(np.c_[rows, places], axis=0)).T
         stretches = sliding_window_view(real, self.stretch, axis=2)
         self._shapes = [
-            NeighbourIndex.covering(stretches[rows, channel, places], groups[rows], _INDEXED)
+            NeighbourIndex(stretches[rows, channel, places], groups[rows], _INDEXED)
             for channel in channels
         ]
         courses = [
             self._course(real[part][:, channels]) for part in np.array_split(usable[:_POOL], 32)
         ]
-        self._courses = NeighbourIndex.covering(
-            np.concatenate(courses), groups[usable[:_POOL]], _INDEXED
-        )
+        self._courses = NeighbourIndex(np.concatenate(courses), groups[usable[:_POOL]], _INDEXED)
         moments = real[rows, :, places + rng.integers(self.stretch, size=len(rows))][:, channels]
         self._implied = _unexplained(moments)
         self._range = moments.min(0)[:, None] - 0.5, moments.max(0)[:, None] + 0.5
@@ -78,6 +76,7 @@ class Plausibility:
             for peak, floor in zip(peaks, floors, strict=True)
         ]
         self.real = self._combine(peaks)
+        self._real_ranks = (self.real < self.real[:, None]).mean(1).max(1)
         self._limits = self._levels(peaks, tuning.REAL_SHARE)
         # Few windows may overstate a quantile, so the margin starts from a lower bound of it.
         share = tuning.COMFORTABLE_SHARE
@@ -97,32 +96,31 @@ class Plausibility:
     def rank(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The share of real windows that are less strange: overall (n,) and by check (n, 4)."""
         strangeness = self._combine(self._peaks(windows[:, self.channels]))
-        by_check, of_real = ((self.real < s[:, None]).mean(1) for s in (strangeness, self.real))
-        return (of_real.max(1) < by_check.max(1)[:, None]).mean(1), by_check
+        by_check = (self.real < strangeness[:, None]).mean(1)
+        return (self._real_ranks < by_check.max(1)[:, None]).mean(1), by_check
 
-    def allowance(self, window: np.ndarray) -> list["Allowance"]:
-        """For each check, how strange each place of an edit of `window` may be."""
+    def allowance(self, window: np.ndarray, ordinary: bool) -> list["Allowance"]:
+        """For each check, how strange each place of an edit of `window` may be.
+
+        An edit that is to be `ordinary` keeps a wider margin in its shapes.
+        """
         own = window[None, self.channels]
-        stretches = self._stretches(own)[0]
         shapes = [
-            index.distances(part) for index, part in zip(self._shapes, stretches, strict=True)
+            index.distances(row, self.starts)
+            for index, row in zip(self._shapes, own[0], strict=True)
         ]
-        course = self._courses.distances(self._course(own))[:, None]
+        course = self._courses.distances(self._course(own)[0], _WHOLE)[None]
         places = (_seams(own)[0], np.array(shapes), self._disagreement(own)[0], course)
-        caches: tuple[list[NeighbourCache], ...] = (
-            [],
-            list(map(NeighbourCache, self._shapes)),
-            [],
-            [NeighbourCache(self._courses, self._course(own))],
-        )
         allowances = []
         for check, place in enumerate(places):
             place = place * _ROUNDING
             slack = tuning.COURSE_SLACK if CHECKS[check] == "course" else 1
             limit = np.maximum(self._limits[check], place * slack)
-            parts = np.broadcast_arrays(place, self._comfortable[check], limit)
-            recorded, comfortable, limit = (part.astype(np.float32) for part in parts)
-            allowances.append(Allowance(recorded, comfortable, limit, caches[check]))
+            margin = tuning.CLEAR_SHAPE_MARGIN if ordinary and CHECKS[check] == "shapes" else 1
+            levels = np.stack(
+                np.broadcast_arrays(place, margin * self._comfortable[check], limit), 1
+            )
+            allowances.append(Allowance(levels.astype(np.float32)))
         return allowances
 
     def strain(
@@ -139,50 +137,62 @@ class Plausibility:
         strain[:, 0] = seams.strain_everywhere(_seams(windows))
         strain[:, 2] = agreement.strain_everywhere(self._disagreement(windows) * (changes != 0))
 
-        rows = np.flatnonzero(strain.max(1, initial=0) <= 1)
-        moved = np.linalg.norm(self._course(changes[rows]), axis=1)
-        only = np.zeros(len(rows), int)
-        found, amounts = course.strain_near(self._course(windows[rows]), only, only, moved)
-        strain[rows[found], 3] = amounts
-
-        energy = self._covers @ np.square(changes).reshape(-1, changes.shape[2]).T
-        energy = energy.reshape(len(self.starts), *changes.shape[:2]).transpose(2, 1, 0)
-        channels, rows, places = np.nonzero((energy > 0) & (strain.max(1, initial=0) <= 1)[:, None])
-        stretches = sliding_window_view(windows, self.stretch, axis=2)
-        queries = stretches[rows, channels, self.starts[places]]
-        moved = np.sqrt(energy[channels, rows, places])
-        found, amounts = shapes.strain_near(queries, channels, places, moved)
-        np.maximum.at(strain[:, 1], rows[found], amounts)
+        by_channel = np.ascontiguousarray(changes.swapaxes(0, 1))
+        failed = strain.max(1, initial=0) > 1
+        strain[:, 1] = shapes.strain_near(self._shapes, window, by_channel, self.starts, failed)
+        own, moves = self._course(window[None]), self._course(changes)[None]
+        failed |= strain[:, 1] > 1
+        strain[:, 3] = course.strain_near([self._courses], own, moves, _WHOLE, failed)
         return strain
 
-    def handicap(self, strain: np.ndarray) -> np.ndarray:
+    def course_handicap(
+        self, window: np.ndarray, allowed: list["Allowance"], near: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """A quick guess at the course's part in the handicap of edits that head for `near`."""
+        recorded, comfortable, limit = allowed[3].levels.ravel()
+        own = self._course(window[None, self.channels])[0]
+        points = np.r_[self._course(near[:, self.channels]), self._courses.around(own, _AROUND)]
+
+        def guess(changes: np.ndarray) -> np.ndarray:
+            whole = len(self.channels) == len(window)
+            moves = self._course(changes if whole else changes[:, self.channels])
+            homeward = recorded - tuning.HOMEWARD * np.sqrt(np.einsum("ij,ij->i", moves, moves))
+            easy, strain = np.maximum(comfortable, homeward), np.zeros((len(moves), len(CHECKS)))
+            strain[:, 3] = (nearest(moves, points - own) - easy) / np.maximum(limit - easy, 1e-9)
+            return self.handicap(strain.clip(min=0), True) * strain[:, 3].clip(1, 3)
+
+        return guess
+
+    def handicap(self, strain: np.ndarray, ordinary: bool) -> np.ndarray:
         """How many times smaller an edit near the limits must be to be preferred.
 
         The course of one channel adds little to its shapes; that of many is easily misjudged.
+        An edit that is to be `ordinary` shuns the limits more.
         """
-        weights = [tuning.STRAIN_POWER] * 3 + [
-            min(len(self.channels) / 2, tuning.MOST_COURSE_POWER)
-        ]
-        factors = 1 + tuning.STRAIN_STEP * (strain > 0) + strain.clip(max=1)
+        course = min(len(self.channels) / 2, tuning.MOST_COURSE_POWER)
+        weights, step, slopes = [tuning.STRAIN_POWER] * 3 + [course], tuning.STRAIN_STEP, np.ones(4)
+        if ordinary:
+            weights[3] = tuning.MOST_COURSE_POWER
+            step, slopes[1] = tuning.CLEAR_STRAIN_STEP, tuning.CLEAR_SHAPE_STRAIN
+        factors = 1 + step * (strain > 0) + np.minimum(strain, 1) * slopes
         return np.prod(factors**weights, axis=1)
 
     def _peaks(self, windows: np.ndarray, groups: np.ndarray | None = None) -> list[np.ndarray]:
-        stretches = self._stretches(windows)
-        shapes = [index.farthest(stretches[:, i], groups) for i, index in enumerate(self._shapes)]
+        shapes = [
+            index.farthest(windows[:, channel], self.starts, groups)
+            for channel, index in enumerate(self._shapes)
+        ]
         return [
             _seams(windows).max(2),
             np.stack(shapes, axis=1),
             self._disagreement(windows).max(2),
-            self._courses.distances(self._course(windows), groups)[:, None],
+            self._courses.farthest(self._course(windows), _WHOLE, groups)[:, None],
         ]
 
     def _combine(self, peaks: list[np.ndarray]) -> np.ndarray:
         return np.stack(
             [(p / usual).max(1) for p, usual in zip(peaks, self._usual, strict=True)], 1
         )
-
-    def _stretches(self, windows: np.ndarray) -> np.ndarray:
-        return sliding_window_view(windows, self.stretch, axis=2)[:, :, self.starts]
 
     def _course(self, windows: np.ndarray) -> np.ndarray:
         terms = windows.reshape(-1, windows.shape[2]) @ self._cosines
@@ -193,39 +203,36 @@ class Plausibility:
         return np.abs(self._implied @ windows.clip(*self._range))
 
 
-@dataclass(frozen=True)
 class Allowance:
-    """One check's strangeness by channel and place: as recorded, within the margin, and at most."""
+    """One check's `levels`, (channels, 3, places): as recorded, within the margin, and at most."""
 
-    recorded: np.ndarray
-    comfortable: np.ndarray
-    limit: np.ndarray
-    caches: list[NeighbourCache]  # by channel, for a check that measures distances
+    def __init__(self, levels: np.ndarray) -> None:
+        self.levels, self._easy = levels, levels[:, :2].max(1)
+        self._room = np.maximum(levels[:, 2] - self._easy, 1e-9)
+        self._served = np.full(self._easy.shape, -1)
 
     def strain_everywhere(self, strangeness: np.ndarray) -> np.ndarray:
-        easy = np.maximum(self.comfortable, self.recorded)
-        strangeness -= easy
-        strangeness /= np.maximum(self.limit - easy, 1e-9)
-        return strangeness.reshape(-1, easy.size).max(1, initial=0)
+        strangeness -= self._easy
+        strangeness /= self._room
+        return strangeness.reshape(-1, self._easy.size).max(1, initial=0)
 
     def strain_near(
-        self, queries: np.ndarray, channels: np.ndarray, places: np.ndarray, moved: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Which queries, sorted by channel, are strained and how much.
+        self,
+        indices: list[NeighbourIndex],
+        signals: np.ndarray,
+        changes: np.ndarray,
+        starts: np.ndarray,
+        spared: np.ndarray,
+    ) -> np.ndarray:
+        """The strain of (channels, n, time) changes to `signals`, where the check is a distance.
 
         What was strange already must head back towards normal.
         """
-        where = channels, places
-        easy = np.maximum(self.comfortable[where], self.recorded[where] - tuning.HOMEWARD * moved)
-        distances = np.zeros_like(easy)
-        limit = float(self.limit.max())
-        edges = np.searchsorted(channels, np.arange(len(self.caches) + 1)).tolist()
-        for cache, start, stop in zip(self.caches, edges, edges[1:], strict=False):
-            if start < stop:
-                distances[start:stop] = cache.bounds(queries[start:stop], easy[start:stop], limit)
-        found = np.flatnonzero(distances > easy)
-        room = np.maximum(self.limit[where] - easy, 1e-9)
-        return found, ((distances - easy) / room)[found]
+        strain = 2.0 * spared
+        parts = indices, np.ascontiguousarray(signals), changes, self.levels, self._served
+        for index, signal, change, levels, served in zip(*parts, strict=True):
+            strain_of(signal, change, starts, index.points, levels, tuning.HOMEWARD, served, strain)
+        return strain * ~spared
 
 
 def _seams(windows: np.ndarray) -> np.ndarray:

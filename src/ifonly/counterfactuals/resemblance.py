@@ -1,29 +1,30 @@
 """Does an edited window resemble the real windows on target, whatever the model says of it?
 
 A model can be sure for a reason that no other observer shares, and a search finds just such
-reasons. So an edit must also convince the reference, seen in three plain views: its levels, its
-swings and its peaks. In each view, a linear rule tells the target from each other verdict. And the
-edit must undo most of what put the window outside the target's range, which needs no other verdict.
+reasons. So an edit must also convince the reference. A linear rule on plain traits tells the target
+from each other verdict, and so does one on each kind of trait alone, where that is enough. And the
+edit must undo much of what put the window outside the target's range, which needs no other verdict.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ifonly.counterfactuals import tuning
-from ifonly.counterfactuals.trait_kernels import joint_swings, traits_of
+from ifonly.counterfactuals.trait_kernels import joint_swings, margins_of, traits_of
 
 _PARTS, _LAGS, _MOST_PAIRED = 4, (1, 2, 4, 8), 16
-_MOST_WINDOWS, _MOST_SAMPLES = 300, 2**21  # of each verdict
+_MOST_WINDOWS, _MOST_SAMPLES = 300, 2**20  # of each verdict
 _FEWEST_WINDOWS = 4
 _MOST_RIVALS = 8
+_LEVEL, _SPREAD, _TEXTURE, _JOINT = range(4)
 
 
 class Traits:
     """Describes standard windows as (n, traits). `views` has a mask for each kind of trait.
 
-    The outline is each channel's level, spread and extremes in each quarter; the texture is those
-    of the whole window, with its rises and falls; and the third is how channels vary together.
+    The kinds are each channel's level over time; that with its spread and extremes in each
+    quarter; its texture over the whole window; and how the channels vary together.
     """
 
     def __init__(self, real: np.ndarray) -> None:
@@ -36,18 +37,20 @@ class Traits:
         if channels > _MOST_PAIRED:  # then the main ways in which they move stand in for them
             moments = real[:: len(real) // 256 + 1].swapaxes(0, 1).reshape(channels, -1)
             self._axes = np.linalg.eigh(moments @ moments.T)[1][:, -_MOST_PAIRED:].T
-        self._pairs = np.triu_indices(min(channels, _MOST_PAIRED), int(channels == 1))
-        kinds = np.tile(np.arange(2).repeat([5 * parts, 4 + 3 * len(lags)]), channels)
-        self.views = np.r_[kinds, np.full(len(self._pairs[0]), 2)] == np.arange(3)[:, None]
+        self._pairs = (paired := min(channels, _MOST_PAIRED)) * (paired + 1) // 2 * (channels > 1)
+        own = ([_LEVEL] * 2 + [_SPREAD] * 3) * parts + [_TEXTURE] * (4 + 3 * len(lags))
+        kinds = np.array(own * channels + [_JOINT] * self._pairs)
+        self.views = [kinds == _LEVEL, kinds <= _SPREAD, kinds == _TEXTURE, kinds == _JOINT]
 
     def __call__(self, changes: np.ndarray, base: np.ndarray | None = None) -> np.ndarray:
         base = np.zeros(changes.shape[1:], np.float32) if base is None else base
         base, changes = (np.ascontiguousarray(part, np.float32) for part in (base, changes))
-        traits = np.empty((len(changes), self.views.shape[1]), np.float32)
+        traits = np.empty((len(changes), len(self.views[0])), np.float32)
         traits_of(base, changes, self._edges, self._lags, traits)
-        if pairs := len(self._pairs[0]):
-            signals = base + changes if self._axes is None else self._axes @ (base + changes)
-            joint_swings(signals, traits[:, -pairs:])
+        if self._pairs:
+            if self._axes is not None:
+                base, changes = self._axes @ base, self._axes @ changes
+            joint_swings(base, changes, traits[:, -self._pairs :])
         return traits
 
 
@@ -66,37 +69,29 @@ class Resemblance:
             spread = np.unique(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int))
             return self.traits(standard[rows[spread]])
 
-        own = described(verdicts < 0)
+        own, rules = described(verdicts < 0), []
         groups, counts = np.unique(verdicts[verdicts >= 0], return_counts=True)
         rivals = [
-            (described(verdicts == g), n)
-            for g, n in zip(groups, counts, strict=True)
-            if n >= _FEWEST_WINDOWS
+            (described(verdicts == group), count / np.count_nonzero(verdicts < 0))
+            for group, count in zip(groups, counts, strict=True)
+            if min(count, len(own)) >= _FEWEST_WINDOWS
         ]
         rivals.sort(key=lambda rival: np.square(rival[0].mean(0) - own.mean(0)).sum())
-        rules = []
-        views = [self.traits.views.any(0), *self.traits.views]
-        for rival, n in rivals[:_MOST_RIVALS] if len(own) >= _FEWEST_WINDOWS else []:
-            rules += filter(
-                None, (_rule(own, rival, view, n / (verdicts < 0).sum()) for view in views)
-            )
-        self._weights = np.array([r.weights for r in rules], np.float32).reshape(-1, own.shape[1]).T
-        self._bars = np.array([rule.bar for rule in rules])
+        for rival, odds in rivals[:_MOST_RIVALS]:
+            for view in (np.ones(own.shape[1], bool), *self.traits.views):
+                if view.any() and (rule := _rule(own, rival, view, odds)):
+                    rules.append(rule)
+        self._terms = np.array([(rule.weights, rule.caps) for rule in rules], np.float32)
+        self._terms = self._terms.reshape(len(rules), 2, own.shape[1])
+        self._bars = np.array([*(rule.bar for rule in rules), 0])
 
-        self._centre, spread = own.mean(0), np.maximum(own.std(0), tuning.SENSOR_NOISE)
-        self._reach = np.maximum(np.abs(own - self._centre).max(0), tuning.USUAL_SPREADS * spread)
-        self._per_reach = 1 / self._reach
+        centre, spread = own.mean(0), np.maximum(own.std(0), tuning.SENSOR_NOISE)
+        reach = np.maximum(np.abs(own - centre).max(0), tuning.USUAL_SPREADS * spread)
+        self._range = np.array([centre, 1 / reach], np.float32)
 
     def margins(self, window: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """For edits of one window, (n, tests): 0 at a rule's bar; last, minus the excess."""
-        traits = self.traits(changes, window)
-        by_rule = traits @ self._weights - self._bars
-        traits -= self._centre
-        outside = np.abs(traits, out=traits)
-        outside *= self._per_reach
-        outside -= 1
-        np.maximum(outside, 0, out=outside)
-        return np.c_[by_rule, -np.sqrt(np.einsum("nf,nf->n", outside, outside))]
+        return margins_of(self.traits(changes, window), self._terms, self._range) - self._bars
 
 
 class Homecoming:
@@ -113,58 +108,52 @@ class Homecoming:
         return 1 + (self._resemblance.margins(self._window, changes) - self._bars) / self._way
 
 
-@dataclass(frozen=True)
-class _Rule:
-    """A score that is 1 higher for the target's median than the rival's, and the least to reach."""
+class _Rule(NamedTuple):
+    """A sum of weighted traits, each up to its cap, and the least that it must reach.
+
+    It is 1 higher for the target's median than for the rival's.
+    """
 
     weights: np.ndarray
+    caps: np.ndarray
     bar: float
+    gap: float  # between the two verdicts' windows, but for strays; negative where they overlap
 
 
 def _rule(own: np.ndarray, rival: np.ndarray, view: np.ndarray, odds: float) -> _Rule | None:
     """A ridge regression, or None where this view cannot tell the two apart.
 
-    It leaves out traits that differ by chance, so that they draw no edit, and is shrunk so hard
-    that all the others count, so that no edit can pass by overdoing a few.
+    No edit can pass by overdoing a few traits: it is shrunk as hard as still tells the two apart,
+    and no trait counts beyond what is typical of the target. `odds` is rivals to own windows.
     """
-    first, second = own[:, view].astype(float), rival[:, view].astype(float)
-    both = np.concatenate([first, second])
-    chance = first.var(0) / len(first) + second.var(0) / len(second)
-    gap = np.square(first.mean(0) - second.mean(0))
-    trust = (1 - tuning.TELLING**2 * chance / np.maximum(gap, 1e-12)).clip(min=0)
-    gains = np.sqrt(trust) / np.maximum(both.std(0), tuning.SENSOR_NOISE)
-    if not gains.any():
-        return None
-    centre, is_own = both.mean(0), np.arange(len(both)) < len(first)
-    design, wanted = ((both - centre) * gains)[:, gains > 0], is_own - is_own.mean()
+    both = np.concatenate([own, rival]).astype(float)
+    is_own, centre = np.arange(len(both)) < len(own), both.mean(0)
+    gains = 1 / np.maximum(both.std(0), tuning.SENSOR_NOISE)
+    design, wanted = ((both - centre) * gains)[:, view], is_own - is_own.mean()
     values, vectors = _principal(design)
-    kept = values / (values + tuning.SHRINKAGE * len(both))
-    along = vectors.T @ wanted
-    leverage = np.square(vectors) @ kept
-    held_out = (vectors @ (kept * along) - leverage * wanted) / (1 - leverage)
-    low, middle = np.quantile(held_out[is_own], [0.1 * min(odds, 1), 0.5])
-    their_middle, their_high = np.quantile(held_out[~is_own], [0.5, 1 - 0.1 / max(odds, 1)])
-    if middle <= their_high:
-        return None
-    bar = their_high + tuning.DEPTH * (low - their_high)
-    if low < their_high:
-        bar = their_high + tuning.OVERLAP * (low - their_high)
-    if not view.all():
-        if low < their_high:
-            return None
-        bar = min(
-            np.quantile(held_out[is_own], 0.01), their_high + tuning.VIEW_DEPTH * (low - their_high)
-        )
-    weights = np.zeros(len(view))
-    dual = vectors @ (along * kept / values)
-    weights[np.flatnonzero(view)[gains > 0]] = design.T @ dual * gains[gains > 0]
-    unit = middle - their_middle
-    return _Rule(weights / unit, (bar + weights[view] @ centre) / unit)
+    along, rules = vectors.T @ wanted, []
+    for shrinkage in tuning.SHRINKAGES:
+        kept = values / (values + shrinkage * len(both))
+        weights, leverage = np.zeros(len(view)), np.square(vectors) @ kept
+        weights[view] = design.T @ (vectors @ (along * kept / values)) * gains[view]
+        caps = np.quantile(own * weights, tuning.CAP, axis=0)
+        # Each window is scored as by a rule that had not seen it.
+        scores = (vectors @ (kept * along) - leverage * wanted) / (1 - leverage) + weights @ centre
+        scores -= (both * weights - caps).clip(min=0).sum(1)
+        low, middle = np.quantile(scores[is_own], [tuning.STRAYS * min(odds, 1), 0.5])
+        their_middle, high = np.quantile(scores[~is_own], [0.5, 1 - tuning.STRAYS / max(odds, 1)])
+        if middle > high:
+            border, unit = (low + high) / 2, middle - their_middle
+            bar = border + tuning.DEPTH * (middle - border)
+            rules.append(_Rule(weights / unit, caps / unit, bar / unit, (low - high) / unit))
+            if low > high:
+                return rules[-1]
+    return max(rules, key=lambda rule: rule.gap) if rules and view.all() else None
 
 
 def _principal(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The squared singular values and left vectors, from the smaller of the two Gram matrices."""
     wide = design.shape[1] > design.shape[0]
     values, vectors = np.linalg.eigh(design @ design.T if wide else design.T @ design)
-    values, vectors = values[real := values > 1e-9 * values[-1]], vectors[:, real]
+    values, vectors = values[real := values > 1e-9 * max(values[-1], 1)], vectors[:, real]
     return values, vectors if wide else design @ vectors / np.sqrt(values)

@@ -16,6 +16,7 @@ from ifonly.errors import IfonlyError, listing
 from ifonly.models.model import Model
 from ifonly.models.outputs import Answers
 
+ON_TARGET = -1
 _NORMAL_SAMPLES = 2**20
 
 
@@ -63,18 +64,23 @@ class TargetRegion(ABC):
             self.normal = uniform_filter1d(ends, max(1, ends.shape[2] // 32))
 
     @cached_property
+    def sides(self) -> np.ndarray:
+        """For each window of the reference, `ON_TARGET` or the way in which it misses the goal."""
+        sides = self._sides(self._reference.answers).copy()
+        sides[self.donors] = ON_TARGET
+        return sides
+
+    @cached_property
     def resemblance(self) -> Resemblance:
         """What the real windows on target have in common."""
-        verdicts = self._sides(self._reference.answers).copy()
-        verdicts[self.donors] = -1
-        return Resemblance(self._reference.standard, verdicts)
+        return Resemblance(self._reference.standard, self.sides)
 
     @cached_property
     def all_or_nothing(self) -> bool:
         """Whether the model's answers tell no more than its verdicts."""
         answers = self._reference.answers
         if answers.probabilities is None:
-            return answers.values is None
+            return answers.verdicts is not None and answers.margins is None
         return bool(np.isin(answers.probabilities, (0, 1)).all())
 
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.methods.base import Remarker
-from ifonly.counterfactuals.plausibility import CHECKS
+from ifonly.counterfactuals.plausibility import CHECKS, FAULT_NAMES
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.clearance import Clearance, Shortfall
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual, Scores
@@ -147,14 +147,15 @@ def counterfactuals(
     members = []
     for i, (confidence, fault) in enumerate(zip(trials.confidence, trials.fault, strict=True)):
         extra, words = remarker(trials.changes[i]) if remarker else ({}, ())
+        name = FAULT_NAMES[fault] if fault >= 0 else None
         scores = Scores(
             changed=float(trials.changed[i]),
             distance=float(trials.distance[i]),
             segments=int(trials.segments[i]),
             confidence=None if np.isnan(confidence) else float(confidence),
             valid=bool(trials.lead[i] > 0),
-            fault=CHECKS[fault] if fault >= 0 else None,
-            strangeness=float(ranks[i]),
+            fault=name,
+            strangeness=1.0 if name == "steady" else float(ranks[i]),
             checks=dict(zip(CHECKS, by_check[i].tolist(), strict=True)),
             extra=extra,
             score=None if np.isnan(trials.score[i]) else float(trials.score[i]),
@@ -183,7 +184,7 @@ def _reason(problem: Problem, case: Case) -> str:
             "Raise the budget or loosen the constraints."
         )
     if archive.implausible is not None:
-        fault = FAULTS[CHECKS[archive.implausible.fault[0]]]
+        fault = FAULTS[FAULT_NAMES[archive.implausible.fault[0]]]
         return (
             f"Only an implausible edit gave {wanted}: {fault}. "
             "That is a blind spot of the model, not an answer."

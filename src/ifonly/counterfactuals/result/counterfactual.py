@@ -23,6 +23,7 @@ FAULTS = {
     "shapes": "it has a shape that the sensor never made",
     "agreement": "its channels contradict each other",
     "course": "its course over the window is unlike any real one",
+    "steady": "it takes a steady channel to a value that it never had",
 }
 
 

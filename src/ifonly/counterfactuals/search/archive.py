@@ -7,7 +7,7 @@ from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.search.aims import Aim, Gauge
 from ifonly.counterfactuals.search.candidates import Trials
 
-_ROOMY, _ROOMY_SAMPLES = 200, 2**19  # thinning a smaller archive costs more than it saves
+_ROOMY_SAMPLES = 2**19  # thinning a smaller archive costs more than it saves
 
 
 class Archive:
@@ -15,7 +15,8 @@ class Archive:
 
     def __init__(self, progress: Gauge, aims: tuple[Aim, ...]) -> None:
         self._progress, self.aims = progress, aims
-        self.sound: Trials | None = None
+        self._batches: list[Trials] = []
+        self._met: set[Aim] = set()
         self.implausible: Trials | None = None
         self.tried = 0
 
@@ -29,17 +30,26 @@ class Archive:
             if self.implausible is None or smallest.size < self.implausible.size:
                 self.implausible = smallest
         if (reached & trials.plausible).any():
-            new = trials[reached & trials.plausible]
-            pool = new if self.sound is None else self.sound + new
-            if len(pool) > _ROOMY or pool.changes.size > _ROOMY_SAMPLES:
+            self._batches.append(trials[reached & trials.plausible])
+            if sum(batch.changes.size for batch in self._batches) > _ROOMY_SAMPLES:
+                pool = Trials.joined(self._batches)
                 ladders = [self.ladder(pool, aim) for aim in self.aims]
                 ladders.append(self._progress(pool, self.aims[0]).argmax(keepdims=True))
-                pool = pool[np.unique(np.concatenate([front(pool, tuning.KEPT_FRONT), *ladders]))]
-            self.sound = pool
+                kept = np.unique(np.concatenate([front(pool, tuning.KEPT_FRONT), *ladders]))
+                self._batches = [pool[kept]]
+
+    @property
+    def sound(self) -> Trials | None:
+        """The plausible trials that reach the goal, if there are any."""
+        if len(self._batches) > 1:
+            self._batches = [Trials.joined(self._batches)]
+        return self._batches[0] if self._batches else None
 
     def meets(self, aim: Aim) -> bool:
         """Whether some plausible trial meets an aim."""
-        return self.sound is not None and bool((self._progress(self.sound, aim) >= 1).any())
+        if aim in self._met or any((self._progress(b, aim) >= 1).any() for b in self._batches):
+            self._met.add(aim)
+        return aim in self._met
 
     def ladder(self, trials: Trials, aim: Aim) -> np.ndarray:
         """The smallest trials that meet an aim, then the firmest of each larger size, in order.

@@ -1,6 +1,7 @@
 """Batches of edits of one window, and what is known about each."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +15,18 @@ class Rows:
     """Arrays that share their first axis, and are indexed and joined as one."""
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(next(iter(vars(self).values())))
 
     def __getitem__(self, rows: Any) -> Self:
-        return replace(self, **{name: array[rows] for name, array in vars(self).items()})
+        return type(self)(*[array[rows] for array in vars(self).values()])
 
     def __add__(self, other: Self) -> Self:
-        pairs = {name: (array, getattr(other, name)) for name, array in vars(self).items()}
-        return replace(self, **{name: np.concatenate(pair) for name, pair in pairs.items()})
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = vars(parts[0])
+        return cls(*[np.concatenate([getattr(part, name) for part in parts]) for name in names])
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,8 @@ class Drafts(Rows):
     segments: np.ndarray  # unbroken runs of changed samples
     fault: np.ndarray  # the plausibility check that each fails, or -1
     handicap: np.ndarray  # on the size: 1 well within the plausibility limits, more near them
+    size: np.ndarray  # by which edits are ranked, with the handicap
     resemblance: np.ndarray  # (n, tests): 1 or more where it is like the real windows on target
-
-    @property
-    def size(self) -> np.ndarray:
-        return size(self.changed, self.distance, self.segments) * self.handicap
 
     @property
     def plausible(self) -> np.ndarray:
@@ -67,7 +69,9 @@ def measure(changes: np.ndarray, nearest: float) -> tuple[np.ndarray, np.ndarray
     return changed / np.prod(changes.shape[1:]), np.sqrt(squares) / nearest, runs.astype(int)
 
 
-def size(changed: np.ndarray, distance: np.ndarray, segments: np.ndarray) -> np.ndarray:
+def size(
+    changed: np.ndarray, distance: np.ndarray, segments: np.ndarray, clear: bool
+) -> np.ndarray:
     """How much an edit asks of its reader, as one number. Smaller is better.
 
     A product weighs relative gains alike at every scale. An edit that rewrites most of the window
@@ -75,4 +79,5 @@ def size(changed: np.ndarray, distance: np.ndarray, segments: np.ndarray) -> np.
     """
     extent = (changed + tuning.BRIEF_SHARE) ** tuning.CHANGED_POWER
     extent = extent * (1 + tuning.REWRITE_COST * changed**tuning.REWRITE_POWER)
+    distance = distance**tuning.CLEAR_DISTANCE_POWER if clear else distance
     return extent * distance * (tuning.FREE_SEGMENTS + segments) ** tuning.SEGMENTS_POWER

@@ -33,7 +33,8 @@ def certify(problem: Problem) -> Certified:
     if candidates is None or not len(candidates) or probes.rows < PROBES:
         return Certified(aim)
     most = probes.rows // (PROBES * (2 if aim.clear else 1))  # noise needs as many rows again
-    trials, weakest = probes.again(candidates[: np.clip(most, 1, tuning.MOST_FINALISTS)])
+    most = np.clip(most, 1, tuning.MOST_CLEARING if aim.clear else tuning.MOST_FINALISTS)
+    trials, weakest = probes.again(candidates[:most])
     held = probes.holding(trials, weakest, aim)
     if aim.clear and not len(held):
         turned = probes.holding(trials, weakest, Aim(confidence=aim.confidence))
@@ -79,7 +80,7 @@ def _shortlist(problem: Problem) -> Drafts | None:
     further = len(pool) + np.arange(len(pushed))
     near = np.flatnonzero(pool.size <= tuning.WIDEST_ALTERNATIVE * best.size.max(initial=0))
     near = near[problem.progress(pool[near], problem.aim) >= 1]
-    wanted = [asked[:1], further[:1], asked[-1:], asked[1:20], further]
-    wanted += [other[::3][:5] for other in others]
+    wanted = [asked[:1], further[:1], asked[-1:], *(other[:1] for other in others)]
+    wanted += [asked[1:20:3], further, *(other[::3][:4] for other in others)]
     wanted += [near[front(pool[near], tuning.FRONT_SIZE)], asked]
     return (pool.as_drafts() + pushed)[pd.unique(np.concatenate(wanted))]

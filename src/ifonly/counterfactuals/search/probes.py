@@ -86,4 +86,4 @@ class Probes:
         if not len(windows) or not noise.any():
             return np.ones(len(windows), bool)
         noisy = (windows[:, None] + noise).reshape(-1, *windows.shape[1:])
-        return (self._problem.leads(noisy) > 0).reshape(-1, _DRAWS).all(1)
+        return self._problem.leads(noisy).reshape(-1, _DRAWS).min(1) > 0

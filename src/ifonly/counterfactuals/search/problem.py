@@ -1,5 +1,6 @@
 """One window and one goal: what a method searches, and its only way to the model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ifonly.counterfactuals import tuning
 from ifonly.counterfactuals.constraint_arrays import ConstraintArrays
+from ifonly.counterfactuals.plausibility import FAULT_NAMES
 from ifonly.counterfactuals.reference import Reference
 from ifonly.counterfactuals.resemblance import Homecoming
 from ifonly.counterfactuals.search.aims import TURN, Aim, Gauge, Graded
@@ -17,6 +19,8 @@ from ifonly.counterfactuals.target_region import TargetRegion
 from ifonly.models.model import Model
 from ifonly.models.outputs import Answers
 from ifonly.progress import Progress
+
+_ROUNDING = 1e-6  # of a value in float32
 
 
 class Problem:
@@ -60,7 +64,7 @@ class Problem:
         self.gridded = self._repair.gridded
         counted = rules.whole | rules.on_off | ~np.isnan(reference.levels[:, 0])
         self.noise = reference.noise * ~counted  # in standard units; counts and switches have none
-        self._allowance = reference.plausibility.allowance(self.window)
+        self._allowance = reference.plausibility.allowance(self.window, asked.clear)
         distances = reference.distances(self.window)[region.donors]
         order = np.argsort(distances, kind="stable")
         self.donors, self.donor_distances = region.donors[order], distances[order]
@@ -106,7 +110,13 @@ class Problem:
 
     def size(self, changes: np.ndarray) -> np.ndarray:
         """The size of changes before repair, for choosing among many at no cost."""
-        return size(*measure(changes, self.nearest))
+        return size(*measure(changes, self.nearest), self.asked.clear)
+
+    @cached_property
+    def likely_handicap(self) -> Callable[[np.ndarray], np.ndarray]:
+        """A guess at the handicap of changes before repair, which costs far less than judging."""
+        near = self.reference.standard[self.donors[: tuning.GUESSED_FROM]]
+        return self.reference.plausibility.course_handicap(self.window, self._allowance, near)
 
     def resemblance(self, changes: np.ndarray) -> np.ndarray:
         """As in `Drafts`. There are no tests unless the aim is to clear the alarm."""
@@ -139,11 +149,25 @@ class Problem:
         changes = ((turned - self.raw.astype(float)) / self.scale).astype(np.float32)
         strain = self.reference.plausibility.strain(self.window, changes, self._allowance)
         fault = np.where(strain.max(1) > 1, strain.argmax(1), -1)
-        handicap = self.reference.plausibility.handicap(strain)
+        fault[self._unsteady(turned)] = FAULT_NAMES.index("steady")
+        handicap = self.reference.plausibility.handicap(strain, self.asked.clear)
         rows = np.arange(len(windows))
         measures = measure(changes, self.nearest)
-        judged = fault, handicap, self.resemblance(changes)
+        sizes = size(*measures, self.asked.clear) * handicap
+        judged = fault, handicap, sizes, self.resemblance(changes)
         return Drafts(rows, np.full_like(rows, -1), changes, windows, *measures, *judged)
+
+    def _unsteady(self, windows: np.ndarray) -> np.ndarray:
+        """Which take a constant further from its value, or a setting out of its recorded range."""
+        fixed = self.reference.fixed
+        if not fixed.any():
+            return np.zeros(len(windows), bool)
+        constant = self.reference.regimes.constant[:, None]
+        low, high = (np.where(constant, self.centre, end)[fixed] for end in self.reference.extremes)
+        own, values = self.raw[fixed], windows[:, fixed]
+        slack = _ROUNDING * np.maximum(np.abs(low), np.abs(high))
+        outside = (values < np.minimum(low, own) - slack) | (values > np.maximum(high, own) + slack)
+        return outside.any((1, 2))
 
     def ask(self, drafts: Drafts) -> Trials:
         """Send the first drafts that the budget allows to the model, in one call."""

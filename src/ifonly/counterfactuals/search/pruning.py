@@ -11,15 +11,15 @@ from ifonly.counterfactuals.search.problem import Problem
 
 _MOST_STRETCHES, _MOST_TOGETHER, _MOST_PASSES = 48, 8, 8
 _MOST_REPLACED, _MOST_SUBSTITUTES = 3, 16
+_MORE_HANDICAP = 1.2
 _ALONG_TIME = [[0, 0, 0], [1, 1, 1], [0, 0, 0]]
 
 
 def pruned(problem: Problem, probes: Probes, answer: Trials, aim: Aim) -> Trials:
     """One trial without the channels and stretches that it meets its aim without."""
     for _ in range(_MOST_PASSES):
-        changes = answer.changes[0]
-        pieces = _pieces(problem, changes)
-        drafts = _hopeful(problem, problem.draft(changes * ~pieces, answer.donor), aim)
+        pieces = _pieces(problem, answer.changes[0])
+        drafts = _lighter(problem, answer, pieces, aim)
         without = problem.grade(drafts[: probes.rows // 2])
         progress = problem.progress(without, aim)
         idle = np.argsort(-progress, kind="stable")[: np.count_nonzero(progress >= 1)]
@@ -29,8 +29,7 @@ def pruned(problem: Problem, probes: Probes, answer: Trials, aim: Aim) -> Trials
         together = np.logical_or.accumulate(pieces[without.proposal[idle]])
         counts = np.unique(np.geomspace(1, len(idle), _MOST_TOGETHER).round()).astype(int)
         gone = np.r_[together[counts[::-1] - 1], pieces[without.proposal[idle[1:4]]]]
-        drafts = _hopeful(problem, problem.draft(changes * ~gone, answer.donor), aim)
-        trials, weakest = probes.again(drafts)
+        trials, weakest = probes.again(_lighter(problem, answer, gone, aim))
         held = probes.holding(trials, weakest, aim)
         held = held[problem.progress(trials[held], aim) >= 1]
         if not len(held):
@@ -97,6 +96,12 @@ def _pieces(problem: Problem, changes: np.ndarray) -> np.ndarray:
     parts = 1 + np.flatnonzero(runs.repeat(runs) > 1)
     parts = parts[np.argsort(energy[parts], kind="stable")[:_MOST_STRETCHES]]
     return np.r_[np.array(bundles)[..., None] & edited, stretches == parts[:, None, None]]
+
+
+def _lighter(problem: Problem, answer: Trials, gone: np.ndarray, aim: Aim) -> Drafts:
+    """The answer without each mask. A piece that keeps it well within the limits is not idle."""
+    drafts = _hopeful(problem, problem.draft(answer.changes[0] * ~gone, answer.donor), aim)
+    return drafts[drafts.handicap <= _MORE_HANDICAP * answer.handicap]
 
 
 def _hopeful(problem: Problem, drafts: Drafts, aim: Aim) -> Drafts:

@@ -43,23 +43,36 @@ class Graft(Method):
         climber = HillClimber(problem, grafts)
         spectral = problem.draft(proposals(problem)[: problem.remaining // 8])
         # Such an edit is one statement however many samples it touches.
-        problem.ask(replace(spectral, handicap=spectral.handicap * tuning.SPECTRAL_SIZE))
+        problem.ask(replace(spectral, size=spectral.size * tuning.SPECTRAL_SIZE))
         if not problem.asked.clear:
             _explore(problem, climber, grafts)
             climber.refine()
             return
-        paring = Paring(problem, grafts, climber)
-        paring.survey()
-        paring.descend()
-        if not problem.archive.meets(Aim(confidence=problem.asked.confidence)):
-            # Constraints may leave only odd corners, which take luck to find.
-            _explore(problem, climber, grafts)
-            climber.climb(problem.aim, problem.remaining // climber.rows // 2)
-        if not problem.solved:
-            problem.settle()
-            paring.descend()
-        climber.rows = min(climber.rows, tuning.MARGIN_ROWS)
+        grafts.rng = np.random.default_rng(0)  # the answer must not depend on the seed
+        _clear(problem, climber, grafts)
+        grafts.rng, climber.rows = rng, min(climber.rows, tuning.MARGIN_ROWS)
         climber.climb(TURN, tuning.MARGIN_ROUNDS)
+
+
+def _clear(problem: Problem, climber: HillClimber, grafts: Grafts) -> None:
+    paring = Paring(problem, grafts, climber)
+    paring.survey()
+    paring.descend()
+    if not problem.archive.meets(Aim(confidence=problem.asked.confidence)):
+        # Constraints may leave only odd corners, which take luck to find.
+        _explore(problem, climber, grafts)
+        climber.climb(problem.aim, problem.remaining // climber.rows // 2)
+    if not problem.solved:
+        problem.settle()
+        paring.descend()
+    elif (pool := problem.archive.sound) is not None:
+        best = problem.archive.ladder(pool, problem.aim)[0]
+        # Luck cannot better a graft in many pieces, nor a spectral edit, which has no donor.
+        simple = pool.segments[best] <= tuning.FEW_SEGMENTS and pool.donor[best] >= 0
+        if simple and pool.changed[best] > tuning.LARGE_SHARE:
+            for share in pool.changed[best] * np.array([0.7, 0.5]):
+                climber.offer(grafts.coarse(2 * climber.rows, share), climber.rows, screen=True)
+            climber.climb(problem.aim, tuning.ESCAPE_ROUNDS)
 
 
 def _explore(problem: Problem, climber: HillClimber, grafts: Grafts) -> None:

@@ -33,7 +33,7 @@ class Paring:
         self._problem, self._grafts, self._climber = problem, grafts, climber
         self._rows = int(np.clip(problem.budget // 20, 4, tuning.STEP_ROWS))
         self._room = max(64, _MOST_SAMPLES // problem.window.size)
-        self._solved = True
+        self._solved, self._strictness = True, tuning.DEFICIT_COST
         self._order = np.arange(grafts.bundles)  # of the bundles, the most telling first
 
     def survey(self) -> None:
@@ -65,6 +65,16 @@ class Paring:
         self._climber.offer(edits[rows], 3 * self._rows)
 
     def descend(self) -> None:
+        """Pare down the most promising edit and, if that stays short of the bar, a proven one."""
+        self._strictness = tuning.DEFICIT_COST
+        self._descend()
+        if self._problem.solved and (tried := self._climber.tried) is not None:
+            costs = self._costs(tried)
+            if costs[self._problem.sound(tried)].min(initial=np.inf) > costs.min() + tuning.STUCK:
+                self._strictness = tuning.UNSOLVED_DEFICIT_COST
+                self._descend()
+
+    def _descend(self) -> None:
         """Take the best steps from the best edit, and ever smaller ones, while they pay."""
         problem, reach = self._problem, tuning.FIRST_REACH
         for turn in range(tuning.MOST_STEPS):
@@ -74,6 +84,7 @@ class Paring:
             self._solved = problem.solved
             costs = self._costs(tried)
             self._step(tried[[costs.argmin()]], reach, turn)
+            assert self._climber.tried is not None
             assert self._climber.tried is not None
             if self._costs(self._climber.tried).min() > costs.min() - tuning.WORTHWHILE * reach:
                 reach /= 2
@@ -178,13 +189,15 @@ class Paring:
         """The size and resemblance of edits before repair."""
         changes = self._grafts.build(edits)[0]
         changes *= self._problem.editable
-        return self._problem.size(changes), self._problem.resemblance(changes)
+        size = self._problem.size(changes) * self._problem.likely_handicap(changes)
+        return size, self._problem.resemblance(changes)
 
     def _tests(self, tried: Tried) -> np.ndarray:
         return np.c_[self._problem.progress.sureness(tried, self._problem.aim), tried.resemblance]
 
     def _cost(self, size: np.ndarray, tests: np.ndarray, credit: float | None = None) -> np.ndarray:
-        return _cost(size, tests, credit, self._problem.aim.slack, self._solved)
+        shortfall = self._strictness if self._solved else tuning.UNSOLVED_DEFICIT_COST
+        return _cost(size, tests, credit, self._problem.aim.slack, shortfall)
 
     def _costs(self, tried: Tried, credit: float | None = None) -> np.ndarray:
         costs = self._cost(tried.size, self._tests(tried), credit)
@@ -196,12 +209,11 @@ def _cost(
     tests: np.ndarray,
     credit: float | None = None,
     slack: float = 0,
-    solved: bool = True,
+    shortfall: float = tuning.DEFICIT_COST,
 ) -> np.ndarray:
     """The logarithm of the size that each edit would have if it only just passed all tests."""
     ahead = overall(tests) + slack - 1
     credit = tuning.SURPLUS_CREDIT if credit is None else credit
-    shortfall = tuning.DEFICIT_COST if solved else tuning.UNSOLVED_DEFICIT_COST
     # Far short of the bar, the logarithm of a tiny size must not outweigh the shortfall.
     penalty = np.where(
         ahead > 0, -credit * np.log1p(ahead.clip(0, 2)), shortfall * ahead * (3 * ahead - 1)

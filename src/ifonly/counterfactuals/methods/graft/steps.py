@@ -1,6 +1,7 @@
 """Every small step from one graft: to all its patches at once, and to each alone."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -21,7 +22,10 @@ from ifonly.counterfactuals.methods.graft.patch_kernels import (
 )
 from ifonly.counterfactuals.methods.graft.patches import Patches
 
-_MOST_PATCHES, _MOST_ADDED = 24, 8  # that are varied alone in one round; the others wait their turn
+_MOST_ADDED = 8  # bundles that are tried in one round; the others wait their turn
+_RESIZINGS = np.array(  # the growth in length, whether at the front, and the factor on the strength
+    list(product((0, -0.03, 0.03, 0.07, 0.15, 0.3), (0, 1), (0.94, 0.97, 1, 1.02, 1.05, 1.1)))
+)
 
 
 class Steps:
@@ -43,7 +47,7 @@ class Steps:
             ]
         )
         parts = [_placed(edit, shared, used[None])]
-        some = _in_turn(used, _MOST_PATCHES, turn)
+        some = _in_turn(used, tuning.VARIED_PATCHES, turn)
         if len(used) > 1:
             dropped = edit[None, some] * (np.arange(FIELDS) != STOP)
             lenders = _in_turn(donors, tuning.OWN_DONORS // len(some), turn)
@@ -65,18 +69,15 @@ class Steps:
     @staticmethod
     def resized(patches: Patches, edit: np.ndarray) -> np.ndarray:
         """The edit a little longer or shorter at either end, and a little stronger or weaker."""
-        used, options = np.flatnonzero(edit[:, STOP] > edit[:, START]), []
-        lengths = edit[used, STOP] - edit[used, START]
-        for growth in (0, -0.03, 0.03, 0.07, 0.15, 0.3):
-            added = np.diff(np.ceil(np.r_[0, lengths.cumsum()] * growth))
-            for front in (0, 1):
-                for factor in (0.94, 0.97, 1, 1.02, 1.05, 1.1):
-                    option = edit[used]
-                    option[:, START] -= added * front
-                    option[:, STOP] += added * (1 - front)
-                    option[:, STRENGTH] *= factor
-                    options.append(option)
-        return patches.tidy(_placed(edit, np.array(options), used[None]))
+        used = np.flatnonzero(edit[:, STOP] > edit[:, START])
+        growth, front, factor = _RESIZINGS.T[..., None]
+        totals = (edit[used, STOP] - edit[used, START]).cumsum()
+        added = np.diff(np.ceil(totals * growth), prepend=0)
+        options = edit[None, used].repeat(len(_RESIZINGS), 0)
+        options[..., START] -= added * front
+        options[..., STOP] += added * (1 - front)
+        options[..., STRENGTH] *= factor
+        return patches.tidy(_placed(edit, options, used[None]))
 
     def _lent(self, patches: np.ndarray, donors: np.ndarray) -> np.ndarray:
         """The patches from each donor, as it lies and as it is best aligned."""
