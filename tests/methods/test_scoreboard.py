@@ -62,6 +62,19 @@ def test_valid_is_told_from_plausible(board):
     assert "crater failed 6 of 6: Its edit is implausible" in str(board)
 
 
+def test_the_witness_tells_a_removed_fault_from_a_turned_verdict(board):
+    assert board.table.loc[["flatten", "quitter", "crater"], "witness"].tolist() == [1, 0.5, 0]
+    edge = ifonly.compare(
+        prepared("graft"), UNSEEN, 0, methods=["graft"], aim="smallest", repeats=0, budget=600
+    )
+    assert edge.table.loc["graft", "plausible"] == 1 > edge.table.loc["graft", "witness"]
+
+
+def test_the_witness_has_no_opinion_without_windows_off_target():
+    healthy = explainer(reference=REFERENCE[::2], output="probabilities")
+    assert "witness" not in ifonly.compare(healthy, UNSEEN, 0, methods=[flatten]).table
+
+
 def test_giving_up_counts_against_every_score(board):
     whole, half = board.table.loc["flatten"], board.table.loc["quitter"]
     assert half["plausible"] == half["seed_stability"] == 0.5

@@ -76,13 +76,21 @@ class Scoreboard(Result):
         share = f"all {count}" if answered == count else f"{answered} of {count}"
         found = f"{who} found a believable edit in {share} cases"
         changed, distance = surest["changed"].min(), surest["distance"].min()
+        agreed = ""
+        if "witness" in table:
+            most = surest["witness"].max()
+            whose = joined(surest.index[surest["witness"] == most])
+            agreed = f" A second classifier agreed with {most:.0%} of the answers"
+            agreed += "." if surest["witness"].min() == most else f" of {whose}, the most."
         if len(surest) == 1:
-            return f"{found}, changing {changed:.1%} of the samples at distance {distance:.2f}."
+            size = f"changing {changed:.1%} of the samples at distance {distance:.2f}"
+            return f"{found}, {size}.{agreed}"
         sparse = joined(surest.index[np.isclose(surest["changed"], changed)])
         close = joined(surest.index[np.isclose(surest["distance"], distance)])
         return (
             f"{found}. Of those, {sparse} changed the fewest samples ({changed:.1%}) and "
             f"{close + ' ' if close != sparse else ''}stayed closest (distance {distance:.2f})."
+            + agreed
         )
 
     def plot(self, ax: Any = None) -> "Figure":

@@ -17,6 +17,7 @@ from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.scoreboard.attempts import Attempt, Outside, built_in
 from ifonly.counterfactuals.scoreboard.board import Scoreboard
 from ifonly.counterfactuals.scoreboard.metrics import Runs
+from ifonly.counterfactuals.scoreboard.witness import Witness
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count
 from ifonly.models.loading import load_model
@@ -108,13 +109,19 @@ def compare(
             setup[label] = time.perf_counter() - start
     entries: dict[str, list[Runs]] = {label: [] for label in labelled}
     seed = explainer.random_state
+    witnesses = {
+        goal: Witness(explainer.reference, explainer.destination(goal))
+        for goal in {case.goal for case in described}
+    }
     # Methods take turns, so that a busy spell of the machine slows them all alike.
     for index, (window, case) in enumerate(zip(chosen, described, strict=True)):
         for turn, (label, attempt) in enumerate(contestants.items()):
             progress(f"Comparing: {label}", index * len(entries) + turn, len(chosen) * len(entries))
             first = attempt(window, case, seed)
             reseeded = [attempt(window, case, seed + 1 + other) for other in range(repeats)]
-            entries[label].append(Runs(first, reseeded, [attempt(*n, seed) for n in noisy[index]]))
+            shaken = [attempt(*copy, seed) for copy in noisy[index]]
+            witness = witnesses[case.goal].agrees(first.answer and first.answer.window)
+            entries[label].append(Runs(first, reseeded, shaken, witness))
     options = {"methods": list(labelled), "cases": cases, "repeats": repeats, "noise": noise}
     options |= {"target": None if target is None else str(described[0].goal)}
     data = windows.source if isinstance(windows, Windows) else "an array"

@@ -29,6 +29,9 @@ class Metric(NamedTuple):
 METRICS = {
     "valid": Metric("Valid", "the goal is reached, within constraints and budget", "{:.0%}", True),
     "plausible": Metric("Plausible", "valid, and passes every plausibility check", "{:.0%}", True),
+    "witness": Metric(
+        "Witness", "plausible, and a second classifier that no method asks agrees", "{:.0%}", True
+    ),
     "strangeness": Metric(
         "Strangeness", "the share of real windows that are less strange", "{:.0%}"
     ),
@@ -54,6 +57,7 @@ class Runs(NamedTuple):
     attempt: Attempt
     reseeded: Sequence[Attempt]
     noisy: Sequence[Attempt]
+    witness: float  # 1 where it agrees with the answer, 0 where not, NaN where it has no opinion
 
 
 def by_case(entries: Mapping[str, Sequence[Runs]], channels: int) -> pd.DataFrame:
@@ -64,7 +68,7 @@ def by_case(entries: Mapping[str, Sequence[Runs]], channels: int) -> pd.DataFram
             attempt = entry.attempt
             answer = attempt.answer and attempt.answer.scores
             row: dict[str, object] = {"method": method, "case": case}
-            row |= {"valid": attempt.valid, "plausible": bool(answer)}
+            row |= {"valid": attempt.valid, "plausible": bool(answer), "witness": entry.witness}
             row |= {name: getattr(answer, name, np.nan) for name in _SIZES}
             for name, repeats in (("seed", entry.reseeded), ("noise", entry.noisy)):
                 alike = [_likeness(attempt, repeat) for repeat in repeats]
@@ -95,8 +99,9 @@ def summary(cases: pd.DataFrame) -> pd.DataFrame:
             empty = np.full(len(weights), np.inf if name in _COSTS else np.nan)
             means = np.divide(totals, shares, out=empty, where=shares > 0)
             interval = np.nanquantile(means[1:], [0.025, 0.975], method="nearest")
-            if name in ("valid", "plausible"):
-                interval = binomtest(int(values.sum()), count).proportion_ci(method="wilson")
+            if name in ("valid", "plausible", "witness"):
+                agreed = binomtest(int(np.nansum(values)), int(known.sum()))
+                interval = agreed.proportion_ci(method="wilson")
             rows.append((method, name, means[0], *interval))
     table = pd.DataFrame(rows, columns=["method", "score", "value", "low", "high"])
     return table.set_index(["method", "score"])
