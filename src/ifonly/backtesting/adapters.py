@@ -132,7 +132,7 @@ class EngineAdapter:
                 self.engine.fit(list(self.series(origin).values()), self.horizon)
 
     def can_forecast(self, origin: Origin) -> np.ndarray:
-        return (origin.ahead >= 0).any(axis=1)
+        return origin.ahead.max(axis=1) >= 0
 
     def quantiles(self, origin: Origin, levels: np.ndarray) -> np.ndarray:
         """As (series, horizon, levels), with NaN for a series on which the model fails."""

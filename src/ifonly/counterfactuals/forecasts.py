@@ -63,7 +63,7 @@ def explain_forecast(
     options
         For `Explainer`, such as `constraints`, `method` and `random_state`.
     """
-    if not isinstance(band := read_goal(band, ()) if isinstance(band, str) else band, Band):
+    if not isinstance(goal := read_goal(band, ()) if isinstance(band, str) else band, Band):
         raise IfonlyError("Give a band for the forecast, such as '>=60', '<=5' or '40..60'.")
     panel = Panel.from_table(table, unit=unit, time=time, readings=[target]).in_hours()
     target = panel.column(target, "target column")
@@ -82,7 +82,7 @@ def explain_forecast(
     forecaster = _Rewritten(adapter, adapter.series(origin)[0])
     asked = Model(forecaster, layout="time_only", output="values", name=adapter.name)
     explainer = Explainer(asked, reference, progress=progress, **options)
-    return explainer.explain(reference[-1], band, aim=aim, budget=budget, progress=progress)
+    return explainer.explain(reference[-1], goal, aim=aim, budget=budget, progress=progress)
 
 
 class _Rewritten:

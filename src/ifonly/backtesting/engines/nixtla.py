@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +97,7 @@ class MLForecast(Engine):
         least = (own.keep_last_n or max(own.lags, default=1)) + lost
         self.failure = f"its features need {least} steps of history"
         if (long := np.array([len(one.values) >= least for one in series])).any():
-            past, future = self._tables([series[place] for place in np.flatnonzero(long)])
+            past, future = self._tables(list(compress(series, long)))
             answer = self.fitted.predict(
                 horizon,
                 new_df=past,

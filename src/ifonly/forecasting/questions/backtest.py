@@ -137,7 +137,8 @@ def backtest(
     names, target, season = whole.names, whole.target.to_numpy(), run.simulator.season
     filled = whole.table[names.covariates].groupby(whole.series).ffill().to_numpy(object)
     covariates = np.where(origin.ahead[..., None] < 0, np.nan, filled[origin.ahead])
-    known, steps, medians, absent = names.controls + names.features, origin.ahead.shape[1], {}, []
+    known, steps, medians = names.controls + names.features, origin.ahead.shape[1], {}
+    absent: list[str] = []
     numeric = [name for name in known if name in origin.panel.channels]
     for done, (name, model) in enumerate((rivals or {}).items()):
         run.progress("Fitting the rivals", done, len(rivals or {}))
