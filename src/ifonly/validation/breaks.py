@@ -85,6 +85,8 @@ def size_cuts(track: Track, price: float = STEP_PRICE) -> list[Cut]:
         return bool(abs(np.log(ratio(before, after))) > np.log(SMALLEST_RATIO))
 
     places = _search(track, strain, matters, price)
+    if len(places) == 1 and ratio(slice(places[0]), slice(places[0], None)) < 1:
+        places = _search(track, strain, matters, price + STEEP_DISCOUNT)  # good news can wait
     if not places:
         likely = _search(track, strain, matters, price - STEEP_DISCOUNT)[-1:]
         places = [at for at in likely if ratio(slice(at), slice(at, None)) > STEEP_RATIO]

@@ -9,7 +9,7 @@ from ifonly.validation.breaks import Cut, described, merged, sensitivity, size_c
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.relations import relation_cuts
 from ifonly.validation.estimators.scores import OutOfSample
-from ifonly.validation.present import present_state
+from ifonly.validation.present import present_state, state_from
 from ifonly.validation.reasons import Circumstances, Readings
 from ifonly.validation.track import Track
 
@@ -25,7 +25,9 @@ def trace(tested: OutOfSample, features: np.ndarray) -> dict[str, Any]:
     places = np.searchsorted(track.ticks, list(dated)).tolist()
     known = [Cut(at, kind) for at, (_, kind) in zip(places, dated.values(), strict=True)]
     over_time = track.over_time()
-    cuts = merged(track, known, size_cuts(track), skill_cuts(track))
+    # Noise that hits the rival too was sought in the series, and a second try doubles false breaks.
+    own = [cut for cut in size_cuts(track) if not state_from(track, "worse", cut.place).is_harder]
+    cuts = merged(track, known, own, skill_cuts(track))
     present, place = present_state(track, cuts, over_time)
     if present.has_declined:
         kind = dated.pop(list(dated)[places.index(place)])[1] if place in places else "spread"
