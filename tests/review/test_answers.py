@@ -233,3 +233,12 @@ def test_charts_show_telling_sensors_before_settings_and_constants(serve, tmp_pa
     view = show(client, 1)
     order = [view["channels"][i]["name"] for i in view["telling"]]
     assert set(order[:2]) == {"heat", "hum"} and set(order[3:]) == {"load", "supply"}
+
+
+def test_raising_a_channel_that_never_varies_is_implausible(serve, tmp_path):
+    windows = plant.cut(plant.readings().assign(draught=518.67))
+    explainer = plant.explainer_of(windows)
+    client = serve(plant.explain(explainer, windows[:53], tmp_path / "o.db", budget=1), explainer)
+    for level, plausible in ((518.67, True), (528.67, False)):
+        trial = client.post("api/cases/1/trial", json={"2": [level] * plant.LENGTH}).json()
+        assert (trial["fault"] is None) == plausible
