@@ -5,6 +5,7 @@ Averages weigh each step by how much it tells, so gaps and small counts need no 
 
 import numpy as np
 
+from ifonly.forecasting.deepar.lag_kernels import add_mixed_sums
 from ifonly.forecasting.responses.filters import LagFilter
 
 _SHRINK = 0.25  # weight of the level in each faster average
@@ -37,12 +38,12 @@ def absorbed(
     This is `averages(...) @ mix`, without holding every average of every column at once.
     """
     weights = stacked_sums(lags, weight).astype(np.float32)
-    weighted = (columns * weight[..., None]).astype(np.float32)
+    weighted = np.multiply(columns, weight[..., None], dtype=np.float32, order="C")
     opening = weighted.sum(1, keepdims=True) / weight.sum(1, dtype=np.float32)[:, None, None]
     shares = mix.astype(np.float32)[:, None] / (weights + _SHRINK)
     to_level = _SHRINK * shares.sum(-1, keepdims=True) / (weights[..., :1] + _OPENING)
     shares[..., :1] += to_level
     total = to_level * _OPENING * opening
-    for order, lag in enumerate(lags):
-        total += shares[..., order, None] * lag.sums(weighted)
+    forms = np.array([[lag.lag, lag.decay, lag.period] for lag in lags], np.float32)
+    add_mixed_sums(total, weighted, np.ascontiguousarray(shares), forms)
     return total
