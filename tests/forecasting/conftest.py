@@ -10,7 +10,13 @@ import ifonly
 from ifonly.data.simulated_sales import Shops
 
 if not find_spec("torch"):
-    collect_ignore = ["test_effects.py", "test_plans.py", "test_results.py", "test_series.py"]
+    collect_ignore = [
+        "test_effects.py",
+        "test_plans.py",
+        "test_responses.py",
+        "test_results.py",
+        "test_series.py",
+    ]
 
 
 @pytest.fixture(scope="session")

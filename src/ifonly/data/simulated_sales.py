@@ -1,5 +1,6 @@
 """Simulated shops whose sales under any plan of discounts are known."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -83,3 +84,69 @@ class Shops:
             mean = np.exp(trend + spell + self._pattern(world, discounts, day))
             days.append(nbinom.ppf(rng.random(shape), _CROWDING, _CROWDING / (_CROWDING + mean)))
         return np.transpose(days)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Weekly sales of some products in some stores, with any response that `lift` describes.
+
+    `lift` turns all the discounts so far, as (stores, products, weeks), into what they add to log
+    sales. Part of the luck is shared by the whole chain, and part by each product's stores.
+    `history` has the columns unique_id, store, product, ds, y and control.
+    """
+
+    lift: Callable[[np.ndarray], np.ndarray]
+    stores: int = 10
+    products: int = 3
+    weeks: int = 156
+    shared: float = 0.08  # standard deviation of each kind of shared luck, in log sales
+    together: bool = False  # whether all the series run the same campaigns
+    seed: int = 0
+
+    @cached_property
+    def _world(self) -> dict[str, np.ndarray]:
+        rng, shape = np.random.default_rng(self.seed), (self.stores, self.products)
+        discounts, each = np.zeros((*shape, self.weeks)), () if self.together else shape
+        for week in range(1, self.weeks):
+            fresh = rng.uniform(0.08, 0.35, each).round(2) * (rng.random(each) < 0.15)
+            goes_on = (discounts[..., week - 1] > 0) & (rng.random(each) < 0.65)
+            discounts[..., week] = np.where(goes_on, discounts[..., week - 1], fresh)
+        sizes = np.log(120) + rng.normal(0, 0.4, (*shape, 1))
+        moods, luck = self._luck(rng, np.zeros((1, *shape)), self.weeks)
+        sales = rng.poisson(np.exp(sizes + luck[0] + self.lift(discounts)))
+        return {"discounts": discounts, "sizes": sizes, "moods": moods, "sales": sales}
+
+    def _luck(
+        self, rng: np.random.Generator, moods: np.ndarray, weeks: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The last of the lasting `moods` (paths, stores, products), and each week's luck."""
+        paths, luck = len(moods), []
+        for _ in range(weeks):
+            by_product = rng.normal(0, 0.6 * self.shared, (paths, 1, self.products))
+            moods = 0.8 * moods + rng.normal(0, 0.04, moods.shape) + by_product
+            luck.append(moods + rng.normal(0, self.shared, (paths, 1, 1)))
+        return moods, np.stack(luck, -1)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        store, product, week = np.indices(self._world["sales"].shape).reshape(3, -1)
+        return pd.DataFrame(
+            {
+                "unique_id": store * self.products + product,
+                "store": store,
+                "product": product,
+                "ds": pd.Timestamp("2022-01-03") + pd.to_timedelta(7 * week, "D"),
+                "y": self._world["sales"].ravel(),
+                "control": self._world["discounts"].ravel(),
+            }
+        )
+
+    def outcome(self, plan: np.ndarray, paths: int = 200) -> np.ndarray:
+        """Expected sales (series, paths, weeks) under `plan`, given luck that all plans share."""
+        world, weeks = self._world, np.shape(plan)[-1]
+        planned = np.broadcast_to(plan, (self.stores * self.products, weeks))
+        discounts = np.dstack([world["discounts"], planned.reshape(self.stores, -1, weeks)])
+        rng = np.random.default_rng([self.seed, 1])
+        _, luck = self._luck(rng, world["moods"].repeat(paths, 0), weeks)
+        sales = np.exp(world["sizes"] + luck + self.lift(discounts)[..., -weeks:])
+        return sales.reshape(paths, -1, weeks).swapaxes(0, 1)

@@ -20,7 +20,7 @@ from ifonly.forecasting.inputs.dataset import ColumnNames, History
 from ifonly.progress import Progress
 from ifonly.report.result import Provenance
 
-_SAMPLES_AT_ONCE = 120_000
+_SAMPLES_AT_ONCE = 200_000
 
 
 class Simulated(NamedTuple):

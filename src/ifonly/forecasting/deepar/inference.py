@@ -16,6 +16,7 @@ from ifonly.forecasting.responses.terms import Drivers, resting
 
 _OUTLIER = 5.0  # standard deviations, past which a residual counts no further
 _IMAGINED_STEPS = 8  # of usual dispersion, added to each series' own
+_WIDENING = 0.2  # its prior deviation
 _REACH = 20.0  # of a location on the log scale, which keeps absurd plans finite
 
 
@@ -29,9 +30,15 @@ class Corrections:
     widening: np.ndarray
 
     @classmethod
-    def of(cls, outputs: np.ndarray, noise: np.ndarray, dispersion: np.ndarray) -> "Corrections":
+    def of(cls, outputs: np.ndarray, fit: "SeriesFit") -> "Corrections":
+        """From outputs (series, ..., 4)."""
         shift, gain, factor, widening = np.moveaxis(outputs.astype(float), -1, 0)
-        return cls(shift * noise, np.exp(gain), dispersion * np.exp(factor), widening)
+        noise, dispersion = (
+            x.reshape(-1, *[1] * (shift.ndim - 1)) for x in (fit.noise, fit.dispersion)
+        )
+        return cls(
+            shift * noise, np.exp(gain), dispersion * np.exp(factor), widening + fit.model.widening
+        )
 
     def dispersion_at(self, effect: np.ndarray) -> np.ndarray:
         return np.clip(self.dispersion * np.exp(self.widening * np.tanh(effect)), 1e-8, 25)
@@ -61,7 +68,7 @@ class SeriesFit:
 
     @property
     def corrections(self) -> Corrections:
-        return Corrections.of(self.outputs, self.noise, self.dispersion)
+        return Corrections.of(self.outputs, self)
 
     def habits(self, previous: np.ndarray) -> np.ndarray:
         """What the control network reads, for `previous` controls (series, any, controls)."""
@@ -73,7 +80,7 @@ class SeriesFit:
         """What both networks read, from linked averages (series, any, lags) and their weights."""
         noise = self.noise[..., None]
         parts = [
-            np.arcsinh((levels[..., 1:] - levels[..., :1]) / noise),
+            np.arcsinh((levels[..., 1:] - levels[..., :1]) / noise, dtype=np.float32),
             weights[..., 1:2],  # whether the previous step was seen
             1 / (1 + weights[..., :1]),  # how new the series is
             np.log(noise**2 / self.model.dispersion) / 2,
@@ -81,8 +88,12 @@ class SeriesFit:
             np.clip(known, -5, 5),
             np.clip(self.batch.static[:, None], -5, 5),
         ]
-        whole = [np.broadcast_to(part, (*levels.shape[:2], part.shape[-1])) for part in parts]
-        return np.concatenate(whole, -1, dtype=np.float32)
+        inputs = np.empty((*levels.shape[:2], sum(part.shape[-1] for part in parts)), np.float32)
+        fixed = np.broadcast_shapes(*(part.shape[:2] for part in parts[1:]))
+        rest = [np.broadcast_to(part, (*fixed, part.shape[-1])) for part in parts[1:]]
+        inputs[..., : parts[0].shape[-1]] = parts[0]
+        inputs[..., parts[0].shape[-1] :] = np.concatenate(rest, -1, dtype=np.float32)
+        return inputs
 
     def control_context(self, inputs: torch.Tensor, controls: np.ndarray) -> Any:
         """The control network's output and last state, had the past `controls` been these."""
@@ -129,17 +140,23 @@ class SeriesFit:
 
     def _update_dispersion(self, fitted: "FittedValues") -> None:
         usual, own = self.model.dispersion, self.dispersion
+        strength = np.tanh(fitted.effect)
+        wider = np.exp(self.model.widening * strength)
+        counting, squares = fitted.counting / wider, fitted.residual**2 / wider
         for _ in range(3):
-            variance = fitted.counting + own
+            variance = counting + own
             weight = self.batch.scored * (own / variance) ** 2
-            excess = np.minimum(fitted.residual**2, _OUTLIER**2 * variance) - fitted.counting
+            excess = np.minimum(squares, _OUTLIER**2 * variance) - counting
             steps = weight.sum(1, keepdims=True) + 1e-9
-            blur = (weight * fitted.counting**2).sum(1, keepdims=True) / steps
+            blur = (weight * counting**2).sum(1, keepdims=True) / steps
             least = np.sqrt(blur / (2 + 2 * self.batch.scored.sum(1, keepdims=True))) + 1e-6
             moment = (weight * excess).sum(1, keepdims=True) / steps  # below zero by chance
             seen = np.maximum(moment, least)
             own = seen * (usual / seen) ** (_IMAGINED_STEPS / (_IMAGINED_STEPS + steps))
         self.dispersion, self.moment, self.telling_steps = own, moment, steps
+        strength = strength - (weight * strength).sum(1, keepdims=True) / steps
+        pull = (weight * strength * excess / own).sum()
+        self.widening_evidence = np.array([pull, (weight * strength**2).sum()]) / 2
 
 
 class FittedValues:
@@ -166,7 +183,7 @@ class FittedValues:
         residual, self.counting = distribution.residual(batch.target, self.location, batch.scale)
         self.residual = np.where(seen, residual, 0)
 
-    @property
+    @cached_property
     def inputs(self) -> np.ndarray:
         return self.fit.inputs(self.levels, self.masses, self.fit.batch.known)
 
@@ -210,6 +227,13 @@ def usual_dispersion(fits: list[SeriesFit]) -> float:
     return float(np.exp(np.average(np.log(own), weights=steps)) * np.clip(correction, 0.5, 2))
 
 
+def usual_widening(fits: list[SeriesFit]) -> float:
+    """One scoring step for how the dispersion's log rises with the controls' effect."""
+    (pull, curvature), now = sum(fit.widening_evidence for fit in fits), fits[0].model.widening
+    step = (pull - now / _WIDENING**2) / (curvature + 1 / _WIDENING**2)
+    return float(now + np.clip(step, -0.5, 0.5))
+
+
 def controls_before(controls: np.ndarray) -> np.ndarray:
     """At each step and one more, the latest known controls: (series, steps + 1, controls)."""
     controls = np.moveaxis(controls, 1, 0)
@@ -235,8 +259,9 @@ def bounded(location: np.ndarray) -> np.ndarray:
 def infer(model: DeepARModel, batch: SeriesBatch) -> tuple[SeriesFit, Evidence]:
     """Estimate the series' own weights from their history. They need not have been fitted on."""
     fit = SeriesFit(model, batch)
-    for _ in range(3):
+    for round_ in range(3):
         evidence = fit.evidence()
         fit.adopt(evidence)
-        fit.consult()
+        if round_ == 1 or model.early:
+            fit.consult()
     return fit, evidence

@@ -5,7 +5,7 @@ Averages weigh each step by how much it tells, so gaps and small counts need no 
 
 import numpy as np
 
-from ifonly.forecasting.deepar.lag_kernels import add_mixed_sums
+from ifonly.forecasting.deepar.lag_kernels import add_mixed_sums, all_sums
 from ifonly.forecasting.responses.filters import LagFilter
 
 _SHRINK = 0.25  # weight of the level in each faster average
@@ -21,7 +21,7 @@ def lag_filters(seasons: list[int]) -> list[LagFilter]:
 
 def stacked_sums(lags: list[LagFilter], values: np.ndarray) -> np.ndarray:
     """(series, steps) to (series, steps, lags)."""
-    return np.stack([lag.sums(values) for lag in lags], -1)
+    return all_sums(np.ascontiguousarray(values, float), _forms(lags))
 
 
 def averages(sums: np.ndarray, weights: np.ndarray, opening: np.ndarray) -> np.ndarray:
@@ -44,6 +44,9 @@ def absorbed(
     to_level = _SHRINK * shares.sum(-1, keepdims=True) / (weights[..., :1] + _OPENING)
     shares[..., :1] += to_level
     total = to_level * _OPENING * opening
-    forms = np.array([[lag.lag, lag.decay, lag.period] for lag in lags], np.float32)
-    add_mixed_sums(total, weighted, np.ascontiguousarray(shares), forms)
+    add_mixed_sums(total, weighted, np.ascontiguousarray(shares), _forms(lags).astype(np.float32))
     return total
+
+
+def _forms(lags: list[LagFilter]) -> np.ndarray:
+    return np.array([[lag.lag, lag.decay, lag.period] for lag in lags], float)

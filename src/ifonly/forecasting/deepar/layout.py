@@ -14,9 +14,12 @@ MOST_LOCAL_COVARIATES = 8
 
 
 class Layout:
-    """The parts of a vector of weights, in order, for a response with these `terms`."""
+    """The parts of a vector of weights, in order, for a response with these `terms`.
 
-    def __init__(self, schema: Schema, terms: list[Term]) -> None:
+    With `own_memory`, series differ in how far they follow their latest value.
+    """
+
+    def __init__(self, schema: Schema, terms: list[Term], own_memory: bool) -> None:
         self.schema, self.response = schema, Response(schema.controls, terms)
         count, echoes = len(schema.controls), self.response.covariate_terms
         self.effects = slice(0, self.response.width)
@@ -27,7 +30,7 @@ class Layout:
         self.drift = self.habit.stop
         self.averages = slice(self.drift + 1, self.drift + len(lag_filters(schema.seasons)))
         self.placed = [pair for own in self.response.placed for pair in own] + place(echoes, plain)
-        self.priors = self._priors(plain)
+        self.priors = self._priors(plain, own_memory)
 
     @property
     def searched(self) -> np.ndarray:
@@ -53,7 +56,7 @@ class Layout:
         plain = iter(range(len(scales)))
         return [of_terms.get(at) or next(plain) for at in range(len(scales))], scales
 
-    def _priors(self, plain: int) -> Priors:
+    def _priors(self, plain: int, own_memory: bool) -> Priors:
         count, response = self.averages.stop, self.response
         mean, deviation, hurdle = np.zeros(count), np.ones(count), np.zeros(count)
         same_step, expected, confounders, local = np.zeros((4, count), bool)
@@ -71,5 +74,6 @@ class Layout:
         waves = 2 * len(self.schema.frequencies)
         local[self.known.start :][: min(waves, 4)] = True
         local[self.known.start + waves : plain][:MOST_LOCAL_COVARIATES] = True
+        local[self.averages.start] = own_memory
         masks = same_step, expected, confounders
         return Priors(mean, deviation, np.flatnonzero(local), hurdle, *masks)

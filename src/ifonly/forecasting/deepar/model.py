@@ -20,12 +20,16 @@ from ifonly.forecasting.responses.terms import Term
 
 
 class DeepARModel(torch.nn.Module):
-    """A new one predicts by exponential smoothing, and expects nothing of the controls."""
+    """A new one predicts by exponential smoothing, and expects nothing of the controls.
 
-    def __init__(self, schema: Schema, seed: int, terms: list[Term]) -> None:
+    An `early` one is from a file of version 1. Its series share one memory and no luck, and its
+    paths draw no weights but those of effects.
+    """
+
+    def __init__(self, schema: Schema, seed: int, terms: list[Term], early: bool = False) -> None:
         super().__init__()
-        self.schema, self.seed = schema, seed
-        self.layout, self.lags = Layout(schema, terms), lag_filters(schema.seasons)
+        self.schema, self.seed, self.early = schema, seed, early
+        self.layout, self.lags = Layout(schema, terms, not early), lag_filters(schema.seasons)
         inputs = len(self.lags) + 3 + schema.known_width + schema.static_width
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
@@ -33,8 +37,8 @@ class DeepARModel(torch.nn.Module):
             self.control_network = ControlNetwork(inputs, schema.controls)
         self.pool = MixedModel.prior(self.priors, schema.static_width)
         self.dispersion = 0.1  # of a usual series
+        self.widening = 0.0  # how its log rises with the controls' effect
         self.misfits = [Misfit()] * len(schema.controls)
-        self.shares_luck = True
         self.to("cuda" if torch.cuda.is_available() else "cpu")
 
     @property
@@ -55,7 +59,7 @@ class DeepARModel(torch.nn.Module):
 
     def reform(self, terms: list[Term]) -> tuple[np.ndarray, np.ndarray]:
         """Take other terms, keeping what is known of the rest. Gives `Layout.inherited`."""
-        earlier, self.layout = self.layout, Layout(self.schema, terms)
+        earlier, self.layout = self.layout, Layout(self.schema, terms, not self.early)
         sources, factors = self.layout.inherited(earlier)
         self.pool = self.pool.rearranged(earlier.priors, self.priors, sources, factors)
         return sources, factors

@@ -7,7 +7,13 @@ from functools import partial
 import numpy as np
 
 from ifonly.forecasting.deepar.batches import SeriesBatch, make_batches, some_series
-from ifonly.forecasting.deepar.inference import FittedValues, SeriesFit, usual_dispersion, weigh
+from ifonly.forecasting.deepar.inference import (
+    FittedValues,
+    SeriesFit,
+    usual_dispersion,
+    usual_widening,
+    weigh,
+)
 from ifonly.forecasting.deepar.layout import MOST_LOCAL_COVARIATES
 from ifonly.forecasting.deepar.mixed_model import Evidence
 from ifonly.forecasting.deepar.model import DeepARModel
@@ -42,6 +48,7 @@ class Regression:
             self.step(find_factors=round_ in (2, 5, 8))
             if not consult:  # the networks are trained on the value that it has by then
                 model.dispersion = usual_dispersion(self.fits)
+                model.widening = usual_widening(self.fits) if round_ else model.widening
             moved = np.abs(model.pool.shared - before) - 0.3 * np.sqrt(np.diag(model.pool.doubt))
             if round_ >= 2 and moved[: model.layout.known.stop].max() < 1e-3:
                 break

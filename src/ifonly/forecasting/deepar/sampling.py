@@ -58,29 +58,29 @@ class Posterior:
             draws.append((strata + rng.uniform(1e-4, 1 - 1e-4, strata.shape)).T / paths)
         return np.array(draws)
 
-    def luck(self, draw: int, paths: int, steps: int) -> np.ndarray:
-        """Standard normal (series, paths, steps), shared as the series' surprises have been."""
-        if not self.model.shares_luck:
-            return ndtri(self.uniforms((draw, 1), paths, steps))
-        surprises = np.where(self.batch.scored, self.fitted.surprise, np.nan)
-        seeds = [[self.model.seed, key, draw, 1] for key in self.keys]
+    def normals(self, stream: tuple[int, ...], paths: int, count: int) -> np.ndarray:
+        """Standard normal (series, paths, count), shared as the series' surprises have been."""
+        if self.model.early:
+            return ndtri(self.uniforms(stream, paths, count))
+        seeds = [[self.model.seed, key, *stream] for key in self.keys]
         own = np.array([np.random.default_rng(seed).normal(size=OWN_DRAWS) for seed in seeds])
-        shape = paths, steps
-        return shared_normals(surprises, self.batch.clock, own, [self.model.seed, draw, 1], shape)
+        surprises = np.where(self.batch.scored, self.fitted.surprise, np.nan)
+        seed = [self.model.seed, *stream, 3]
+        return shared_normals(surprises, self.batch.clock, own, seed, (paths, count))
 
-    def effect_weights(self, paths: int, draw: int = 0) -> np.ndarray:
-        """Draws (series, paths, columns) of each series' response, by how sure the model is."""
+    def drawn_weights(self, paths: int, draw: int = 0) -> np.ndarray:
+        """Draws (series, paths, weights) for each series, by how sure the model is."""
         model, evidence = self.model, self.evidence
         pool, local = model.pool, model.priors.local
         shared = _mirrored([model.seed, draw], paths, len(pool.shared)) @ _root(pool.doubt).T
         doubt = pool.own_doubt(evidence, model.priors)
-        own = ndtri(self.uniforms((draw, 0), paths, len(local))) @ _root(doubt).swapaxes(1, 2)
+        own = self.normals((draw, 0), paths, len(local)) @ _root(doubt).swapaxes(1, 2)
         weights = self.fit.weights[:, None] + shared
         weights[..., local] += own - shared @ (doubt @ evidence.curvature[:, local]).swapaxes(1, 2)
-        weights = weights[..., model.layout.effects]
+        effects = weights[..., model.layout.effects]
         strays = _mirrored([model.seed, draw, 2], paths, len(model.misfits))
         for j, misfit in enumerate(model.misfits):
-            weights *= 1 + misfit.spread * strays[:, j, None] * model.response.own(j)
+            effects *= 1 + misfit.spread * strays[:, j, None] * model.response.own(j)
         return model.response.constrain(weights)
 
     def supported(self, controls: np.ndarray, tails: np.ndarray) -> np.ndarray:
@@ -106,13 +106,20 @@ class DeepARRollout:
         self.past, self.model, self.draw = past, model, draw
         self.shape = (len(known), paths, known.shape[1])
         self.scale = past.batch.scale[..., None]
-        self.luck = past.luck(draw, paths, known.shape[1])
-        self.weights = past.effect_weights(paths, draw)
-        self._roll_out(known)
+        self.luck = past.normals((draw, 1), paths, known.shape[1])
+        drawn, layout = past.drawn_weights(paths, draw), model.layout
+        self.weights, doubt = drawn[..., layout.effects], drawn - fit.weights[:, None]
+        echoed = model.response.with_echoes(np.hstack([past.batch.known, known]))[
+            :, -known.shape[1] :
+        ]
+        self._roll_out(known, bounded(weigh(echoed, fit.weights[:, layout.known])))
         # The level was measured net of the estimated effect, so other weights imply another level.
         told = past.fitted.weight * 0.8 ** past.batch.seen[:, ::-1].cumsum(1)[:, ::-1]
-        lately = ((told / told.sum(1, keepdims=True))[:, None] @ past.fitted.columns)[:, None]
-        self.base -= weigh(lately, self.weights - fit.weights[:, None, model.layout.effects])
+        lately = (told / told.sum(1, keepdims=True))[:, None]
+        self.base -= doubt[..., layout.effects] @ (lately @ past.fitted.columns).swapaxes(1, 2)
+        if not model.early:
+            moves = (echoed - lately @ past.fitted.known) * past.fitted.known.any(1, keepdims=True)
+            self.base += bounded(doubt[..., layout.known] @ moves.swapaxes(1, 2))
         self._times, drivers = times[:, None], fit.drivers
         blank = np.full((*times.shape, fit.doses.shape[-1]), np.nan, np.float32)
         whole = replace(
@@ -124,12 +131,10 @@ class DeepARRollout:
         self._inherited = model.response.columns(whole)[:, None, -known.shape[1] :]
 
     @torch.no_grad()
-    def _roll_out(self, known: np.ndarray) -> None:
+    def _roll_out(self, known: np.ndarray, outside: np.ndarray) -> None:
         """Step the state forward, feeding each sampled target back in."""
         model, batch, fit, fitted = self.model, self.past.batch, self.past.fit, self.past.fitted
         distribution, scale, (count, paths, steps) = model.distribution, batch.scale, self.shape
-        echoed = model.response.with_echoes(np.hstack([batch.known, known]))[:, -steps:]
-        outside = bounded(weigh(echoed, fit.weights[:, model.layout.known]))
         # The state is driven by the target under the controls' usual effect, whatever the plan.
         usual = np.log(np.exp(fitted.effect).mean(1, keepdims=True, where=batch.seen))
         _, weight = distribution.net(np.ones_like(outside), outside + usual, scale)
@@ -146,12 +151,12 @@ class DeepARRollout:
             self._inputs.append(inputs)
             output, state = model.target_network(inputs.reshape(count * paths, 1, -1), state)
             outputs[:, :, t] = output.cpu().numpy().reshape(count, paths, 4)
-            now = Corrections.of(outputs[:, :, t], fit.noise, fit.dispersion)
+            now = Corrections.of(outputs[:, :, t], fit)
             base = outside[:, t, None] + blend(model, levels, fit.weights) + now.shift
             y = distribution.draw(self.luck[..., t], base + usual, now.dispersion_at(usual), scale)
             net, _ = distribution.net(y, outside[:, t, None] + usual, scale)
             self.base[..., t], weighted[..., t] = base, net * weight[:, t, None]
-        self.corrections = Corrections.of(outputs, fit.noise[..., None], fit.dispersion[..., None])
+        self.corrections = Corrections.of(outputs, fit)
 
     def simulate(self, plan: np.ndarray, rivals: np.ndarray | None = None) -> Simulated:
         """The outcome of `plan` (series, steps, controls), whose NaN are sampled."""

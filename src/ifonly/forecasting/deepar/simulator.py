@@ -24,7 +24,7 @@ class DeepARSimulator:
         self.reach = model.response.reach(model.response.constrain(model.pool.shared))
         notes = map(Misfit.note, model.misfits, schema.names.controls)
         self.notes = [note for note in notes if note]
-        if not model.shares_luck:
+        if model.early:
             self.notes.append(
                 "This model was saved by ifonly 0.1, which knew no slow, late or seasonal effects "
                 "and no luck that series share: fit it again before you trust a sum's interval."
@@ -91,7 +91,7 @@ class DeepARState(Posterior):
         doses = model.response.standardise(controls)
         drivers = replace(fit.drivers, doses=doses, rivals=rivals)
         moved = (model.response.columns(drivers) - fitted.columns)[:, -steps:]
-        push = self.effect_weights(paths) @ moved.swapaxes(1, 2)
+        push = self.drawn_weights(paths)[..., model.layout.effects] @ moved.swapaxes(1, 2)
         push = bounded(fitted.corrections.gain[last] * push)
         # The dispersion is held, so that the luck keeps its meaning.
         dispersion = fitted.corrections.dispersion_at(fitted.effect)[last]

@@ -24,9 +24,10 @@ def packed(model: DeepARModel) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         "schema": asdict(model.schema),
         "seed": model.seed,
         "dispersion": model.dispersion,
+        "widening": model.widening,
         "terms": [asdict(term) for term in model.response.terms],
         "misfits": [asdict(misfit) for misfit in model.misfits],
-        "shares_luck": model.shares_luck,
+        "early": model.early,
     }
 
 
@@ -34,11 +35,12 @@ def unpacked(arrays: dict[str, np.ndarray], header: dict[str, Any]) -> DeepARMod
     schema = msgspec.convert(header["schema"], Schema)
     if header["version"] == 1:
         header = header | _since_version_1(len(schema.controls))
-    model = DeepARModel(schema, header["seed"], msgspec.convert(header["terms"], list[Term]))
+    terms = msgspec.convert(header["terms"], list[Term])
+    model = DeepARModel(schema, header["seed"], terms, header["early"])
     model.pool = MixedModel(*(arrays.pop(f"pool.{field.name}") for field in fields(MixedModel)))
     if model.pool.shared.shape != model.priors.prior_mean.shape:
         raise ValueError("its weights do not match its terms")
-    model.dispersion, model.shares_luck = header["dispersion"], header["shares_luck"]
+    model.dispersion, model.widening = header["dispersion"], header["widening"]
     model.misfits = msgspec.convert(header["misfits"], list[Misfit])
     model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
     return model
@@ -50,4 +52,4 @@ def _since_version_1(controls: int) -> dict[str, Any]:
         for j in range(controls)
         for order, (lag, decay) in enumerate(_FIXED_SHAPES)
     ]
-    return {"terms": terms, "misfits": [{}] * controls, "shares_luck": False}
+    return {"terms": terms, "misfits": [{}] * controls, "widening": 0.0, "early": True}

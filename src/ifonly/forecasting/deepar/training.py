@@ -22,7 +22,7 @@ _CAUTION = 400  # with about this many steps or fewer, the network's corrections
 def train(regression: Regression, horizon: int, max_epochs: int, progress: Progress) -> None:
     """Finish in place the model whose linear weights `regression` has fitted."""
     model, fits = regression.model, regression.fits
-    windows = _Windows(model, fits, horizon)
+    windows = _Windows(model, fits, horizon, regression.factors.crowd if regression.factors else 1)
     for network, loss, stage in [
         (model.target_network, _target_loss, "Learning the target"),
         (model.control_network, _control_loss, "Learning how controls are set"),
@@ -36,7 +36,9 @@ def train(regression: Regression, horizon: int, max_epochs: int, progress: Progr
 class _Windows:
     """Every step of every series in flat tensors, of which the latest are held out."""
 
-    def __init__(self, model: DeepARModel, fits: list[SeriesFit], horizon: int) -> None:
+    def __init__(
+        self, model: DeepARModel, fits: list[SeriesFit], horizon: int, crowd: float
+    ) -> None:
         parts = [_columns(model, fit, horizon) for fit in fits]
         flat = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
         self.position = flat.pop("position").astype(int)
@@ -44,6 +46,7 @@ class _Windows:
         self.ends = np.flatnonzero(flat["early"])
         late = np.flatnonzero(flat["late"] * (flat.pop("age") % (_WINDOW - _WARM_UP) == 0))
         self.columns = {name: model.tensor(values) for name, values in flat.items()}
+        self.caution = _CAUTION * crowd / len(self.ends)  # shared luck is easily learnt by heart
         self.held_out = self._batch(self.rng.permutation(late)[:1000], "late")
         self.per_epoch = int(np.clip(len(self.ends) / (_BATCH * _WINDOW), 15, 100))
 
@@ -58,7 +61,7 @@ class _Windows:
         cells = torch.from_numpy(ends[:, None] - back)
         batch = {name: values[cells] for name, values in self.columns.items()}
         batch["counted"] = batch[part]
-        batch["caution"] = torch.tensor(_CAUTION / len(self.ends) if part == "early" else 0.0)
+        batch["caution"] = torch.tensor(self.caution if part == "early" else 0.0)
         batch["counted"][:, :_WARM_UP] = 0
         return batch
 
@@ -101,11 +104,13 @@ def _target_loss(model: DeepARModel, batch: Tensors) -> Tensor:
     shift, log_gain, log_factor, widening = network(batch["inputs"])[0].unbind(-1)
     effect = batch["effect"] * log_gain.exp()
     location = batch["linear"] + shift * batch["noise"] + effect
-    log_dispersion = batch["dispersion"].log() + log_factor + widening * effect.tanh()
+    log_dispersion = (
+        batch["dispersion"].log() + log_factor + (model.widening + widening) * effect.tanh()
+    )
     loss = model.distribution.loss(
         batch["linked"], location, log_dispersion, batch["scale"], network.freedom
     )
-    boldness = shift**2 + log_factor**2 + widening**2
+    boldness = shift**2 + log_factor**2 + widening**2 + log_gain**2
     penalty = _GAIN_PENALTY * log_gain**2 + batch["caution"] * boldness
     return _mean(loss + penalty, batch["counted"] * batch["scored"])
 

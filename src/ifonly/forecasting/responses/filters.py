@@ -15,14 +15,14 @@ class LagFilter:
     period: int = 1
 
     def sums(self, values: np.ndarray, axis: int = 1) -> np.ndarray:
-        values = np.moveaxis(values, axis, 0)
-        steps, rest = len(values), values.shape[1:]
-        late = np.zeros((steps + -steps % self.period, *rest), values.dtype)
-        late[self.lag : steps] = values[: max(steps - self.lag, 0)]
+        values = values.swapaxes(axis, -1)
+        steps, rest = values.shape[-1], values.shape[:-1]
+        late = np.zeros((*rest, steps + -steps % self.period), values.dtype)
+        late[..., self.lag : steps] = values[..., : max(steps - self.lag, 0)]
         if self.decay:
             feed, fade = np.array([1], values.dtype), np.array([1, -self.decay], values.dtype)
-            late = lfilter(feed, fade, late.reshape(-1, self.period, *rest), axis=0)
-        return np.moveaxis(late.reshape(-1, *rest)[:steps], 0, axis)
+            late = lfilter(feed, fade, late.reshape(*rest, -1, self.period), axis=-2)
+        return late.reshape(*rest, -1)[..., :steps].swapaxes(axis, -1)
 
     def kernel(self, steps: int) -> np.ndarray:
         """The weight of a value by how many steps back it lies."""

@@ -51,6 +51,8 @@ class Search:
         for j in self._varied:
             if not any(term.identity[:3] == ("dose", j, 1) for term in found):
                 terms.append(Term("dose", j, 1, 0.5, orders=2, hurdle=3))
+            if not any(term.identity[:2] in [("run", j), ("exposure", j)] for term in found):
+                terms.append(Term("exposure", j, settings=(0.5,), hurdle=1.5))
             if self.grouped:
                 terms.append(Term("rivals", j, local=1))
         return terms
@@ -157,7 +159,7 @@ def _toll(term: Term, series: int, steps: float) -> float:
     memory = 1 / (1 - term.decay)
     slow = 3 * np.log(max(memory / 4, 1)) + series * min(100 * (memory / steps) ** 2, 30)
     if term.kind in (*GATES, "bends"):
-        return 12 + slow
+        return (20 if term.kind == "era" else 12) + slow
     return (4 if term.kind == "dose" else 9) + slow + (4 + 3 * np.log(term.lag)) * (term.lag > 1)
 
 
@@ -195,7 +197,13 @@ class _Contest:
         # Steps with a campaign are often the noisier ones.
         noise = np.maximum(noisy / (np.diag(gram) + 1e-9), 1)
         self.noise = np.array([noise[columns[0]] for columns in self.columns])
-        gram, score = discounted(gram, score, factors and factors.excess(slopes))
+        excess = factors and factors.excess(slopes)
+        expected = np.diag(gram if excess is None else gram + excess)
+        for index, columns in enumerate(self.columns):
+            if self.terms[index].kind in ("season", "era"):  # a few lucky dates can pass for these
+                found = _scatter_by_time([part[..., columns] for part in slopes], batches)
+                self.noise[index] = max(self.noise[index], found / (expected[columns].sum() + 1e-9))
+        gram, score = discounted(gram, score, excess)
         rest = np.arange(len(shares), len(score))
         self.gram, self.score = _partialled(gram, score, rest, np.ones(len(rest)))
         lengths = np.concatenate([(batch.surprise != 0).sum(1) for batch in batches])
@@ -251,6 +259,18 @@ class _Contest:
             for term in self.terms
         ]
         return np.stack([column for part in parts for column in part], -1, dtype=np.float32)
+
+
+def _scatter_by_time(slopes: list[np.ndarray], batches: list[Linearised]) -> float:
+    """The variance of some columns' scores, in all, if each time is one witness."""
+    _, places = np.unique(
+        np.concatenate([b.drivers.times.ravel() for b in batches]), return_inverse=True
+    )
+    pairs = zip(slopes, batches, strict=True)
+    scores = np.vstack(
+        [(part * b.surprise[..., None]).reshape(b.surprise.size, -1) for part, b in pairs]
+    )
+    return float(sum((np.bincount(places, column) ** 2).sum() for column in scores.T))
 
 
 def _partialled(

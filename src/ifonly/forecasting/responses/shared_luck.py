@@ -47,6 +47,11 @@ class Factors:
         ends = np.cumsum([len(part) for part in surprises])[:-1]
         return cls(np.split(loadings, ends), slots, np.c_[memory[:, :0:-1], memory])
 
+    @property
+    def crowd(self) -> float:
+        """How many series count as one witness of what acts on them as their shared luck does."""
+        return 1 + float((np.vstack(self.loadings) ** 2).sum(0).max())
+
     def every(self, stride: int) -> "Factors":
         """For only some of the batches."""
         return Factors(self.loadings[::stride], self.slots[::stride], self.memory)
