@@ -16,6 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 import ifonly
 from ifonly.data.simulated_machines import bearing_records
 from ifonly.data.simulated_plant import random_plant
+from ifonly.fleet.grouping.groups import FAINT
 
 app = App()
 
@@ -89,25 +90,25 @@ def score(model, reference, data, mode):
     with tempfile.TemporaryDirectory() as folder:
         explainer = ifonly.Explainer(model, reference)
         cases = ifonly.explain_fleet(explainer, data, path=f"{folder}/s.db", budget=1).table()
-    return adjusted_rand_score(mode[cases["unit"]], cases["group"]), cases["group"].nunique()
+    index = adjusted_rand_score(mode[cases["unit"]], cases["group"])
+    faint = cases["group"] == FAINT  # mostly false alarms, which count as their machine's mode
+    return f"{index:.2f} ({cases['group'][~faint].nunique()} groups, {faint.sum()} faint cases)"
 
 
 @app.command
 def turbofans(data: Path):
     """FD003 has two modes, and FD001 one."""
     for name in ("train_FD003.txt.gz", "train_FD001.txt"):
-        index, groups = score(*engines(data / "cmapss" / name))
-        print(f"{name}: {groups} groups, index {index:.2f}")
+        print(f"{name}: {score(*engines(data / 'cmapss' / name))}")
 
 
 @app.command
-def simulated(first_seed: int = 100, seeds: int = 3):
+def simulated(first_seed: int = 100, seeds: int = 2):
     """The rules were chosen on seeds below 10."""
     for make in (wearing_fleet, faulty_plants, bearings):
         for modes in [2] if make is bearings else range(1, 6):
             found = [score(*make(modes, first_seed + seed)) for seed in range(seeds)]
-            shown = ", ".join(f"{index:.2f} ({groups} groups)" for index, groups in found)
-            print(f"{make.__name__}, {modes} mode(s): {shown}", flush=True)
+            print(f"{make.__name__}, {modes} mode(s): {', '.join(found)}", flush=True)
 
 
 if __name__ == "__main__":

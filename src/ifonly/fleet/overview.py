@@ -106,8 +106,7 @@ class FleetOverview(Result):
     def sections(self) -> list[Section]:
         notes, sections = list(self.notes), []
         if waiting := self.counts["pending"]:
-            left = f"Still to explain: {counted(waiting, 'case')}. Run the fleet again."
-            notes.insert(0, f"{left} The shares are of the finished ones.")
+            notes.insert(0, f"Still to explain: {counted(waiting, 'case')}. Run the fleet again.")
         if notes:
             sections.append(Section("Notes", [Text(n, "caution") for n in notes], printed=True))
         if self.manifest and self.groups:
