@@ -76,11 +76,13 @@ def _is_the_data(reference: Windows, given: str, source: Source) -> bool:
 
 
 def _on(explainer: Explainer, reference: Windows) -> Explainer:
+    told = explainer.provenance("", {}).options
+    shaft: dict[str, Any] = {name: told.get(name) for name in SHAFT}
     return Explainer(
         explainer.model,
         reference,
         method=explainer.method,
         constraints=explainer.constraints,
         random_state=explainer.random_state,
-        **{name: explainer.provenance("", {}).options.get(name) for name in SHAFT},
+        **shaft,
     )

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ifonly.errors import IfonlyError
 from ifonly.fleet.grouping.departures import NOISE
+from ifonly.fleet.grouping.modes import compressed
 from ifonly.fleet.overview import FleetOverview
 from ifonly.report import theme
 
@@ -27,8 +28,9 @@ def plot_patterns(fleet: FleetOverview, ax: Any = None) -> Figure:
         raise IfonlyError("This study has no alarm, so there is nothing to plot.")
     patterns = np.array([group.departure[:, : NOISE + 1].ravel() for group in groups])
     names = [f"{name}{part}" for name in fleet.manifest.channels for part in _FEATURES]
-    notable = (np.abs(patterns) / np.abs(patterns).max(1, keepdims=True).clip(min=4)).max(0)
-    count = np.clip((notable > 0.2).sum(), 3, _MOST_CHANNELS)
+    sizes = np.abs(compressed(patterns))
+    notable = (sizes / sizes.max(1, keepdims=True).clip(min=0.7)).max(0)
+    count = np.clip((notable > 0.25).sum(), 3, _MOST_CHANNELS)
     shown = np.sort(np.argsort(-notable, kind="stable")[:count])
     columns = len(groups) if len(groups) < 4 else -(-len(groups) // 2)
     rows, height = -(-len(groups) // columns), 1 + 0.2 * count
@@ -36,6 +38,8 @@ def plot_patterns(fleet: FleetOverview, ax: Any = None) -> Figure:
         for group, pattern, panel in zip(groups, patterns[:, shown], axes, strict=False):
             panel.barh(range(count), pattern, color=np.where(pattern > 0, theme.RED, theme.BLUE))
             panel.axvline(0, color=theme.MUTED, linewidth=0.8)
+            if np.abs(pattern).max() > 50:  # or one channel would hide the rest
+                panel.set_xscale("symlog", linthresh=10)
             panel.set_xlim(np.array([-1.1, 1.1]) * max(np.abs(pattern).max(), 4))
             panel.set_title(textwrap.fill(group.name, 90 // columns, max_lines=2, placeholder=" …"))
             panel.tick_params(axis="y", length=0)

@@ -73,7 +73,8 @@ class Study:
         options
             As for `explain_fleet`, such as `n_jobs`, or `take_over=True` for a retrained model.
         """
-        run = RunOptions(**{"renew_reference": reference is not None} | options)
+        options.setdefault("renew_reference", reference is not None)
+        run = RunOptions(**options)
         with tempfile.TemporaryDirectory() as folder:  # an ONNX model is known by its path
             explainer = self._explainer_for(model, reference, Path(folder))
             growing = GrowingStudy(self.path, explainer, as_source(data, explainer), run)
@@ -90,7 +91,7 @@ class Study:
             raise IfonlyError(f"{self.path} was never begun. Make it with explain_fleet.")
         constraints = self._explainer.constraints if self._explainer else None
         if isinstance(known, Explainer):
-            known, constraints = known.model, known.constraints
+            constraints, known = known.constraints, known.model
         elif known is None:
             if (stored := self._store.model(folder)) is None:
                 raise IfonlyError(

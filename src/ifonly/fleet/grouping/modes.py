@@ -21,6 +21,10 @@ _FEWEST = 3  # cases that can show a spread
 _MOST_FOUNDERS = 500
 
 
+def compressed(patterns: np.ndarray) -> np.ndarray:
+    return np.arcsinh(patterns / _KNEE)
+
+
 def _denoised(patterns: np.ndarray, noise: float) -> np.ndarray:
     """Features within `noise` become zero, and those far beyond it stay as they are."""
     return patterns * (1 - noise**2 / np.maximum(np.square(patterns), noise**2))
@@ -30,7 +34,7 @@ def directions(patterns: np.ndarray, causes: pd.Series) -> tuple[np.ndarray, np.
     """A unit vector for each case, and the size of its pattern. A cause may be missing."""
     flat = patterns.reshape(len(patterns), -1)
     sizes = np.linalg.norm(beyond := _denoised(flat, 2), axis=1)
-    points = _unit(np.arcsinh(_denoised(flat[:, beyond.any(0)], 1) / _KNEE))
+    points = _unit(compressed(_denoised(flat[:, beyond.any(0)], 1)))
     codes, names = pd.factorize(causes)
     if len(names):
         given = np.eye(len(names) + 1, dtype=points.dtype)[codes, :-1]

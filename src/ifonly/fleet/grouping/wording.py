@@ -3,16 +3,18 @@
 import numpy as np
 
 from ifonly.fleet.grouping.departures import LEVEL, NOISE, SWING, band_edges
+from ifonly.fleet.grouping.modes import compressed
 from ifonly.fleet.manifest import Manifest
 from ifonly.text import joined, number
 
 _WAYS = {LEVEL: ("down", "up"), SWING: ("steadier", "swinging"), NOISE: ("quieter", "noisier")}
-_NOTABLE = 0.25  # of the largest departure
+_NOTABLE = 0.3  # of the largest departure
 
 
 def pattern_words(pattern: np.ndarray, manifest: Manifest, most: int) -> str:
     """For (channels, features). At most `most` channels are named for each way of departing."""
-    own, ways = pattern[:, : len(_WAYS)], {}
+    own = compressed(pattern[:, : len(_WAYS)])
+    ways: dict[str, list[int]] = {}
     leading = np.abs(own).argmax(1)
     sizes = own[np.arange(len(own)), leading]
     for channel in np.argsort(-np.abs(sizes), kind="stable"):

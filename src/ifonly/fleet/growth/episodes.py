@@ -1,9 +1,11 @@
 """One case for each episode of alarms. A case keeps its number as its episode changes."""
 
 import itertools
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -81,9 +83,7 @@ class Episodes:
                 low, high = said["key"][[first, stop - 1]]
                 while cases and cases[0]["until"] < low:
                     left.append(cases.pop(0))
-                same = list(
-                    itertools.takewhile(lambda case, high=high: case["since"] <= high, cases)
-                )  # type: ignore[misc]
+                same = cases[: bisect_right(cases, high, key=itemgetter("since"))]
                 if low >= change.since:  # where episodes merge, an expert's answer lives on
                     same.sort(key=lambda case: (case["answer"] == "open", case["id"]))
                 if same:

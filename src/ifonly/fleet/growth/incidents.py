@@ -4,6 +4,8 @@ With `lasts` at 3, an incident is raised by 3 alarms among 5 consecutive windows
 windows without one. A gap in the readings is no evidence either way.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ifonly.fleet.store.episodes import EpisodeStore
@@ -19,7 +21,7 @@ def settle_incidents(
     machine.unconfirmed = int(alarms[-(2 * lasts - 1) :].sum())
     known = store.incidents(machine.id, since)
     standing = known[0] if known and known[0]["raised"] < since else None
-    found = [[standing["since"], standing["raised"], None]] if standing else []
+    found: list[Any] = [[standing["since"], standing["raised"], None]] if standing else []
     sums, place = np.r_[0, alarms.cumsum()], np.arange(len(keys))
     raising = alarms & (sums[1:] - sums[(place + 2 - 2 * lasts).clip(0)] >= lasts)
     clearing = sums[1:] == sums[(place + 1 - 2 * lasts).clip(0)]

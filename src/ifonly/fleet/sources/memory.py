@@ -97,7 +97,7 @@ def as_source(data: Any, explainer: Explainer) -> Source:
 def rows_of(windows: Windows) -> InMemory:
     """The rows that windows with times were cut from."""
     table = pd.DataFrame(np.hstack(list(windows.values)).T, columns=list(windows.channels))
-    table[windows.time_name], unit = np.ravel(windows.times), NO_UNIT
+    table[windows.time_name], unit = np.asarray(windows.times).ravel(), NO_UNIT
     if windows.unit_ids is not None:
         table[unit := windows.unit_name] = windows.unit_ids.repeat(windows.length)
     return InMemory(Panel.from_table(table.drop_duplicates(), unit=unit, time=windows.time_name))
