@@ -78,3 +78,6 @@ def test_a_controllers_law_is_not_taken_for_the_valves_effect(public_data, make_
     site = make_site(ifonly.read_table(public_data / "tep" / "normal_2.csv.gz"))
     found = site.explainer.what_if(site.normal.pick(), {"E feed valve": 54})
     assert not found.supported and "or the reverse" in " ".join(found.doubts)
+    for valve, setting in {"reactor coolant valve": 41.5, "A and C feed valve": 62}.items():
+        found = site.explainer.what_if(site.normal.pick(), {valve: setting})
+        assert "or the reverse" in " ".join(found.doubts)

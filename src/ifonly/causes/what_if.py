@@ -179,8 +179,8 @@ def doubts_about(
         doubts += [
             f"The records do not show whether {link.driver} drives {link.driven} or the reverse. "
             "State it in links or no_links if you know."
-            for link in dynamics.links
-            if not link.certain and name in (link.driver, link.driven)
+            for link in dynamics.doubtful
+            if name in (link.driver, link.driven)
         ]
     further = np.abs(dynamics.beyond(new)).max(0) - np.abs(dynamics.beyond(old)).max(0)
     if names := [dynamics.channels[i] for i in np.flatnonzero(further > 1) if i not in courses]:

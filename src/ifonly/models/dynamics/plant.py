@@ -20,6 +20,7 @@ FEWEST_ROWS = 100
 _SHORTEST_REACH, _LONGEST_REACH = 16, 32  # lags, where the history is long enough for them
 _FOLDS = 5
 _FIRM = 0.3  # the strength of a link that can close a loop
+_MIRROR = 0.8  # the strength of a link by which one channel all but copies another
 _CHANCE_LINK = 30.0  # the further price of a driver that does nothing but wander
 _QUIETEST = 1e-3  # the least surprise that is believed, in a channel's spreads
 _OPEN = [[-np.inf], [np.inf]]
@@ -70,6 +71,7 @@ class Dynamics:
     reach: int  # the longest lag that was tried
     undecided: set[tuple[int, int]]  # (driver, driven) that fit about as well the other way
     known: np.ndarray  # (driven, driver) links that the user stated
+    reversible: np.ndarray  # (driven, driver) links whose direction only the records give
 
     @classmethod
     def learn(
@@ -107,7 +109,8 @@ class Dynamics:
         prices[known] = -1e3
         equations, held_out, undecided = learn(standard, at, folds[at], reach, prices, progress)
         # The user settles a link's direction by stating it, or by ruling out its reverse.
-        undecided = {(i, j) for i, j in undecided if allowed[i, j] and not known[j, i]}
+        reversible = allowed.T & ~known
+        undecided = {(i, j) for i, j in undecided if reversible[j, i]}
         undecided = {link for link in undecided if equations.delay(*link) == 0}
         seen = np.array([standard.min(0), standard.max(0)])
         held_out[:, held] = 0
@@ -122,6 +125,7 @@ class Dynamics:
             reach,
             undecided,
             known,
+            reversible,
         )
         values = np.percentile(rows, np.arange(101), axis=0, method="nearest")
         return cls(names, regimes, scales, held, seen, values, wander, *learnt), surprises
@@ -172,6 +176,22 @@ class Dynamics:
         for link in self.links:
             firm[place[link.driver], place[link.driven]] = link.strength >= _FIRM
         return connected_components(firm, connection="strong")[1]
+
+    @cached_property
+    def doubtful(self) -> list[Link]:
+        """The links that may run the other way.
+
+        A channel that mirrors another shows that the plant's controllers act between readings.
+        There, any firm instant link may be a controller's law read backwards, however well it fits.
+        """
+        place = {name: i for i, name in enumerate(self.channels)}
+        fast = any(not link.certain and link.strength >= _MIRROR for link in self.links)
+        return [
+            link
+            for link in self.links
+            if self.reversible[place[link.driven], place[link.driver]]
+            and (not link.certain or (fast and link.delay == 0 and link.strength >= _FIRM))
+        ]
 
     @cached_property
     def links(self) -> list[Link]:
