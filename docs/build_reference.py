@@ -2,31 +2,78 @@
 
 import inspect
 import re
+from dataclasses import fields, is_dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
 import ifonly
 
-# What the public calls take or give, beyond the names in `ifonly` itself.
-OTHERS = {
-    "counterfactuals.result.counterfactual": "Counterfactual Scores",
-    "counterfactuals.methods": "Graft TSEvo Mascots Latent NativeGuide Comte Segment",
-    "counterfactuals.scoreboard.board": "Scoreboard",
-    "data.unjudged": "Unjudged",
-    "causes.cause": "Cause Follower",
-    "causes.what_if": "WhatIf",
-    "causes.plant_map": "PlantMap",
-    "clusters.explanation": "ClusterExplanation",
-    "clusters.timeline": "Timeline",
-    "models.trained": "TrainedModel",
-    "models.detection.trained": "TrainedDetector",
-    "validation.report": "TracedResult",
-    "validation.logs.report": "LogReport",
-    "validation.estimators.report": "AuditReport",
-    "validation.classifiers.alarms": "AlarmReport",
-    "validation.preparation": "Lags PercentChange ReplaceOutliers FillGaps Smooth Rolling",
+# A name in `ifonly` itself stands alone, and any other after its module.
+TOPICS = {
+    "Data": """
+        describe read_table read_panel Panel read_windows Windows
+        description.summary.Description data.unjudged.Unjudged
+    """,
+    "Models": """
+        Model Detector load_model train models.trained.TrainedModel models.card.ModelCard
+        models.detection.trained.TrainedDetector models.detection.card.DetectorCard
+    """,
+    "Counterfactuals": """
+        Explainer Constraints Band explain_forecast Explanation
+        counterfactuals.result.counterfactual.Counterfactual counterfactuals.result.edits.Edit
+        counterfactuals.result.counterfactual.Scores counterfactuals.result.clearance.Clearance
+    """,
+    "Methods": """
+        compare counterfactuals.scoreboard.board.Scoreboard counterfactuals.methods.Graft
+        counterfactuals.methods.TSEvo counterfactuals.methods.Mascots counterfactuals.methods.Latent
+        counterfactuals.methods.NativeGuide counterfactuals.methods.Comte
+        counterfactuals.methods.Segment
+    """,
+    "Causes": """
+        CauseExplainer Diagnosis causes.cause.Cause causes.cause.Follower causes.what_if.WhatIf
+        causes.plant_map.PlantMap
+    """,
+    "Clusters": """
+        ClusterExplainer clusters.explanation.ClusterExplanation clusters.explanation.Cluster
+        clusters.rule.Rule clusters.timeline.Timeline dtw_distances dtw_path DTWKMeans
+    """,
+    "Fleets": """
+        explain_fleet Folder Query Study fleet.overview.FleetOverview fleet.grouping.groups.Group
+        fleet.status.FleetStatus fleet.status.MachineStatus Watch fleet.watch.Check
+        fleet.watch.Alert serve_review review.feedback.retrain review.feedback.Retraining
+    """,
+    "Forecasts": """
+        CausalDeepAR forecasting.questions.forecast.Forecast forecasting.questions.effect.Effect
+        forecasting.questions.dose_response.DoseResponse
+        forecasting.questions.elasticities.Elasticities forecasting.questions.campaign.Campaign
+        forecasting.questions.best_plan.BestPlan forecasting.questions.plan.Plan
+        forecasting.questions.placebos.PlaceboChecks forecasting.questions.backtest.ForecastBacktest
+        forecasting.questions.answer.SeriesResult forecasting.report.make_report
+        forecasting.report.ForecastReport
+    """,
+    "Audits": """
+        audit validation.estimators.report.AuditReport audit_predictions
+        validation.logs.report.LogReport audit_classifier
+        validation.classifiers.report.ClassifierReport validation.classifiers.alarms.AlarmReport
+        audit_forecaster validation.forecasters.report.ForecasterReport
+        validation.report.AuditResult validation.report.TracedResult validation.findings.Finding
+        validation.present.Present validation.breaks.Break validation.breaks.Sensitivity
+        validation.alarms.Alarms
+    """,
+    "Splits and preparation": """
+        ForwardSplit BlockSplit UnitSplit validation.plots.plot_folds validation.preparation.Lags
+        validation.preparation.PercentChange validation.preparation.ReplaceOutliers
+        validation.preparation.FillGaps validation.preparation.Smooth validation.preparation.Rolling
+    """,
+    "Shared by all": "report.result.Result report.result.Provenance IfonlyError",
 }
+PAGE_PARTS = {"title", "lead", "tiles", "sections", "section", "draw"}  # for authors of results
+
+
+def find(name):
+    module, _, short = f"ifonly.{name}".rpartition(".")
+    return getattr(import_module(module), short)
 
 
 def call(name, function):
@@ -45,44 +92,70 @@ def prose(thing):
     return re.sub(r"^(\S.*)\n((?: {4}.*\n?)+)", r"- `\1`:\n\2", text, flags=re.MULTILINE)
 
 
-def members(kind):
-    """The documented public methods and properties that ifonly itself defines."""
+def members(kind, parent):
+    """The public methods and properties that ifonly wrote for `kind`, less those of `parent`."""
     found = {}
     for base in reversed(kind.__mro__):
-        if base.__module__.startswith("ifonly"):
+        if base.__module__.startswith("ifonly") and not (parent and issubclass(parent, base)):
             found |= vars(base)
     for name, member in found.items():
-        attribute = getattr(kind, name, None)
-        if name.startswith("_") or not getattr(attribute, "__doc__", None):
+        if name.startswith("_") or name in PAGE_PARTS:
             continue
         if isinstance(member, property | cached_property):
-            yield name, attribute
-        elif inspect.isroutine(attribute):
-            yield call(name, attribute), attribute
+            yield name, member
+        elif inspect.isfunction(member) or isinstance(member, classmethod | staticmethod):
+            yield call(name, getattr(kind, name)), getattr(kind, name)
 
 
-def entry(name, thing):
+def called_by_users(name, thing):
+    if name not in ifonly.__all__:
+        return inspect.isfunction(thing) or "Parameters\n" in thing.__doc__
+    return not any(hasattr(thing, sign) for sign in ("to_json", "from_table", "with_traceback"))
+
+
+def entry(name, thing, listed):
     short = name.rpartition(".")[2]
-    made_by_users = inspect.isfunction(thing) or not hasattr(thing, "to_json")
-    title = call(name, thing) if made_by_users and short != "IfonlyError" else name
-    parts = [f"## {short}", f"`{title}`", prose(thing)]
-    for heading, member in members(thing) if inspect.isclass(thing) else ():
-        parts += [f"### `{short}.{heading}`", prose(member)]
-    return "\n\n".join(parts)
+    title = call(name, thing) if called_by_users(name, thing) else name
+    parts = [f"### {short}", f"`ifonly.{title}`", prose(thing)]
+    if inspect.isfunction(thing):
+        return parts
+    parent = next((base for base in thing.__mro__[1:] if base in listed), None)
+    own = dict(members(thing, parent))
+    bare = [key for key, member in own.items() if key.isidentifier() and not member.__doc__]
+    if is_dataclass(thing) and "---\n" not in thing.__doc__:
+        bare = [field.name for field in fields(thing) if not field.name.startswith("_")] + bare
+    inherited = {*dir(parent), *getattr(parent, "__dataclass_fields__", ())}
+    if bare := [f"`{key}`" for key in bare if key not in inherited]:
+        parts.append(f"It has {', '.join(bare)}.")
+    if parent:
+        parts.append(f"It is a kind of {link(parent.__name__)}.")
+    for heading, member in own.items():
+        parts += [f"#### `{short}.{heading}`", prose(member)] if member.__doc__ else []
+    return parts
+
+
+def link(name):
+    short = name.rpartition(".")[2]
+    return f"[{short}](#{short.lower()})"
 
 
 def reference():
-    things = {f"ifonly.{name}": getattr(ifonly, name) for name in ifonly.__all__}
-    for module, names in OTHERS.items():
-        home = import_module(f"ifonly.{module}")
-        things |= {f"{home.__name__}.{name}": getattr(home, name) for name in names.split()}
-    shorts = [name.rpartition(".")[2] for name in things]
-    opening = (
-        "# Reference\n\nBuilt from the docstrings by `python docs/build_reference.py`. "
-        "For a command, run `ifonly COMMAND --help`."
-    )
-    index = " · ".join(f"[{name}](#{name.lower()})" for name in shorts)
-    return "\n\n".join([opening, index, *(entry(*pair) for pair in things.items())]) + "\n"
+    names = [name for topic in TOPICS.values() for name in topic.split()]
+    if missing := set(ifonly.__all__) - set(names):
+        raise LookupError(f"List {sorted(missing)} in TOPICS.")
+    listed = [find(name) for name in names]
+    index = [f"| {key} | {' · '.join(map(link, TOPICS[key].split()))} |" for key in TOPICS]
+    parts = [
+        "# Reference",
+        "Built from the docstrings by `python docs/build_reference.py`. "
+        "For a command, run `ifonly COMMAND --help`.",
+        "\n".join(["| Topic | Calls and results |", "|---|---|", *index]),
+    ]
+    for title, topic in TOPICS.items():
+        parts.append(f"## {title}")
+        for name in topic.split():
+            parts += entry(name, find(name), listed)
+    return "\n\n".join(parts) + "\n"
 
 
 if __name__ == "__main__":

@@ -46,10 +46,28 @@ def test_examples_run(page, tmp_path, monkeypatch, request, run):
             raise
 
 
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.stem)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    broken = []
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
+
+
+def test_the_architecture_names_files_that_exist():
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    named = re.findall(r"`([\w/]+(?:\.py|\.js|/))`", text)
+    folders = [ROOT / "src" / "ifonly", ROOT / "tests", ROOT / "benchmarks"]
+    paths = [*folders, *(path for folder in folders for path in folder.rglob("*"))]
+    assert named
+    assert [name for name in named if not any(path.match(name) for path in paths)] == []
 
 
 def test_the_reference_matches_the_docstrings():
@@ -57,3 +75,11 @@ def test_the_reference_matches_the_docstrings():
     built = runpy.run_path(str(ROOT / "docs" / "build_reference.py"))["reference"]()
     stored = (ROOT / "docs" / "reference.md").read_text("utf-8")
     assert built == stored, "run: python docs/build_reference.py"
+
+
+def test_the_reference_has_every_kind_of_result():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
+    results = re.findall(r"^class (\w+)\(.*Result\):", source, re.MULTILINE)
+    assert "Forecast" in results
+    listed = anchors(ROOT / "docs" / "reference.md")
+    assert [name for name in results if name.lower() not in listed] == []
