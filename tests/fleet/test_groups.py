@@ -121,17 +121,17 @@ def test_a_detectors_cases_lead_with_their_cause(path, tmp_path):
     plant = reactor()
     normal = ifonly.Windows.from_table(plant.run(3000), time="time", length=30)
     explainer = ifonly.Explainer(ifonly.train(normal, normal=True), normal)
-    causes = [plant.channels[1], plant.channels[2]] * 2
-    faults = [Fault(name, "step", 70, 8 * plant.spreads[name]) for name in causes]
+    kinds = {"step": "stepped up", "oscillation": "began to oscillate"}
+    size = 12 * plant.spreads["coolant inlet"]
+    faults = [Fault("coolant inlet", kind, 70, size) for kind in [*kinds] * 2]
     table = pd.concat(plant.run(110, [f], n + 1).assign(machine=n) for n, f in enumerate(faults))
     study = ifonly.explain_fleet(explainer, table, path=path, budget=50)
     cases = study.table().sort_values("alarms").groupby("unit").last()
-    assert cases["group"].notna().all() and cases["cause"].count() >= 3
-    for case, cause in zip(cases.itertuples(), causes, strict=True):
-        assert case.group.startswith(cause)
-        if pd.notna(case.cause):
-            assert case.sentence.startswith(case.cause)
-            assert ifonly.Study.open(path).diagnosis(case.case).causes[0].channel == cause
+    for case, fault in zip(cases.itertuples(), faults, strict=True):
+        assert case.group == case.cause == f"coolant inlet {kinds[fault.kind]}"
+        assert case.sentence.startswith(case.cause)
+        assert ifonly.Study.open(path).diagnosis(case.case).causes[0].kind == fault.kind
+    assert cases["doubt"].nunique() == 4 and cases["doubt"].between(0.001, 0.9).all()
     other = ifonly.explain_fleet(explainer, table, path=tmp_path / "2.db", budget=50, n_jobs=2)
     assert other.table().equals(study.table())
 

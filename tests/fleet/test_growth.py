@@ -77,7 +77,13 @@ def test_day_by_day_equals_at_once(explainer, table, tmp_path, folder, path, how
 
 @pytest.mark.parametrize(
     ("pick", "stride", "dated"),
-    [("first", 1, False), ("strongest", 1, True), ("last", 3, False), ("alarms", 2, True)],
+    [
+        ("first", 1, False),
+        ("settled", 1, False),
+        ("strongest", 1, True),
+        ("last", 3, False),
+        ("alarms", 2, True),
+    ],
 )
 def test_any_order_of_rows_and_corrections_gives_the_same_study(
     table, tmp_path, folder, path, pick, stride, dated, monkeypatch

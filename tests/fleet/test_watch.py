@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sqlite3
+import sys
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -149,6 +150,9 @@ def test_twenty_kills_and_a_failing_receiver_lose_nothing(folder, hooks):
         moment = rng.integers(1, 320)
         if (child := os.fork()) == 0:
             try:
+                # Apprise's pools of threads do not survive the fork.
+                pools = dict.fromkeys(("_shared_executor", "_coordinator_executor"))
+                vars(sys.modules["apprise.apprise"]).update(pools)
                 watching = watch(folder, [hook])
                 plant.kill_at_statement(moment)
                 for _ in watching.every(1e-6):

@@ -29,7 +29,8 @@ class Studying:
         The study file to make, resume or add to.
     pick
         Consecutive alarms of one unit form an episode, whose first (the default), strongest or
-        last alarm is explained. 'alarms' explains every alarm, and 'windows' every window.
+        last alarm is explained, or with 'settled' (a detector's default) the one half a window in.
+        'alarms' explains every alarm, and 'windows' every window.
     lasts
         How many alarms put a machine in alarm, among one fewer than twice as many windows. It
         clears after twice as many without one. By default 3.
@@ -48,7 +49,7 @@ class Studying:
     """
 
     study: Path = Path("study.db")
-    pick: Literal["first", "strongest", "last", "alarms", "windows"] | None = None
+    pick: Literal["first", "settled", "strongest", "last", "alarms", "windows"] | None = None
     lasts: int | None = None
     reference: Path | None = None
     renew_reference: bool = False

@@ -119,7 +119,9 @@ class GrowingStudy:
     def _search(self, explainer: Explainer, earlier: dict[str, Any]) -> dict[str, Any]:
         options, source = self._options, self.source
         untimed = isinstance(source, InMemory) and source.untimed
-        usual = {"budget": explainer.method.budget, "pick": "windows" if untimed else "first"}
+        # A detector's first alarm may hold one faulty row, which tells no step from a swing.
+        timed = "first" if explainer.model.threshold is None else "settled"
+        usual = {"budget": explainer.method.budget, "pick": "windows" if untimed else timed}
         names = ("target", "aim", "budget", "confidence", "pick")
         given = {name: value for name in names if (value := getattr(options, name)) is not None}
         search = dict.fromkeys(names) | usual | earlier | given

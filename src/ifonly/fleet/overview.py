@@ -148,7 +148,8 @@ class FleetOverview(Result):
         )
         if self.size["cases"] < self.size["alarms"]:
             pick = manifest.search["pick"]
-            how = f"A case is an episode of consecutive alarms, explained at the {pick} one. {how}"
+            where = "up to half a window in" if pick == "settled" else f"at the {pick} one"
+            how = f"A case is an episode of consecutive alarms, explained {where}. {how}"
         table = Table(["Share", "Group", "Cleared mostly by", "Cases", units], rows, numeric=2)
         method = Section("How they are grouped", [Text(how, "muted")], folded=True)
         return Section("Groups", [table, PATTERNS, method], printed=True)

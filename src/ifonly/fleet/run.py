@@ -48,8 +48,9 @@ def explain_fleet(
         by default the model's healthy class.
     pick
         Consecutive alarms of one unit form an episode, whose "first", "strongest" or "last" alarm
-        is explained. "alarms" explains every alarm, and "windows" every window. The default is
-        "first"; for windows without times it is "windows", so that results line up with them.
+        is explained, or with "settled" the one half a window in. "alarms" explains every alarm,
+        and "windows" every window. The default is "first", and for a detector "settled"; for
+        windows without times it is "windows", so that results line up with them.
     lasts
         The alarms, among one fewer than twice as many windows, after which a machine's status is
         an alarm. By default 3. It clears after twice as many windows without one.

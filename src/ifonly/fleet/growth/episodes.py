@@ -17,7 +17,8 @@ from ifonly.fleet.store.episodes import EpisodeStore
 from ifonly.fleet.store.machines import Machine
 from ifonly.fleet.timebase import Timebase
 
-PICKS = ("first", "strongest", "last", "alarms", "windows")
+PICKS = ("first", "settled", "strongest", "last", "alarms", "windows")
+_EARLY = 3  # alarms; by default the first message is sent here
 
 
 class Change(NamedTuple):
@@ -39,7 +40,9 @@ class _Episode:
 class Episodes:
     """Writes the cases of one delivery."""
 
-    def __init__(self, store: EpisodeStore, pick: str, model: str) -> None:
+    def __init__(self, store: EpisodeStore, pick: str, model: str, settled: int) -> None:
+        """`settled` counts the alarms after which a fault fills half a window."""
+        self._stages = _EARLY, max(settled, _EARLY)
         self._store, self._pick, self._model = store, pick, model
         self._source_name = cache(store.source_name)
 
@@ -104,8 +107,12 @@ class Episodes:
     def _pick_window(self, number: int, window_at: Callable[..., Windows | None]) -> None:
         case = self._store.sum_up(number)
         assert case is not None
-        for alarm in self._store.candidates(case, self._pick):
+        # In stages, so that a growing episode is explained three times at the most.
+        stage = max((count for count in self._stages if count <= case["alarms"]), default=1)
+        for alarm in self._store.candidates(case, self._pick, stage):
             if (alarm["key"], alarm["digest"]) == (case["picked"], case["digest"]):
+                if alarm["position"] != case["position"]:  # late rows came before it
+                    self._store.set_position(number, alarm["position"])
                 break
             if (window := window_at(alarm["key"], with_past=True)) is not None:
                 name = _name(window, alarm["source"], alarm["position"])

@@ -53,7 +53,8 @@ class Intake:
         self._store, self._terms, self._delivery = store, terms, delivery
         self._source = store.mark(delivery.name, delivery.bookmark, delivery.note)
         self._settings, self._like = store.settings(), terms.reference[0]
-        self._episodes = Episodes(store, terms.pick, terms.model)
+        settled = self._like.length // (2 * terms.stride)
+        self._episodes = Episodes(store, terms.pick, terms.model, settled)
 
     def run(self) -> None:
         data, settings = self._delivery.data, self._settings

@@ -27,7 +27,10 @@ class Judge:
         lead, verdict, level = np.hstack([self._ask(batch.values) for batch in windows.batches()])
         verdicts["lead"][rows], verdicts["level"][rows] = lead, level
         verdicts["verdict"][rows] = np.nan_to_num(verdict)
-        if (alarms := lead <= 0).any():
+        alarms = lead <= 0
+        if self._explainer.model.threshold is not None:  # its look-alikes are all normal running
+            verdicts["doubt"][rows[alarms]] = 1 / (1 - lead[alarms])
+        elif alarms.any():
             verdicts["doubt"][rows[alarms]] = self._doubt(windows[alarms], lead[alarms])
 
     @cached_property

@@ -86,11 +86,15 @@ class EpisodeStore(GroupStore):
         )
         return None
 
-    def candidates(self, case: sqlite3.Row, pick: str) -> Iterator[sqlite3.Row]:
+    def candidates(self, case: sqlite3.Row, pick: str, stage: int) -> Iterator[sqlite3.Row]:
         """A case's alarms, the one to explain first. A window that an expert has judged stays."""
         select = "SELECT * FROM alarms WHERE case_id = ?"
         if case["answer"] != "open":
             yield from self._rows(f"{select} AND key = ?", [case["id"], case["picked"]])
+        if pick == "settled":
+            yield from self._rows(
+                f"{select} ORDER BY key LIMIT 1 OFFSET ?", [case["id"], stage - 1]
+            )
         with self._connection() as db:
             yield from db.execute(f"{select} ORDER BY {_ORDERS.get(pick, 'key')}", [case["id"]])
 
@@ -116,6 +120,9 @@ class EpisodeStore(GroupStore):
         self._rows("REPLACE INTO records (id, window) VALUES (?, ?)", [case, packed])
         for table in ("edits", "revised"):
             self._rows(f"DELETE FROM {table} WHERE case_id = ?", [case])
+
+    def set_position(self, case: int, position: int) -> None:
+        self._rows("UPDATE cases SET position = ? WHERE id = ?", [position, case])
 
     def released_time(self, unit: Any) -> Any:
         """The time of one of a unit's cases of version 2, or None."""
