@@ -15,6 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OPTION = re.compile(r"--[a-z][a-z-]*")
 FILE_NAME = re.compile(r"# ([\w-]+\.\w+)\n")
 
 
@@ -44,6 +45,18 @@ def test_examples_run(page, tmp_path, monkeypatch, request, run):
             if "'torch' extra" in str(error) or getattr(error, "name", "") == "torch":
                 pytest.skip("the rest of this page needs torch")
             raise
+
+
+def test_commands_and_options_exist(run, monkeypatch):
+    """This also covers what cannot be run here: servers, endless watches and prose."""
+    monkeypatch.setenv("COLUMNS", "300")
+    guides = [page for page in PAGES if page.stem != "benchmarks"]
+    text = "".join(page.read_text("utf-8") for page in guides).replace("\\\n", " ")
+    shown = re.findall(r"(?:\n|`|run: )ifonly ([a-z]+)([^`\n]*)", text)
+    known = {name: set(OPTION.findall(run(name, "--help").out)) for name in dict(shown)}
+    wrong = [(name, set(OPTION.findall(rest)) - known[name]) for name, rest in shown]
+    assert [pair for pair in wrong if pair[1]] == []
+    assert set(re.findall(r"`(--[a-z-]+)", text)) <= set().union(*known.values())
 
 
 def anchors(page):
