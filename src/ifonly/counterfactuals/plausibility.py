@@ -170,11 +170,13 @@ class Plausibility:
         An edit that is to be `ordinary` shuns the limits more.
         """
         course = min(len(self.channels) / 2, tuning.MOST_COURSE_POWER)
-        weights, step, slopes = [tuning.STRAIN_POWER] * 3 + [course], tuning.STRAIN_STEP, np.ones(4)
+        weights, steps = [tuning.STRAIN_POWER] * 3 + [course], tuning.STRAIN_STEP * (strain > 0)
         if ordinary:
-            weights[3] = tuning.MOST_COURSE_POWER
-            step, slopes[1] = tuning.CLEAR_STRAIN_STEP, tuning.CLEAR_SHAPE_STRAIN
-        factors = 1 + step * (strain > 0) + np.minimum(strain, 1) * slopes
+            weights[3], steps = tuning.MOST_COURSE_POWER, tuning.CLEAR_STRAIN_STEP * (strain > 0)
+            steps[:, 1] += (tuning.CLEAR_SHAPE_STRAIN - 1) * np.minimum(strain[:, 1], 1)
+            # Any edit strains a course that was odd already, if only a little.
+            steps[:, 3] = np.minimum(steps[:, 3], strain[:, 3])
+        factors = 1 + steps + np.minimum(strain, 1)
         return np.prod(factors**weights, axis=1)
 
     def _peaks(self, windows: np.ndarray, groups: np.ndarray | None = None) -> list[np.ndarray]:

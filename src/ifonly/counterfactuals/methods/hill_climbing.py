@@ -19,6 +19,7 @@ class Tried(Rows):
     genes: np.ndarray
     proposal: np.ndarray
     size: np.ndarray
+    turning_size: np.ndarray
     plausible: np.ndarray
     lead: np.ndarray
     confidence: np.ndarray
@@ -62,28 +63,31 @@ class HillClimber:
                 return
             # Until something works, implausible edits are asked too: they show the way.
             screen = best < np.inf or left % 2
-            self._offer(children, self.rows, tuning.LARGEST_CHILD * best if screen else None)
+            self._offer(children, self.rows, tuning.LARGEST_CHILD * best if screen else None, aim)
 
     def _children(self, tried: Tried, aim: Aim, time_left: float) -> tuple[np.ndarray, float]:
         """Children for one aim, and the size of the smallest edit that meets it."""
         progress = self._problem.progress(tried, aim)
         sound = tried.plausible & (progress >= 1)
-        best = tried.size[sound].min(initial=np.inf)
+        sizes = aim.size(tried)
+        best = sizes[sound].min(initial=np.inf)
         extra = (tuning.FIRST_ELITE - tuning.LAST_ELITE) * time_left**2
-        elite = _ranking(tried, progress)[: int(tuning.LAST_ELITE + extra)]
+        elite = _ranking(tried, progress, sizes)[: int(tuning.LAST_ELITE + extra)]
         draws = self._encoding.rng.random((2, int(self.rows * tuning.CHILDREN_PER_ROW)))
         parents, mates = elite[(len(elite) * draws**tuning.ELITE_BIAS).astype(int)]
         if sound.any():
-            parents[:: tuning.BEST_PARENT_EVERY] = np.flatnonzero(sound & (tried.size == best))[0]
+            parents[:: tuning.BEST_PARENT_EVERY] = np.flatnonzero(sound & (sizes == best))[0]
         children = self._encoding.vary(tried.genes[parents], tried.genes[mates])
         growth = 1 / progress[parents].clip(*tuning.RESCALE_PROGRESS)
         return self._encoding.rescale(children, growth), best
 
-    def _offer(self, genes: np.ndarray, rows: int, largest: float | None) -> Tried:
+    def _offer(
+        self, genes: np.ndarray, rows: int, largest: float | None, aim: Aim | None = None
+    ) -> Tried:
         problem = self._problem
         changes, donors = self._encoding.build(genes)
         changes *= problem.editable
-        sizes = problem.size(changes)
+        sizes = problem.size(changes, aim)
         useful = np.flatnonzero((sizes > 0) & (sizes < (largest or np.inf)))
         wanted = int(rows / self._passing)  # judging is the costly part, so judge few to spare
         useful = useful[self._unseen(changes[useful], rows if largest is None else wanted)]
@@ -93,11 +97,16 @@ class HillClimber:
         trials = problem.ask(drafts if largest is None else drafts[drafts.plausible][:rows])
         places = useful[trials.proposal]
         graded = trials.lead, trials.confidence, trials.resemblance
-        new = Tried(genes[places], places, trials.size, trials.plausible, *graded)
+        new = Tried(
+            genes[places], places, trials.size, trials.turning_size, trials.plausible, *graded
+        )
         if len(new):
             tried = new if self.tried is None else self.tried + new
             if len(tried) > tuning.POPULATION:
-                rankings = (_ranking(tried, problem.progress(tried, aim)) for aim in problem.aims)
+                rankings = (
+                    _ranking(tried, problem.progress(tried, each), each.size(tried))
+                    for each in problem.aims
+                )
                 tried = tried[np.unique([ranking[: tuning.POPULATION] for ranking in rankings])]
             self.tried = tried
         return new
@@ -145,11 +154,11 @@ def stalled(smallest: list[float], patience: int) -> bool:
     return len(smallest) > patience and smallest[-1] > tuning.STALLED * smallest[-1 - patience]
 
 
-def _ranking(tried: Tried, progress: np.ndarray) -> np.ndarray:
+def _ranking(tried: Tried, progress: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Best first, by the size that each edit would have if it only just met the aim."""
     reach = np.log(progress.clip(tuning.NO_PROGRESS, 3))
     solved = (tried.plausible & (progress >= 1)).any()
     shortfall = tuning.SHORTFALL_COST if solved else tuning.UNSOLVED_SHORTFALL_COST
-    cost = np.log(tried.size) - np.where(reach > 0, tuning.OVERSHOOT_CREDIT, shortfall) * reach
+    cost = np.log(sizes) - np.where(reach > 0, tuning.OVERSHOOT_CREDIT, shortfall) * reach
     cost += tuning.IMPLAUSIBLE_COST * ~tried.plausible
     return np.lexsort((-progress, np.where(progress > tuning.NO_PROGRESS, cost, np.inf)))

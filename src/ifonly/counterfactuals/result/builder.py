@@ -105,12 +105,12 @@ def conclude(problem: Problem, case: Case, remarker: Remarker | None) -> dict[st
             raw = problem.centre + problem.scale * problem.reference.standard[donor]
             parts |= {"donor": raw, "donor_name": problem.reference.name(donor)}
         least = answer
-        if other is not None and asked != TURN and other.size < answer.size:
+        if other is not None and asked != TURN and other.turning_size < answer.turning_size:
             least = other
         elif asked != TURN or (other is not None and (other.windows == answer.windows).all()):
             second = members[0]
         parts["clearance"] = _clearance(problem, case, certified.aim, answer, least)
-        if odd is not None and odd.size > tuning.BLIND_SPOT_SIZE * least.size:
+        if odd is not None and odd.turning_size > tuning.BLIND_SPOT_SIZE * least.turning_size:
             odd = None
     roles = ("smallest", "firm") if asked == TURN else ("firm", "smallest")
     parts |= dict(zip(roles, (parts.get("best"), second), strict=True))

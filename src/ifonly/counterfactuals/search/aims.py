@@ -25,6 +25,10 @@ class Aim:
         """The aim of coming nearly as far as the firmest edit, which made this much progress."""
         return replace(self, slack=1 - min(float(firmest), 1) + tuning.SETTLE_FOR)
 
+    def size(self, edits: "Graded") -> np.ndarray:
+        """The size by which this aim ranks edits."""
+        return edits.size if self.clear else edits.turning_size
+
     def allows(self, resemblance: np.ndarray) -> np.ndarray:
         """Which edits could meet this aim, by their resemblance alone."""
         return (
@@ -42,6 +46,10 @@ class Graded(Protocol):
 
     @property
     def plausible(self) -> np.ndarray: ...
+    @property
+    def size(self) -> np.ndarray: ...
+    @property
+    def turning_size(self) -> np.ndarray: ...
     @property
     def lead(self) -> np.ndarray: ...
     @property

@@ -26,8 +26,8 @@ class Archive:
         turned = self._progress(trials, Aim(confidence=self.aims[0].confidence)) >= 1
         odd = np.flatnonzero(~trials.plausible & turned)
         if len(odd):
-            smallest = trials[[odd[trials.size[odd].argmin()]]]
-            if self.implausible is None or smallest.size < self.implausible.size:
+            smallest = trials[[odd[trials.turning_size[odd].argmin()]]]
+            if self.implausible is None or smallest.turning_size < self.implausible.turning_size:
                 self.implausible = smallest
         if (reached & trials.plausible).any():
             self._batches.append(trials[reached & trials.plausible])
@@ -58,7 +58,7 @@ class Archive:
         """
         progress = self._progress(trials, aim)
         met = np.flatnonzero(progress >= 1)
-        sizes, first = np.unique(trials.size[met], return_index=True)
+        sizes, first = np.unique(aim.size(trials)[met], return_index=True)
         smallest, rest = np.split(met[first], [tuning.KEPT_SMALLEST])
         if not len(rest):
             return smallest

@@ -43,6 +43,7 @@ class Drafts(Rows):
     fault: np.ndarray  # the plausibility check that each fails, or -1
     handicap: np.ndarray  # on the size: 1 well within the plausibility limits, more near them
     size: np.ndarray  # by which edits are ranked, with the handicap
+    turning_size: np.ndarray  # the same, as it would be if the aim were only to turn the verdict
     resemblance: np.ndarray  # (n, tests): 1 or more where it is like the real windows on target
 
     @property

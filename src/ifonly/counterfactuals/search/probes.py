@@ -54,7 +54,7 @@ class Probes:
             met &= self._problem.progress(trials, aim) >= 1
         elif (safe := met & (trials.lead >= self._problem.region.safe_lead)).any():
             met = safe
-        places = np.flatnonzero(met)[np.argsort(trials.size[met], kind="stable")]
+        places = np.flatnonzero(met)[np.argsort(aim.size(trials)[met], kind="stable")]
         if not aim.clear or aim.slack or not len(places):
             return places
         if (noise := self._noise) is None:

@@ -108,9 +108,9 @@ class Problem:
         """The rows that a method may still send. Some are held back for the gate."""
         return max(0, self.budget - self._held_back - self.rows)
 
-    def size(self, changes: np.ndarray) -> np.ndarray:
+    def size(self, changes: np.ndarray, aim: Aim | None = None) -> np.ndarray:
         """The size of changes before repair, for choosing among many at no cost."""
-        return size(*measure(changes, self.nearest), self.asked.clear)
+        return size(*measure(changes, self.nearest), (aim or self.asked).clear)
 
     @cached_property
     def likely_handicap(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -154,7 +154,10 @@ class Problem:
         rows = np.arange(len(windows))
         measures = measure(changes, self.nearest)
         sizes = size(*measures, self.asked.clear) * handicap
-        judged = fault, handicap, sizes, self.resemblance(changes)
+        turning = sizes
+        if self.asked.clear:
+            turning = size(*measures, False) * self.reference.plausibility.handicap(strain, False)
+        judged = fault, handicap, sizes, turning, self.resemblance(changes)
         return Drafts(rows, np.full_like(rows, -1), changes, windows, *measures, *judged)
 
     def _unsteady(self, windows: np.ndarray) -> np.ndarray:

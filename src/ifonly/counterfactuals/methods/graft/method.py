@@ -43,7 +43,8 @@ class Graft(Method):
         climber = HillClimber(problem, grafts)
         spectral = problem.draft(proposals(problem)[: problem.remaining // 8])
         # Such an edit is one statement however many samples it touches.
-        problem.ask(replace(spectral, size=spectral.size * tuning.SPECTRAL_SIZE))
+        size, turning_size = tuning.SPECTRAL_SIZE * np.array([spectral.size, spectral.turning_size])
+        problem.ask(replace(spectral, size=size, turning_size=turning_size))
         if not problem.asked.clear:
             _explore(problem, climber, grafts)
             climber.refine()
@@ -73,6 +74,7 @@ def _clear(problem: Problem, climber: HillClimber, grafts: Grafts) -> None:
             for share in pool.changed[best] * np.array([0.7, 0.5]):
                 climber.offer(grafts.coarse(2 * climber.rows, share), climber.rows, screen=True)
             climber.climb(problem.aim, tuning.ESCAPE_ROUNDS)
+    paring.weaken()
 
 
 def _explore(problem: Problem, climber: HillClimber, grafts: Grafts) -> None:

@@ -23,6 +23,13 @@ from ifonly.counterfactuals.search.aims import overall
 from ifonly.counterfactuals.search.problem import Problem
 
 _LENGTHS = 1 / 24, 1 / 12, 1 / 6, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1
+_WEAKER = np.array(  # the factor on the strength, and the shares cut off the front and the back
+    [
+        (strength, *cut)
+        for cut in ((0, 0), (0.3, 0), (0.6, 0), (0, 0.3))
+        for strength in (1, 0.85, 0.7, 0.55, 0.4, 0.25)
+    ]
+)
 _MOST_SAMPLES = 2**22  # in the edits that are weighed at once
 
 
@@ -73,6 +80,18 @@ class Paring:
             if costs[self._problem.sound(tried)].min(initial=np.inf) > costs.min() + tuning.STUCK:
                 self._strictness = tuning.UNSOLVED_DEFICIT_COST
                 self._descend()
+
+    def weaken(self) -> None:
+        """Try the best edit ever fainter and shorter, which brackets the model's margin."""
+        if (tried := self._climber.tried) is None:
+            return
+        edits = tried.genes[None, self._costs(tried).argmin()].repeat(len(_WEAKER), 0)
+        strength, front, back = _WEAKER.T[..., None]
+        lengths = edits[..., STOP] - edits[..., START]
+        edits[..., STRENGTH] *= strength
+        edits[..., START] += front * lengths
+        edits[..., STOP] -= back * lengths
+        self._climber.offer(self._grafts.tidy(edits), self._rows, screen=True)
 
     def _descend(self) -> None:
         """Take the best steps from the best edit, and ever smaller ones, while they pay."""
