@@ -1,9 +1,9 @@
 """The default search: graft stretches of real windows onto the window, then pare them down.
 
-To clear the alarm, `paring.py` builds the edit without a random draw. The model's margin has many
-more nooks than that, so the smallest edit is sought at random: a few rounds of coarse grafts find
-out where the verdict can be turned, and later rounds vary the best edits. Size and plausibility
-cost no query, so the model only sees edits that could be an answer.
+To clear the alarm, `paring.py` builds the edit, and the seed plays no part. The model's margin has
+many more nooks, so the smallest edit is sought at random: a few rounds of coarse grafts find out
+where the verdict can be turned, and later rounds vary the best edits. Size and plausibility cost no
+query, so the model only sees edits that could be an answer.
 """
 
 from dataclasses import dataclass, replace
