@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ifonly.fleet.grouping import modes
-from ifonly.fleet.grouping.departures import NOISE
 from ifonly.fleet.grouping.wording import pattern_words
 from ifonly.fleet.manifest import Captions, Manifest
 from ifonly.fleet.remedies import Remedy, remedies
@@ -16,7 +15,6 @@ from ifonly.fleet.store.groups import GroupStore
 FAINT = "no clear pattern"
 _NOTES = 5
 _ESTABLISHED = 3  # cases
-_UNSTEADY = 4.0  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +101,8 @@ def fault_modes(store: GroupStore) -> list[Mode]:
     cases = pd.DataFrame(map(tuple, rows), columns=rows[0].keys())
     patterns = np.frombuffer(b"".join(cases["pattern"]), "<f2").astype(np.float32)
     patterns = patterns.reshape(len(cases), len(manifest.channels), -1)
-    points, sizes = modes.directions(patterns, cases["cause_channel"])
+    causes = pd.Index(manifest.channels).get_indexer(cases["cause_channel"])
+    points, sizes = modes.directions(patterns, causes)
     numbers = modes.find_modes(points, sizes, cases["machine"].to_numpy())
     keys: dict[str | int, list[int]] = {}
     for row, key in enumerate(_with_names(numbers, cases["group_name"], points)):
@@ -114,7 +113,7 @@ def fault_modes(store: GroupStore) -> list[Mode]:
     found = []
     for key in order:
         members, departure = sorted(cases["id"][keys[key]].tolist()), patterns[keys[key]].mean(0)
-        faint, cause = key == modes.UNCLEAR, _cause(cases.iloc[keys[key]], departure, manifest)
+        faint, cause = key == modes.UNCLEAR, _cause(cases.iloc[keys[key]])
         name = key if isinstance(key, str) else _new_name(faint, cause, departure, manifest, taken)
         unfamiliar = members[0] > seen or len(members) < _ESTABLISHED <= largest
         own = set(members)
@@ -149,16 +148,13 @@ def _with_names(numbers: np.ndarray, names: pd.Series, points: np.ndarray) -> li
     return keys.tolist()
 
 
-def _cause(cases: pd.DataFrame, departure: np.ndarray, manifest: Manifest) -> str:
-    """The commonest, where most cases with a cause agree on its channel."""
+def _cause(cases: pd.DataFrame) -> str:
+    """Where most cases with a cause agree on its channel. Long episodes tell its kind best."""
     counts = cases["cause_channel"].value_counts()
     if counts.empty or 2 * counts.iloc[0] <= max(counts.sum(), len(cases) / 2):
         return ""
-    channel = counts.index[0]
-    level, swing, noise = departure[manifest.channels.index(channel), : NOISE + 1]
-    if max(swing, noise) > max(2 * abs(level), _UNSTEADY):  # which at first looks like a step
-        return f"{channel} {'began to oscillate' if swing > noise else 'turned erratic'}"
-    return cases["cause"][cases["cause_channel"] == channel].mode().iloc[0]
+    agreeing = cases[cases["cause_channel"] == counts.index[0]]
+    return str(agreeing.groupby("cause")["alarms"].sum().idxmax())
 
 
 def _new_name(

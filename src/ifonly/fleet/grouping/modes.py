@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from ifonly.fleet.grouping.departures import LEVEL
+
 UNCLEAR = -1
 FITS = 0.5  # the cosine with a group from which a single case may be of its kind
 _KNEE = 5.0  # beyond which a feature counts ever less, so that no one channel decides
@@ -30,19 +32,21 @@ def _denoised(patterns: np.ndarray, noise: float) -> np.ndarray:
     return patterns * (1 - noise**2 / np.maximum(np.square(patterns), noise**2))
 
 
-def directions(patterns: np.ndarray, causes: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """A unit vector for each case, and the size of its pattern. A cause may be missing."""
+def directions(patterns: np.ndarray, causes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A unit vector for each case, and the size of its pattern. `causes` are channels, or -1."""
     flat = patterns.reshape(len(patterns), -1)
     sizes = np.linalg.norm(beyond := _denoised(flat, 2), axis=1)
     points = _unit(compressed(_denoised(flat[:, beyond.any(0)], 1)))
-    codes, names = pd.factorize(causes)
-    if len(names):
-        given = np.eye(len(names) + 1, dtype=points.dtype)[codes, :-1]
+    if len(channels := np.unique(causes[causes >= 0])):
+        given = (causes[:, None] == channels).astype(points.dtype)
         # A case whose cause was not found must not stand apart for that alone.
         likeness = likeness_to(points, given.T @ points)
-        like = (codes < 0) & (likeness.max(1) > FITS)
+        like = (causes < 0) & (likeness.max(1) > FITS)
         given[like, likeness[like].argmax(1)] = 1
-        points = _unit(np.c_[points, _CAUSE * given])
+        # A channel that has shifted is another cause than one that swings.
+        own = np.abs(patterns[:, channels]) + 1
+        ways = _unit(np.stack([own[..., LEVEL], own[..., LEVEL + 1 :].max(2)], axis=2))
+        points = _unit(np.c_[points, _CAUSE * (given[..., None] * ways).reshape(len(own), -1)])
     return points, sizes
 
 

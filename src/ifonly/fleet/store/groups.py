@@ -11,7 +11,7 @@ from ifonly.fleet.store.machines import MachineStore
 
 _LARGEST = 6e4  # that half precision holds
 _GROUPED = """
-SELECT id, coalesce(life, -id) AS machine, cause, cause_channel, group_name, pattern
+SELECT id, coalesce(life, -id) AS machine, alarms, cause, cause_channel, group_name, pattern
 FROM patterns JOIN cases USING (id)
 WHERE pattern IS NOT NULL AND status NOT IN ('already', 'withdrawn') ORDER BY life, since, id
 """
