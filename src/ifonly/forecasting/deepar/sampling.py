@@ -80,7 +80,8 @@ class Posterior:
         effects = weights[..., model.layout.effects]
         strays = _mirrored([model.seed, draw, 2], paths, len(model.misfits))
         for j, misfit in enumerate(model.misfits):
-            effects *= 1 + misfit.spread * strays[:, j, None] * model.response.own(j)
+            spread = np.hypot(misfit.spread, model.response.roughness(j))
+            effects *= 1 + spread * strays[:, j, None] * model.response.own(j)
         return model.response.constrain(weights)
 
     def supported(self, controls: np.ndarray, tails: np.ndarray) -> np.ndarray:

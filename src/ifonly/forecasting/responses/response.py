@@ -11,6 +11,7 @@ from ifonly.forecasting.inputs.controls import Control
 from ifonly.forecasting.responses.terms import GATES, Drivers, Term
 
 _LONGEST = 1000  # steps for which an effect is followed
+_ROUGHNESS = 0.015
 _LEFT_OVER = 0.02  # share of an effect that may come after its reach
 
 
@@ -68,6 +69,13 @@ class Response:
         for term, columns in self.placed[j]:
             mask[columns] = term.kind != "rivals"
         return mask
+
+    def roughness(self, j: int) -> float:
+        """The share by which control `j`'s effect may be off for its form alone.
+
+        No time constant that was fitted is exact, least of all under feedback.
+        """
+        return _ROUGHNESS * any(term.decay > 0.7 for term, _ in self.placed[j] if not term.hurdle)
 
     def standardise(self, controls: np.ndarray) -> np.ndarray:
         """Controls on the last axis, from sizes to standard units."""

@@ -83,6 +83,9 @@ class Search:
             yield _plain(term)
             if term.kind in ("dose", "rivals", "covariate"):
                 yield from _neighbours(term)
+            if term.kind == "dose" and term.decay:  # what slows a control slows all else too
+                for k in self.covariates:
+                    yield from _neighbours(_lagged("covariate", k, 0, term.decay))
         for j in self._varied:
             late = [term for term in present if term.identity[:2] == ("dose", j)]
             yield from self._gates(j, 0, 0.0, batches)
