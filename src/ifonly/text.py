@@ -70,10 +70,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def joined(words: Iterable[str], conjunction: str = "and") -> str:
-    """Such as "a, b and c"."""
-    *others, last = list(words) or [""]
+def joined(words: Iterable[str], conjunction: str = "and", most: int | None = None) -> str:
+    """Such as "a, b and c", or with `most=1`, "a and 2 more"."""
+    words = list(words)
+    if most is not None and len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    *others, last = words or [""]
     return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def as_option(keyword: str) -> str:
+    """A keyword such as max_gap, as the command line spells it."""
+    return f"--{keyword.replace('_', '-')}"
 
 
 def text_table(

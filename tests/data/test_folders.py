@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from ifonly import IfonlyError, Model, Windows, read_panel, read_table, read_windows, train
-from ifonly.data.io.records import find_records
 
 
 def log(first_hour, hours=24, level=0):
@@ -130,12 +129,6 @@ def test_a_refusal_names_its_file(folder):
     (path / "day2.csv").write_text("time,x\n" + "2024-03-02,1\n" * 9 + "2024-03-03,1,5\n")
     with pytest.raises(IfonlyError, match=r"day2\.csv: Line 11"):
         read_table(path)
-
-
-def test_records_are_found_one_panel_at_a_time(folder):
-    path = folder({"a_2": log(24), "a_1": log(0), "b_1": log(0, level=100)})
-    panels = ((file.stem, read_panel(file)) for file in path.iterdir())
-    assert find_records(panels) == {"a": ["a_1", "a_2"], "b_1": ["b_1"]}
 
 
 @pytest.mark.parametrize("form", ["part.{}.parquet", "part-0000{}-ab12-c000.snappy.parquet"])

@@ -12,6 +12,7 @@ from ifonly.backtesting.engines import engine_for, engine_type
 from ifonly.backtesting.engines.base import Engine, Exposure
 from ifonly.backtesting.origins import Origin
 from ifonly.backtesting.series import Series, series_at
+from ifonly.data.names import one_or_many
 from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, check_count, listing
 from ifonly.text import counted
@@ -51,8 +52,7 @@ class SamplingAdapter:
                 )
         self.model = clone(model, safe=False)
         self.name, self.horizon = type(model).__name__, model.horizon
-        named = getattr(model, "covariates", ())
-        self.covariates = [named] if isinstance(named, str) else list(named)
+        self.covariates = one_or_many(getattr(model, "covariates", ()))
 
     def fit(self, origin: Origin) -> None:
         """Learn from all that is known at the origin."""
@@ -108,7 +108,7 @@ class EngineAdapter:
                 f"{self.name} forecasts {counted(engine.horizon, 'step')}, not {horizon}. Build it "
                 "for more, or shorten the horizon."
             )
-        known, self.notes = [known] if isinstance(known, str) else known, list(engine.notes)
+        known, self.notes = one_or_many(known), list(engine.notes)
         if known and not engine.takes_known:
             raise IfonlyError(
                 f"{self.name} takes no columns that are known in advance. Leave out "

@@ -56,7 +56,7 @@ class GradientBoosting:
     def forecast(self, history: pd.DataFrame, future: pd.DataFrame | None = None) -> PointForecast:
         """`future` has the covariates. A step for which it has no row is forecast without them."""
         past = self._panel(history).on(self.clock_)
-        lasts, steps = np.flatnonzero(np.roll(past.firsts, -1)), np.arange(1, self.horizon + 1)
+        lasts, steps = np.flatnonzero(past.lasts), np.arange(1, self.horizon + 1)
         keys = {} if self.unit is None else {self.unit: past.ids.repeat(self.horizon)}
         keys[self.time] = pd.Index(self.clock_.around(past.times[lasts], steps).ravel())
         coming = pd.DataFrame(keys)

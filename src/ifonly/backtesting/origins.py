@@ -48,7 +48,7 @@ class Origin:
 def last_origin(panel: Panel, horizon: int) -> Origin:
     """Holds out the last `horizon` steps of each series, wherever that series ends."""
     index = StepIndex.of(panel)
-    lasts = np.flatnonzero(np.append(panel.firsts[1:], True))
+    lasts = np.flatnonzero(panel.lasts)
     known = index.keys <= index.keys[lasts][panel.units] - horizon
     ahead = index.earlier(lasts[:, None], np.arange(horizon)[::-1])
     return Origin(panel, index, known, panel.units[lasts], ahead)

@@ -29,9 +29,7 @@ class Series:
 
     def filled(self) -> "Series":
         """With the last value carried over each hole."""
-        present = ~np.isnan(self.values)
-        latest = np.maximum.accumulate(np.arange(len(present)) * present)
-        return replace(self, values=self.values[latest])
+        return replace(self, values=self.values[_latest(~np.isnan(self.values))])
 
     def known_numbers(self) -> np.ndarray | None:
         """`known` as (times, columns), or None if there is no such column."""
@@ -81,5 +79,9 @@ def _carried(column: np.ndarray, grid: np.ndarray, name: Any) -> np.ndarray:
     present = (grid >= 0) & pd.notna(column[grid])
     if not present.any():
         raise IfonlyError(f"{name!r} is blank throughout a series: fill it, or leave it out.")
-    latest = np.maximum.accumulate(np.where(present, np.arange(len(grid)), present.argmax()))
-    return column[grid[latest]]
+    return column[grid[_latest(present)]]
+
+
+def _latest(present: np.ndarray) -> np.ndarray:
+    """For each place, the last one so far that is present; before any, the first that is."""
+    return np.maximum.accumulate(np.where(present, np.arange(len(present)), present.argmax()))

@@ -9,7 +9,7 @@ from ifonly.cli.console import progress_bar
 from ifonly.cli.options import Json
 from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.subject import SubjectOptions
-from ifonly.data.names import names_in
+from ifonly.data.names import pairs_in
 from ifonly.errors import IfonlyError
 
 
@@ -65,8 +65,8 @@ def diagnose(
 
     if links and (do or at or unit_id):
         raise IfonlyError("--links shows the whole plant. Leave out --do, --at and --id.")
-    settings = [pair.rpartition("=") for pair in names_in(do or "")]
-    if do is not None and not (settings and all(name for name, _, _ in settings)):
+    settings = dict(pairs_in(do or ""))
+    if do is not None and (not settings or "" in settings):
         raise IfonlyError(f"Cannot read --do {do!r}. Write it like 'valve=40,feed flow=12'.")
     check_outputs([data, reference, options.model, constraints], page=out)
     stated = constraints and Constraints.from_toml(constraints, trust=options.trust)
@@ -80,9 +80,7 @@ def diagnose(
     if links:
         deliver(explainer.plant, as_json, out)
     elif do:
-        deliver(
-            explainer.what_if(window, {name: value for name, _, value in settings}), as_json, out
-        )
+        deliver(explainer.what_if(window, settings), as_json, out)
     else:
         deliver(found := explainer.explain(window, record=windows), as_json, out)
         return int(found.status == "not found")

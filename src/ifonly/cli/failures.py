@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
-from ifonly.cli.reading import Windowing, names_in
+from ifonly.cli.reading import Windowing
+from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:

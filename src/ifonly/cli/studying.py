@@ -77,7 +77,7 @@ class Studying:
 
     def _reference(self, model: "Model", source: Any, options: SubjectOptions) -> "Windows":
         from ifonly.fleet.store.machines import MachineStore
-        from ifonly.models.channel_order import in_one_order
+        from ifonly.models.two_files import in_one_order
 
         store, manifest = MachineStore(self.study), None
         if self.study.exists():

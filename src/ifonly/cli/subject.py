@@ -8,7 +8,8 @@ from cyclopts import Parameter
 
 from ifonly.cli.console import output_aside, tell
 from ifonly.cli.options import Trust
-from ifonly.cli.reading import Reading, Windowing, names_in
+from ifonly.cli.reading import Reading, Windowing
+from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
@@ -80,26 +81,11 @@ class SubjectOptions:
         self, model: "Model", data: Path, reference: Path | None
     ) -> tuple["Windows", "Windows"]:
         """The windows to judge and those to compare with, with the same channels in one order."""
-        from ifonly.data.io.keys import UnknownUnitError
-        from ifonly.models.channel_order import in_one_order
+        from ifonly.models.two_files import in_one_order, read_both
 
         if reference is None:
             return (self.windows(model, data),) * 2
-        own: dict[str, Any] = {}
-        try:
-            windows = self._read(model, data)
-        except UnknownUnitError:  # one machine's export, beside the fleet's history
-            own = {"unit": None}
-            real, windows = self._read(model, reference), self._read(model, data, **own)
-        else:
-            try:
-                real = self._read(model, reference)
-            except UnknownUnitError:
-                real = self._read(model, reference, unit=None)
-        if windows.holes and set(real.channels) < set(windows.channels):
-            # A hole in a column that the model does not get must stop nothing.
-            used = [name for name in windows.channels if name in real.channels]
-            windows = self._read(model, data, channels=used, **own)
+        windows, real = read_both(model, data, reference, **self.file_keywords())
         self._told(model, windows, real)
         windows, real, notes = in_one_order(model, windows, real)
         tell(notes)
@@ -107,10 +93,11 @@ class SubjectOptions:
 
     def windows(self, model: "Model", data: Path) -> "Windows":
         """Read `data` as the model takes it, and tell what was done and left out."""
-        return self._told(model, self._read(model, data))
+        return self._told(model, model.read(data, **self.file_keywords()))
 
-    def _read(self, model: "Model", data: Path, **more: Any) -> "Windows":
-        return model.read(data, **self.windowing.keywords() | more, **asdict(self.reading))
+    def file_keywords(self) -> dict[str, Any]:
+        """The options as `Model.read` takes them."""
+        return self.windowing.keywords() | asdict(self.reading)
 
     @staticmethod
     def _told(model: "Model", windows: "Windows", *others: "Windows") -> "Windows":

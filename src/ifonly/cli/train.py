@@ -8,7 +8,8 @@ from ifonly.cli.console import progress_bar
 from ifonly.cli.failures import Failures
 from ifonly.cli.options import Json, Seed
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import Reading, Windowing, names_in
+from ifonly.cli.reading import Reading, Windowing
+from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError
 
 

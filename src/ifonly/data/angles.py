@@ -8,6 +8,7 @@ import numpy as np
 
 _DEGREES = re.compile(r"[°º]|deg(ree)?s?\.?( ?(true|north|[tnm]))?|[°º] ?[tnm]|grad", re.IGNORECASE)
 _RADIANS = re.compile(r"rad(ian)?s?", re.IGNORECASE)
+_TURNS = {360.0: _DEGREES, 2 * np.pi: _RADIANS}
 _DIRECTION = re.compile(
     r"\b(\w*(direction|richtung|angle|winkel)|w?dir|winddir|wd|azimuth?|heading|hdg|bearing deg"
     r"|yaw|vane|compass|cog|theta|phi|longitude|lon|nacelle pos\w*|deg(rees?)?)\b"
@@ -26,7 +27,7 @@ def full_turn(name: object, unit: str, values: np.ndarray) -> float | None:
     """
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", str(name)).lower()
     unit = unit.strip()
-    turns = [360.0] * bool(_DEGREES.fullmatch(unit)) + [2 * np.pi] * bool(_RADIANS.fullmatch(unit))
+    turns = [turn for turn, form in _TURNS.items() if form.fullmatch(unit)]
     named = _DIRECTION.search(words) or (turns and re.search(r"\b(phase|course)\b", words))
     if _OTHER.search(words) or not (turns or (named and not unit)):
         return None
@@ -35,7 +36,7 @@ def full_turn(name: object, unit: str, values: np.ndarray) -> float | None:
     if not len(known):
         return None
     low, high = known.min(), known.max()
-    for turn in turns or (360.0, 2 * np.pi):
+    for turn in turns or _TURNS:
         start = scale_start(low, turn)
         inside = start - turn * (_SLACK - 1) <= low and high <= start + turn * _SLACK
         if inside and _COMPASS.search(words) and (turns or high > 36):
@@ -126,8 +127,3 @@ def scale_start(lowest: float, turn: float) -> float:
 def wrapped(values: np.ndarray, turn: float | np.ndarray, low: float | np.ndarray) -> np.ndarray:
     """The same directions, from `low` up to a turn above it."""
     return (values - low) % turn + low
-
-
-def mean_direction(values: np.ndarray, turn: float) -> float:
-    """The direction around which readings gather, within half a turn of 0."""
-    return float(np.angle(np.exp(2j * np.pi * values / turn).sum()) * turn / (2 * np.pi))

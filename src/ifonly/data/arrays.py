@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ifonly.data import limits
+from ifonly.data.names import one_or_many
 from ifonly.errors import IfonlyError, listing, match_name
 
 Layout = Literal["channels_first", "channels_last"]
@@ -48,6 +49,11 @@ def channels_first(values: ArrayLike, layout: Layout | None) -> np.ndarray:
     return np.ascontiguousarray(array)
 
 
+def unnamed_channels(count: int) -> tuple[str, ...]:
+    """What an array's channels are called when nobody names them."""
+    return ("signal",) if count == 1 else tuple(f"channel_{i}" for i in range(count))
+
+
 def one_each(items: ArrayLike | None, count: int, name: str) -> np.ndarray | None:
     if items is None:
         return None
@@ -68,7 +74,7 @@ def physical_units(
         for name, unit in given.items():
             units[match_name(name, channels, "channel in physical_units")] = unit
     elif given is not None:
-        units = [given] if isinstance(given, str) else list(given)
+        units = one_or_many(given)
         if len(units) != len(channels):
             raise IfonlyError(
                 f"physical_units has {len(units)} entries for {len(channels)} channels. "

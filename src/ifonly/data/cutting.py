@@ -8,6 +8,7 @@ import pandas as pd
 
 from ifonly.data import limits
 from ifonly.data.grid import LONGEST_BRIDGE, Grid
+from ifonly.data.names import one_or_many
 from ifonly.data.panel import Panel
 from ifonly.data.roles import whole
 from ifonly.data.shaft_speed import shaft_speeds
@@ -148,8 +149,7 @@ def _channels(panel: Panel, asked: Sequence[str] | None, label: Any, notes: list
         if others := [name for name in table if name not in used]:
             notes.append(f"Not channels, as they hold no numbers: {listing(others)}.")
     else:
-        asked = [asked] if isinstance(asked, str) else asked
-        names = [panel.column(name, "channel") for name in asked]
+        names = [panel.column(name, "channel") for name in one_or_many(asked)]
         if wrong := [name for name in names if table[name].dtype.kind not in "biuf"]:
             raise IfonlyError(f"The channel {listing(wrong)} is not numeric. Leave it out.")
         if wrong := [name for name in names if name == label or names.count(name) > 1]:

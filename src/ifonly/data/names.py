@@ -105,3 +105,13 @@ def names_in(text: str) -> list[str]:
     if text.lower() == "none":
         return []
     return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+
+
+def pairs_in(text: str) -> list[tuple[str, str]]:
+    """The names and values in "a=1,b=2". A value that stands alone has the name ""."""
+    return [(name, value) for name, _, value in (part.rpartition("=") for part in names_in(text))]
+
+
+def one_or_many(names: str | Iterable[Any]) -> list[Any]:
+    """Names as a list, where one may be given alone."""
+    return [names] if isinstance(names, str) else list(names)

@@ -121,11 +121,8 @@ class Panel:
             zone = f" in {clock.local}" if clock.local else ""
             notes.append(f"The rows keep to {clock.hours}{zone}, so the time between is no gap.")
         keys = {unit, time, *indexed, *info.other_times}
-        channels = tuple(
-            name
-            for name, dtype in table.dtypes.items()
-            if dtype.kind in "biuf" and name not in keys and table[name].notna().any()
-        )
+        numeric = roles.of_kind(table, "biuf")
+        channels = tuple(name for name in numeric if name not in keys and table[name].notna().any())
         return cls(
             table=table,
             unit=unit,
@@ -204,6 +201,11 @@ class Panel:
     def firsts(self) -> np.ndarray:
         """Rows that begin a unit."""
         return np.isnan(self.steps)
+
+    @property
+    def lasts(self) -> np.ndarray:
+        """Rows that end a unit."""
+        return np.roll(self.firsts, -1)
 
     @property
     def repeats(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ifonly.data.angles import Directions
+from ifonly.data.names import one_or_many
 from ifonly.errors import IfonlyError, match_name
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Regimes:
         cls, windows: "Windows", settings: Sequence[str] = (), directions: Directions | None = None
     ) -> "Regimes":
         """Find the regimes of `windows` from the channels named in `settings`."""
-        names = [settings] if isinstance(settings, str) else settings
+        names = one_or_many(settings)
         chosen = [match_name(name, windows.channels, "channel in settings") for name in names]
         directions = windows.directions() if directions is None else directions
         return cls.from_values(windows.values, chosen, directions)

@@ -36,6 +36,11 @@ def find(table: pd.DataFrame, name: object) -> Any:
         return None
 
 
+def of_kind(table: pd.DataFrame, kinds: str) -> list[Any]:
+    """The columns whose dtype is of one of these kinds: "iuf" for numbers, "M" for dates."""
+    return [name for name, dtype in table.dtypes.items() if dtype.kind in kinds]
+
+
 def is_no_unit(table: pd.DataFrame, unit: object) -> bool:
     return isinstance(unit, str) and unit.casefold() == NO_UNIT and unit not in table
 
@@ -112,7 +117,7 @@ def parting_columns(table: pd.DataFrame, unit: Any, time: Any, kinds: str) -> li
     keys = [time] if unit is None else [unit, time]
     if table.duplicated(keys).mean() <= 0.25:
         return []
-    others = [name for name, dtype in table.dtypes.drop(keys).items() if dtype.kind in kinds][:8]
+    others = [name for name in of_kind(table, kinds) if name not in keys][:8]
     others = [name for name in others if table[name].nunique() <= len(table) / 3]
     for more in [*combinations(others, 1), *combinations(others, 2)]:
         if table.duplicated([*keys, *more]).mean() < 0.05:

@@ -122,10 +122,7 @@ class Plant:
         for fault in faults:
             column = match_name(fault.channel, self.channels, "channel of a fault")
             match_name(fault.kind, PROCESS_FAULTS + SENSOR_FAULTS, "kind of fault")
-            during, size = (
-                (slice(_SETTLING + fault.start, None), column),
-                fault.size / scale[column],
-            )
+            during, size = np.s_[_SETTLING + fault.start :, column], fault.size / scale[column]
             frozen[during] |= fault.kind == "stuck"
             error[during] += size * (fault.kind == "bias")
             push[during] += size * _push(fault.kind, keep[column], len(push[during]), rng)
@@ -262,7 +259,9 @@ def random_plant(
         links.append(Link(valve, held.name, 1.0, delay))
         controllers.append(Loop(held.name, valve, (held.lag + 1) / (3 * delay + 4), held.lag + 1))
     outside = [Quantity(f"pump {n + 1}", lag=150, levels=(0, 1)) for n in range(switches)]
-    for source in outside + [Quantity("ambient", "°C", 15.0, 3.0, 600, 1.0, 0.01)] * wander:
+    if wander:
+        outside.append(Quantity("ambient", "°C", 15.0, 3.0, 600, 1.0, 0.01))
+    for source in outside:
         quantities.append(source)
         for place in rng.choice(size, 2, replace=False):
             links.append(Link(source.name, names[place], 3.0 if source.levels else 1.0))

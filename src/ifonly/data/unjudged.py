@@ -88,7 +88,7 @@ def _untimed_endings(panel: Panel) -> np.ndarray:
     rows = np.flatnonzero(table[panel.time].isna())
     rows = rows[table.iloc[rows][list(panel.channels)].notna().any(axis=1)]
     units = 0 * rows if panel.unit is None else panel.ids.get_indexer(table[panel.unit].iloc[rows])
-    earliest, latest = panel.rows[panel.firsts], panel.rows[np.roll(panel.firsts, -1)]
+    earliest, latest = panel.rows[panel.firsts], panel.rows[panel.lasts]
     later = (rows - latest[units]) * np.where(latest < earliest, -1, 1)[units] > 0
     return np.bincount(units[later & (units >= 0)], minlength=len(counts))
 

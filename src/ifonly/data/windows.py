@@ -14,7 +14,7 @@ from ifonly.data import arrays, cutting, locating, views
 from ifonly.data.angles import Directions
 from ifonly.data.clock import Clock, show_time
 from ifonly.data.history import covering
-from ifonly.data.names import plays
+from ifonly.data.names import one_or_many, plays
 from ifonly.data.overlap import FEWEST_GROUPS, overlap_groups, time_blocks
 from ifonly.data.panel import Panel
 from ifonly.data.unjudged import Unjudged
@@ -169,9 +169,8 @@ class Windows:
         """
         array = arrays.channels_first(values, layout)
         count, width, _ = array.shape
-        if channels is None:
-            channels = ["signal"] if width == 1 else [f"channel_{i}" for i in range(width)]
-        names = (channels,) if isinstance(channels, str) else tuple(map(str, channels))
+        channels = arrays.unnamed_channels(width) if channels is None else channels
+        names = tuple(map(str, one_or_many(channels)))
         if len(names) != width or len(set(names)) != width:
             raise IfonlyError(
                 f"The windows have {width} channels, but channels is {listing(names)}. "

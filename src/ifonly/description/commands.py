@@ -9,7 +9,7 @@ from ifonly.data.names import named_for
 from ifonly.data.panel import Panel
 from ifonly.report.result import Provenance
 from ifonly.storage.files import PathLike
-from ifonly.text import command_line
+from ifonly.text import as_option, command_line
 
 
 @dataclass
@@ -28,7 +28,7 @@ class FileOptions:
         words = ["ifonly", name, str(self.path)]
         for option, value in (self.options | more).items():
             if value is not None and option != "wide":
-                words.append(f"--{option.replace('_', '-')}")
+                words.append(as_option(option))
                 words += [] if value is True else [_as_typed(value)]
         return command_line(words)
 
@@ -52,7 +52,8 @@ def suggest(panel: Panel, keys: list[Any], rows: int, file: FileOptions) -> dict
     length = max(min(SIGNAL_LENGTH if sampled else USUAL_LENGTH, rows // 4), 2)
     cutting = {"unit": unit, "time": time, "length": length}
     labels = [name for name in named_for("label", others) if 1 < levels[name] <= 20]
-    labels += ["file"] * (unit == "file")
+    if unit == "file":
+        labels.append("file")
     # Other labels would give the answer away, and a patchy column would cost most windows.
     readings = [name for name in varying if name not in labels]
     sound = [name for name in readings if others[name].isna().mean() < 0.3]

@@ -21,6 +21,7 @@ from ifonly.models.outputs import OUTPUTS, VERDICTS, Answers, DetectorMeaning, M
 from ifonly.models.replies import Reply, check_repeatable, checked
 from ifonly.models.signature import Signature, is_unnamed, values_of
 from ifonly.models.targets import healthy_among
+from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress, silent
 
 ModelKind = Literal["classes", "number", "forecast", "score"]
@@ -203,7 +204,7 @@ class BlackBox:
         else:
             meaning = DetectorMeaning(reply, self.threshold, own or list(VERDICTS), names)
         answers = meaning.read(reply)
-        again = spread[:: -(-len(spread) // _ROWS_ASKED_TWICE)][::-1][:-1]
+        again = thinned(spread, _ROWS_ASKED_TWICE)[:0:-1]  # in another order, and another batch
         if len(again):
             check_repeatable(reply.outputs, again, self._ask(windows[again], silent).outputs)
         self._meaning = meaning

@@ -1,7 +1,7 @@
 """What a trained model knows about itself: its input, its answers and how well it did."""
 
-from dataclasses import dataclass, field, fields
-from typing import Annotated
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -17,6 +17,41 @@ from ifonly.text import counted, text_table
 Label = str | int | float | bool
 
 
+class Card:
+    """What the cards of a trained model and a learnt detector share. Each is a dataclass."""
+
+    channels: tuple[str, ...]
+    physical_units: tuple[str, ...]
+    ignored: dict[str, str]
+
+    @property
+    def signature(self) -> Signature:
+        """The part of the card that says what the model takes."""
+        return Signature(**{part.name: getattr(self, part.name) for part in fields(Signature)})
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        """The card as JSON, also written to `path` if one is given."""
+        return records.to_json(self, path, indent=2)
+
+    def _ignoring(self) -> list[str]:
+        return [f"It ignores {name!r}, which {why}." for name, why in self.ignored.items()]
+
+
+def channels_read(card: Card) -> list[int]:
+    """The positions of those that it does not ignore."""
+    return [i for i, name in enumerate(card.channels) if name not in card.ignored]
+
+
+def without_ignored(card: Any) -> Any:
+    """The card for windows that have only the channels that are read."""
+    read = channels_read(card)
+    return replace(
+        card,
+        channels=tuple(card.channels[i] for i in read),
+        physical_units=tuple(card.physical_units[i] for i in read),
+    )
+
+
 @dataclass(frozen=True)
 class HeldOutScore:
     """A figure on held-out windows, beside that of always giving the same answer."""
@@ -26,7 +61,7 @@ class HeldOutScore:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelCard:
+class ModelCard(Card):
     """The windows that a model from `train` takes, what it answers, and its held-out scores."""
 
     kind: str  # "forest" or "lstm"
@@ -52,11 +87,6 @@ class ModelCard:
     recall: tuple[float | None, ...] = ()  # per class; None if no held-out window has it
     refitted: bool = False  # once scored, it learnt from the held-out windows too
     notes: tuple[str, ...] = ()  # what was assumed, and why the scores may mislead
-
-    @property
-    def signature(self) -> Signature:
-        """The part of the card that says what the model takes."""
-        return Signature(**{part.name: getattr(self, part.name) for part in fields(Signature)})
 
     def __str__(self) -> str:
         if self.life_cap is not None:
@@ -87,7 +117,7 @@ class ModelCard:
         if self.settings:
             regimes = counted(self.regimes, "operating regime")
             lines.append(f"Normalised within {regimes}, found from {', '.join(self.settings)}.")
-        lines += [f"It ignores {name!r}, which {why}." for name, why in self.ignored.items()]
+        lines += self._ignoring()
         style = ".1%" if self.classes else ".4g"
         rows = [("", "model", "one fixed answer")]
         rows += [
@@ -101,15 +131,11 @@ class ModelCard:
         table = text_table(rows, right=[1, 2])
         if not self._beats_baseline():
             table += ["", "By one score it is no better than a fixed answer: do not rely on it."]
-        return "\n".join([*lines, "", *table, *[""] * bool(self.notes), *self.notes])
+        return "\n\n".join("\n".join(part) for part in (lines, table, self.notes) if part)
 
     def _beats_baseline(self) -> bool:
         sign = 1 if self.classes else -1
         return all(sign * (score.model - score.baseline) > 0 for score in self.scores.values())
-
-    def to_json(self, path: PathLike | None = None) -> str:
-        """The card as JSON, also written to `path` if one is given."""
-        return records.to_json(self, path, indent=2)
 
 
 def score_classes(

@@ -11,6 +11,7 @@ from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.models.signature import as_numbers
+from ifonly.numerics.thinning import thinned
 from ifonly.text import counted
 
 Marks = str | Iterable[Any] | None
@@ -102,9 +103,8 @@ def _still_running(
     word = marks.casefold() if isinstance(marks, str) else None
     column = next((name for name in windows.channels if name.casefold() == word), None)
     if column is not None:
-        return _read(
-            windows.last_values[last, windows.channels.index(column)], marks_running
-        ), column
+        cells = windows.last_values[last, windows.channels.index(column)]
+        return _read(cells, marks_running), column
     if word == "label" and windows.labels is not None:
         return _read(windows.labels[last], marks_running), None
     marked = np.full(len(ids), word == "all")
@@ -132,7 +132,7 @@ def _unworn(windows: Windows, steps: np.ndarray, unit: np.ndarray, last: np.ndar
         return np.zeros(len(last), bool)
     early = np.flatnonzero(steps >= pd.Series(steps).groupby(unit).transform("max") * 2 / 3)
     room = np.clip(_EARLY_SAMPLES // (windows.shape[1] * windows.length), 100, _EARLY_WINDOWS)
-    early = early[:: len(early) // room + 1]
+    early = thinned(early, room)
     sample = windows[np.r_[early, last]]
     regimes = Regimes.fit(sample[: len(early)], sample.settings)
     standard = np.delete(regimes.standardise(sample.values), regimes.settings, axis=1)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.cutting import USUAL_LENGTH
+from ifonly.data.names import one_or_many
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError, is_count
@@ -94,8 +95,7 @@ class Model(BlackBox):
 
     @property
     def _needs(self) -> Needs:
-        settings = self._given["settings"] or ()
-        settings = [settings] if isinstance(settings, str) else settings
+        settings = one_or_many(self._given["settings"] or ())
         features = self._adapter.features
         named = partial(channels_named, features)
         return Needs(length_named(features), named, settings, self._length_for)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifonly.data.arrays import unnamed_channels
 from ifonly.data.clock import Clock
+from ifonly.data.names import one_or_many
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing, match_name
+from ifonly.numerics.thinning import thinned
 
 _DAY = 86_400
 _TIMED_WINDOWS = 200
@@ -42,6 +45,21 @@ class Signature:
     unit: str | None = None
     time: str | None = None
     clock: Clock | None = None
+
+    @classmethod
+    def of(cls, windows: Windows) -> "Signature":
+        """That of a model which learns from these windows."""
+        timed = windows.ends is not None and windows.time_name != "row"
+        return cls(
+            channels=windows.channels,
+            physical_units=windows.physical_units,
+            length=windows.length,
+            step=step_of(windows),
+            settings=windows.settings,
+            unit=None if windows.unit_ids is None else windows.unit_name,
+            time=windows.time_name if timed else None,
+            clock=windows.clock if windows.clock and windows.clock.hours else None,
+        )
 
     @property
     def names_channels(self) -> bool:
@@ -82,9 +100,9 @@ class Signature:
         step = step_of(windows)
         if not step or not self.step or _STEP_RATIOS[0] < step / self.step < _STEP_RATIOS[1]:
             return
-        if step == _DAY and 1 < self.step / step < 1.5:  # older files count weekends into the step
+        if step == _DAY and 1 < self.step / step < 1.5:  # version 1 files count weekends in
             return
-        # Older files count weeks and months, or Unix times in their own unit, as plain numbers.
+        # Version 1 files count weeks and months, or Unix times in their own unit, as plain numbers.
         numbered = self.step == 1 and step >= 7 * _DAY
         if numbered or np.isclose(self.step / step, [1e6, 1e9], rtol=0.01).any():
             return
@@ -105,7 +123,7 @@ def step_of(windows: Windows) -> float | None:
         return 1 / windows.sample_rate
     if not len(windows) or windows.time_name == "row":
         return None
-    times = windows[:: -(-len(windows) // _TIMED_WINDOWS)].times
+    times = thinned(windows, _TIMED_WINDOWS).times
     if times is None:
         return None
     # A night, a weekend or a clock change is no step, and written times may be rounded.
@@ -122,15 +140,19 @@ def as_numbers(spans: np.ndarray) -> np.ndarray:
 
 def is_unnamed(channels: tuple[str, ...]) -> bool:
     """Whether these are the names that an array's channels get when nobody names them."""
-    blank = Windows.from_array(np.zeros((1, len(channels), 2)), layout="channels_first")
-    return channels == blank.channels
+    return channels == unnamed_channels(len(channels))
 
 
 def values_of(windows: Windows | np.ndarray) -> np.ndarray:
     return windows.values if isinstance(windows, Windows) else windows
 
 
+def check_finite(windows: np.ndarray) -> None:
+    if windows.dtype.kind not in "fiub" or not np.isfinite(windows).all():
+        raise IfonlyError("The windows hold NaN, infinity or text. Give finite numbers.")
+
+
 def settings_among(windows: Windows, names: Sequence[str]) -> tuple[str, ...]:
     """The settings that a user named, spelt as the channels are."""
-    names = [names] if isinstance(names, str) else names
+    names = one_or_many(names)
     return tuple(windows.channels[match_name(n, windows.channels, "setting")] for n in names)

@@ -15,7 +15,7 @@ from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models import sampling
 from ifonly.models.card import ModelCard, score_classes, score_values
 from ifonly.models.lives import Marks
-from ifonly.models.signature import settings_among, step_of
+from ifonly.models.signature import Signature, settings_among
 from ifonly.models.targets import Targets, giveaways, plain
 from ifonly.models.trained import LEARNERS, TrainedModel, learner_inputs, sensors_of
 from ifonly.progress import Progress, silent
@@ -135,18 +135,12 @@ class Course:
             inputs, taught = inputs[again], taught[again]
         classes = len(targets.classes)
         learner = LEARNERS[self.kind].fit(inputs, taught, classes, self.seed, self.progress)
+        in_order = tuple(name for name in read if name in windows.settings)
         card = ModelCard(
+            **vars(replace(Signature.of(windows), settings=in_order)),
             kind=self.kind,
-            channels=windows.channels,
-            physical_units=windows.physical_units,
             ignored=self.ignored,
-            settings=tuple(name for name in read if name in windows.settings),
             regimes=len(regimes),
-            length=windows.length,
-            step=step_of(windows),
-            clock=windows.clock if windows.clock and windows.clock.hours else None,
-            unit=None if windows.unit_ids is None else windows.unit_name,
-            time=None if windows.ends is None or windows.time_name == "row" else windows.time_name,
             classes=targets.classes,
             healthy=self.healthy,
             fails_within=None if self.fails_within is None else int(self.fails_within),

@@ -10,7 +10,7 @@ from ifonly.data.clock import Clock
 from ifonly.data.ids import behaves_like_ids
 from ifonly.data.io.archives import check_no_layout, is_archive, read_windows
 from ifonly.data.io.tables import read_table
-from ifonly.data.names import Role, plays
+from ifonly.data.names import Role, one_or_many, plays
 from ifonly.data.panel import Panel
 from ifonly.data.table_info import TableInfo, explained_by
 from ifonly.data.windows import Layout, Windows
@@ -53,7 +53,7 @@ def cut_for(
         raise IfonlyError(f"The model takes windows of {own.length}. Leave out --length.")
     columns = table.table if isinstance(table, Panel) else roles.flattened(table)
     channels = channels or (own.channels if own.names_channels else None)
-    readings = [label, *([channels] if isinstance(channels, str) else channels or ())]
+    readings = [label, *one_or_many(channels or ())]
     info = table.info if isinstance(table, Panel) else TableInfo.of(table)
     # The names of one machine's daily files are no ids, though the model's units were files.
     days = [name for name in info.other_times if name == own.unit and name in columns]
@@ -74,7 +74,7 @@ def cut_for(
         _refuse_dead_sensors(panel, label)
     if (length := own.length or length or needs.length) is None:
         taken = channels or [name for name in panel.channels if name != panel.column(label)]
-        if (length := needs.length_for([taken] if isinstance(taken, str) else taken)) is None:
+        if (length := needs.length_for(one_or_many(taken))) is None:
             raise IfonlyError("Say how many rows make a window, as in --length 30.")
     return Windows.from_table(
         _in_hours_of(own.clock, panel),

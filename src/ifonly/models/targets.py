@@ -12,6 +12,7 @@ from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.card import Label
 from ifonly.models.lives import Lives, Marks
+from ifonly.numerics.thinning import thinned
 
 MOST_CLASSES = 100
 _MOST_FRACTIONS = 10  # more distinct labels such as 0.37 are a quantity
@@ -170,7 +171,7 @@ def giveaways(windows: Windows, targets: Targets) -> dict[str, str]:
 
 def clocks(windows: Windows) -> dict[str, str]:
     """Channels that count time or name the unit, each with the reason."""
-    steps = np.diff(windows[:: len(windows) // 200 + 1].values.astype(float), axis=2)
+    steps = np.diff(thinned(windows, 200).values.astype(float), axis=2)
     ticks = (steps * steps[:1, :, :1] > 0).all(axis=(0, 2))
     ticks &= np.abs(steps).max(axis=(0, 2), initial=0) < 1.5 * np.abs(steps[0, :, 0])
     found = {}

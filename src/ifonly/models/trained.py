@@ -8,13 +8,12 @@ from numpy.typing import ArrayLike
 
 from ifonly.data.regimes import MOST_REGIMES, Regimes
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError
-from ifonly.models.card import ModelCard
+from ifonly.models.card import ModelCard, channels_read, without_ignored
 from ifonly.models.detection.trained import TrainedDetector
 from ifonly.models.forest import Forest
 from ifonly.models.lstm import Lstm
 from ifonly.models.model_file import MODEL_FILE
-from ifonly.models.signature import values_of
+from ifonly.models.signature import check_finite, values_of
 from ifonly.progress import Progress, silent
 from ifonly.storage.files import PathLike
 
@@ -53,29 +52,21 @@ class TrainedModel:
 
     def trimmed(self) -> "TrainedModel":
         """The same model, for windows that lack the channels that it ignores."""
-        card = self.card
-        channels = tuple(card.channels[i] for i in self._read)
-        units = tuple(card.physical_units[i] for i in self._read)
-        return replace(self, card=replace(card, channels=channels, physical_units=units))
+        return replace(self, card=without_ignored(self.card))
 
     def arrange(self, windows: Windows) -> Windows:
         """`windows` with this model's channels in its order. Other kinds of window are refused."""
         return self.card.signature.arrange(windows)
-
-    @property
-    def _read(self) -> list[int]:
-        return [i for i, name in enumerate(self.card.channels) if name not in self.card.ignored]
 
     def outputs(self, windows: Windows | ArrayLike, progress: Progress = silent) -> np.ndarray:
         """Probabilities as (n, classes), or a regressor's numbers as (n, 1)."""
         given = self.arrange(windows) if isinstance(windows, Windows) else np.asarray(windows)
         self.card.signature.check_shape(given.shape)
         outputs = np.empty((len(given), len(self.card.classes) or 1))
-        rows = max(_BLOCK // (given.shape[1] * given.shape[2]), 1)
+        rows, read = max(_BLOCK // (given.shape[1] * given.shape[2]), 1), channels_read(self.card)
         for start in range(0, len(given), rows):
-            block = values_of(given[start : start + rows]).take(self._read, axis=1)
-            if block.dtype.kind not in "fiub" or not np.isfinite(block).all():
-                raise IfonlyError("The windows hold NaN, infinity or text. Give finite numbers.")
+            block = values_of(given[start : start + rows]).take(read, axis=1)
+            check_finite(block)
             outputs[start : start + rows] = self.learner(learner_inputs(block, self.regimes))
             progress("Asking the model", start + len(block), len(given))
         return outputs

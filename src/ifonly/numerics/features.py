@@ -86,7 +86,7 @@ class WindowFeatures:
     def span(self, steps: int) -> str:
         """Such as "5 cycles" or "0.2 s"."""
         span = steps * self.step
-        plural = "s" * (span != 1 and self.time_unit not in ("s", "ms", "min", "h"))
+        plural = "" if span == 1 or self.time_unit in ("s", "ms", "min", "h") else "s"
         return f"{span:.4g} {self.time_unit}{plural}"
 
     @property

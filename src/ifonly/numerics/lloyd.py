@@ -11,6 +11,7 @@ from ifonly.errors import IfonlyError, check_count, is_count
 from ifonly.numerics.dtw import averaged, check_options, squared_distances
 from ifonly.numerics.series import Series
 from ifonly.progress import Progress, silent
+from ifonly.text import counted
 
 AUTO = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
 SAMPLE = 1000  # series on which the number of clusters is chosen
@@ -195,6 +196,6 @@ def generator(random_state: Any) -> np.random.Generator:
 
 def _too_few_shapes(shapes: int, k: int) -> IfonlyError:
     return IfonlyError(
-        f"The series have only {shapes} distinct shape{'s' * (shapes > 1)} under DTW, too few for "
+        f"The series have only {counted(shapes, 'distinct shape')} under DTW, too few for "
         f"{k} clusters: lower n_clusters to {shapes}."
     )

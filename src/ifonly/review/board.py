@@ -31,7 +31,7 @@ def board_view(session: ReviewSession, filters: BoardFilters) -> dict[str, Any]:
     if rank := ranker(filters.text):
         ranks = ((rank(machine.name, ""), place) for place, machine in enumerate(machines))
         machines = [machines[place] for _, place in sorted(r for r in ranks if r[0] is not None)]
-    unread = ["Not all the data has been read yet."] * fleet.unfinished
+    unread = ["Not all the data has been read yet."] if fleet.unfinished else []
     return {
         "headline": fleet.headline,
         "counts": {state: fleet.counts[state] for state in STATES},
@@ -74,11 +74,8 @@ def course_view(
 
 def _standing(session: ReviewSession, machines: list[MachineStatus]) -> list[dict[str, Any]]:
     cases = [machine.case for machine in machines if machine.case]
-    outcomes, shape, views = (
-        session.store.outcomes(cases, filed(session)),
-        session.manifest.shape,
-        [],
-    )
+    outcomes = session.store.outcomes(cases, filed(session))
+    shape, views = session.manifest.shape, []
     for machine in machines:
         case, detail = outcomes.get(machine.case or 0), machine.detail
         if case and machine.status in ("new alarm", "ongoing"):

@@ -23,7 +23,7 @@ from ifonly.review.names import ranker
 from ifonly.review.panels import FIGURES, finding
 from ifonly.review.revising import explanation, filed
 from ifonly.review.session import UNJUDGED, ReviewSession, readings_mark
-from ifonly.text import class_name, number
+from ifonly.text import class_name, exact, number
 
 
 class QueueFilters(msgspec.Struct):
@@ -233,7 +233,7 @@ def _limit_words(limit: Impossible, manifest: Manifest) -> str:
     if limit.limit is None:
         return f"{limit.channel} cannot be changed"
     unit = manifest.shape.units[manifest.channels.index(limit.channel)]
-    amount = f"{limit.limit:.12g} {unit}".strip()
+    amount = f"{exact(limit.limit)} {unit}".strip()
     if limit.rule == "max_change":
         return f"{limit.channel} cannot move by more than {amount}"
     return f"{limit.channel} cannot change faster than {amount} per sample"

@@ -14,6 +14,7 @@ from ifonly.backtesting.series import Series
 from ifonly.errors import IfonlyError, cause
 
 MEDIAN = np.array([0.5])
+AS_IT_IS = "was given only the history up to each point, and"  # the `fitting` of one not refitted
 
 
 class Exposure(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.backtesting.engines.base import Engine, Exposure
+from ifonly.backtesting.engines.base import AS_IT_IS, Engine, Exposure
 from ifonly.backtesting.series import Series
 from ifonly.errors import IfonlyError
 from ifonly.models.adapters.base import comes_from
@@ -18,7 +18,7 @@ _FORM = "Write it as def forecast(history, horizon), and return (horizon,) or (p
 class Function(Engine):
     """With a parameter `known` it also gets those columns, over the history and the horizon."""
 
-    fitting = "was given only the history up to each point, and"
+    fitting = AS_IT_IS
 
     def __init__(self, model: Any) -> None:
         self.model, inner = model, model.func if isinstance(model, partial) else model
@@ -64,9 +64,8 @@ def _is_fitted(part: Any) -> bool:
     """A network, or an estimator with what it learnt under names like coef_."""
     if inspect.ismodule(part) or inspect.isclass(part):
         return False
-    if comes_from(part, "torch", "keras", "xgboost", "lightgbm") and not hasattr(
-        part, "get_params"
-    ):
+    is_native = comes_from(part, "torch", "keras", "xgboost", "lightgbm")
+    if is_native and not hasattr(part, "get_params"):
         return hasattr(part, "predict") or hasattr(part, "forward")
     names = getattr(part, "__dict__", ())
     learnt = any(name.endswith("_") and not name.startswith("_") for name in names)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.backtesting.engines.base import Engine, Exposure, same_luck
+from ifonly.backtesting.engines.base import AS_IT_IS, Engine, Exposure, same_luck
 from ifonly.backtesting.series import Series
 from ifonly.errors import IfonlyError
 
@@ -26,11 +26,8 @@ class GluonTS(Engine):
             hasattr(model, "train") or hasattr(model, "predict")
         ):
             raise IfonlyError(f"Give an estimator or a predictor, not a {type(model).__name__}.")
-        self.model, self.horizon, self.learns = (
-            model,
-            model.prediction_length,
-            hasattr(model, "train"),
-        )
+        self.model, self.horizon = model, model.prediction_length
+        self.learns = hasattr(model, "train")
         if getattr(model, "lead_time", 0):
             raise IfonlyError("The model skips the first steps ahead: give it lead_time=0.")
         self.predictor, network = model, getattr(model, "prediction_net", None)
@@ -44,7 +41,7 @@ class GluonTS(Engine):
             return
         steps = getattr(getattr(model, "input_transform", None), "transformations", ())
         self.takes_known = any(_KNOWN in getattr(step, "input_fields", ()) for step in steps)
-        self.fitting = "was given only the history up to each point, and"
+        self.fitting = AS_IT_IS
         # The predictors that work on one item at a time learn nothing beforehand.
         if network is not None or not hasattr(model, "predict_item"):
             reason = "It is a predictor that was trained in advance, on rows that are not known."

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ifonly.data import angles, roles
 from ifonly.data.io.columns import MOST_STATES
-from ifonly.data.names import names_in, plays
+from ifonly.data.names import pairs_in, plays
 from ifonly.errors import IfonlyError, listing
 
 Aggregate = Literal["mean", "sum", "max", "min", "last"]
@@ -29,7 +29,7 @@ def rules(
 ) -> dict[Any, Rule]:
     """For each of these columns, what the user chose, or else what suits its values."""
     if isinstance(given, str):
-        given = {name or "*": how for name, _, how in (p.rpartition("=") for p in names_in(given))}
+        given = {name or "*": how for name, how in pairs_in(given)}
     chosen: dict[Any, Any] = {}
     for name, how in (given or {}).items():
         if (how := str(how).strip().lower()) not in get_args(Aggregate):

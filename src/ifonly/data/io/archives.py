@@ -19,6 +19,7 @@ from ifonly.data.table_info import explained_by
 from ifonly.data.windows import Layout, Windows
 from ifonly.errors import IfonlyError, listing
 from ifonly.storage.files import PathLike
+from ifonly.text import as_option
 
 _SUFFIXES = (".ts", ".tsv", ".npy", ".npz")
 _KEYS = {
@@ -90,7 +91,7 @@ def read_windows(
     named = {"channels": channels or None, "sample_rate": rate}
     windows = _read_archive(path, layout, {k: v for k, v in named.items() if v is not None})
     options |= {"length": length not in (None, windows.length), "stride": stride, "label": label}
-    if given := [f"--{name.replace('_', '-')}" for name in sorted(options) if options[name]]:
+    if given := [as_option(name) for name in sorted(options) if options[name]]:
         raise IfonlyError(
             f"{path} holds windows that are already cut. Leave out {', '.join(given)}."
         )

@@ -11,6 +11,7 @@ from ifonly.data.clock import show_time
 from ifonly.data.io import time_numbers
 from ifonly.data.io.stamps import DateOrder, to_clock, to_duration, to_stamps
 from ifonly.data.names import named_for, plays, time_unit
+from ifonly.data.roles import of_kind
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
@@ -58,7 +59,8 @@ def read_dates(
     usual = [name for name in named_for("time", names) if name not in clocks]
     if time is None and info.time is None and not _dated(table) and not usual:
         time_numbers.join_calendar(table, info)
-        days += ["date"] * (info.time == "date" and bool(clocks))
+        if info.time == "date" and clocks:
+            days.append("date")
     for day, (name, clock) in zip(days, clocks.items(), strict=False):
         kept, gone = (name, day) if name == time else (day, name)
         table[kept] = table[day] + clock
@@ -109,7 +111,7 @@ def pass_midnights(table: pd.DataFrame, info: TableInfo, series: list[Any], file
 
 
 def _dated(table: pd.DataFrame) -> list[Any]:
-    return [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+    return of_kind(table, "M")
 
 
 def _is_clock(name: Any) -> bool:
@@ -154,8 +156,7 @@ def set_zone(table: pd.DataFrame, info: TableInfo, zone: str, unit: Any) -> None
         ZoneInfo(zone)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise IfonlyError(f"Unknown time zone {zone!r}. Name one like Europe/Berlin.") from error
-    dated = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
-    if not dated:
+    if not (dated := _dated(table)):
         raise IfonlyError("The table has no dates for --timezone to apply to. Leave it out.")
     series = [name for name in (unit, info.tags and info.tags[0]) if name]
     for name in dated:

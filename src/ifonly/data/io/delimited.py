@@ -157,7 +157,8 @@ def read_stream(
     else:  # pandas and R write the rows' numbers under no name.
         counter = "" if header.names[0] else "index"
     if counter in table and table[counter].dtype.kind == "i" and table.shape[1] > 1:
-        info.other_times = [counter] * bool((table[counter].diff().dropna() == 1).mean() > 0.8)
+        counts_up = (table[counter].diff().dropna() == 1).mean() > 0.8
+        info.other_times = [counter] if counts_up else []
     return table, info
 
 

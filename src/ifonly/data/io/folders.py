@@ -119,7 +119,8 @@ def _add_keys(table: pd.DataFrame, info: TableInfo, stated: ids.Stated) -> None:
         calendar = name.lower() in ("year", "month", "day", "hour")
         values = typed([text], name, "point", info.notes, None if calendar else "id")
         table[name] = roles.whole(values).to_numpy()[codes]
-        info.other_times += [name] * calendar
+        if calendar:
+            info.other_times.append(name)
 
 
 def counts_rows(table: pd.DataFrame, unit: Any, time: Any) -> bool:

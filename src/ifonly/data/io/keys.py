@@ -54,7 +54,7 @@ def find_keys(
 
     `of_day` says that the times have no dates, and `stacked` that the rows are a folder's.
     """
-    own = table.drop(columns=[FILE] * (stacked and stated != FILE))
+    own = table.drop(columns=[FILE] if stacked and stated != FILE else [])
     unit, found, _ = roles.unit_and_time(own, stated, time, info)
     if found is None and stacked:  # Each file may count its times anew.
         found = roles.unit_and_time(table, unit or FILE, time, info)[1]

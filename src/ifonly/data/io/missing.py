@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.names import names_in
+from ifonly.data.roles import of_kind
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, listing
 
@@ -32,8 +33,7 @@ def blank_codes(
 ) -> None:
     """Replace codes with NaN: the `given` ones, or by default those with strong evidence."""
     notes = info.notes
-    numeric = [name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"]
-    columns = [name for name in numeric if name not in spared]
+    columns = [name for name in of_kind(table, "iuf") if name not in spared]
     if given is None:
         if blanked := _blank(table, _find(table, columns, info)):
             notes.append(

@@ -71,7 +71,8 @@ def _opened(path: Path, member: str | None) -> Iterator[tuple[Any, str]]:
             names = []
             for item in tar:
                 limits.check_unpacked(path, item.offset_data + item.size)
-                names += [item.name] * (item.isfile() and item.size > 0)
+                if item.isfile() and item.size > 0:
+                    names.append(item.name)
             name = _chosen(path, names, member)
             yield tar.extractfile(name), name
 

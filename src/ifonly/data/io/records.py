@@ -2,15 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
-
-from ifonly.data.panel import Panel
 
 _PERIOD = re.compile(
     r"""(?ix)
@@ -43,17 +40,13 @@ class Extent:
         return cls(np.asarray(times, float), row_hashes(table), dated)
 
 
-def find_records(panels: Iterable[tuple[str, Panel]]) -> dict[str, list[str]]:
-    """Each record's name, with its files in the order of time. Panels may come one at a time.
+def join_files(extents: dict[str, Extent | None]) -> dict[str, list[str]]:
+    """Each record's name, with its files in the order of time.
 
     Files are one record where each takes up as the last leaves off, or repeats its last rows.
     If their names differ only in a date or a day's number, there may be any gap between them.
+    A file without times is a record by itself.
     """
-    return join_files({name: Extent.of(panel.table, panel.time) for name, panel in panels})
-
-
-def join_files(extents: dict[str, Extent | None]) -> dict[str, list[str]]:
-    """As `find_records`. A file without times is a record by itself."""
     timed = {name: extent for name, extent in extents.items() if extent is not None}
     order = sorted(timed, key=lambda name: (timed[name].times[0], timed[name].times[-1]))
 
@@ -79,9 +72,8 @@ def join_files(extents: dict[str, Extent | None]) -> dict[str, list[str]]:
     named = {name: [name] for name in extents if name not in timed}
     for names in records:
         title = _shared_name(names)
-        named[
-            names[0] if title in named or (title in extents and title not in names) else title
-        ] = names
+        is_taken = title in named or (title in extents and title not in names)
+        named[names[0] if is_taken else title] = names
     return named
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.io.aggregates import is_continuous, turn_of
-from ifonly.data.names import names_in
+from ifonly.data.names import pairs_in
 from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 
@@ -31,9 +31,9 @@ def parse_rates(given: Rates | str | None) -> Rates | None:
     """Rates that may be text, such as "12kHz,Normal*=48000"."""
     if not isinstance(given, str):
         return given
-    parts = [part.rpartition("=") for part in names_in(given)]
+    parts = pairs_in(given)
     try:
-        rates = {name or "*": hertz(rate) or float(rate) for name, _, rate in parts}
+        rates = {name or "*": hertz(rate) or float(rate) for name, rate in parts}
     except ValueError:
         rates = {}
     if not rates or len(rates) < len(parts):

@@ -151,7 +151,8 @@ def read_table(
         labels = [name for name in table if ids.naming(name, stated) == "label"]
         if stacked and unit is None and (rates or folders.FILE in labels):
             unit = info.unit = info.unit or folders.FILE
-        of_day = read_dates(table, info, dates, [unit, *labels, *[folders.FILE] * stacked], time)
+        undated = [unit, *labels, folders.FILE] if stacked else [unit, *labels]
+        of_day = read_dates(table, info, dates, undated, time)
         table, unit, time = keys.find_keys(table, info, unit, time, of_day, stacked)
         in_seconds = signals.to_seconds(table, info, time)
         if timezone is not None:
@@ -171,8 +172,7 @@ def read_table(
     if in_seconds and (resample is not None or info.sample_rate is None):
         panel = Panel.from_table(table, unit=unit or roles.NO_UNIT, time=time)
         info.time, info.sample_rate = time, panel.measured_rate()
-    numeric = [name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"]
-    units = info.physical_units
+    numeric, units = roles.of_kind(table, "iuf"), info.physical_units
     info.physical_units = {name: units[name] for name in numeric if name in units}
     return info.shown_on(table)
 

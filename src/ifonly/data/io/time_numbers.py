@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ifonly.data.names import plays, time_unit
+from ifonly.data.roles import of_kind
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import listing
 
@@ -68,7 +69,7 @@ def from_numbers(cells: pd.Series, notes: list[str], hinted: bool = True) -> pd.
 
 def join_calendar(table: pd.DataFrame, info: TableInfo) -> None:
     """Add a column of dates, where year, month and day each have their own."""
-    numeric = {str(n).lower(): n for n, dtype in table.dtypes.items() if dtype.kind in "iuf"}
+    numeric = {str(name).lower(): name for name in of_kind(table, "iuf")}
     parts = {part: numeric[part] for part in _CALENDAR if part in numeric}
     if not parts.keys() >= {"year", "month"} or "date" in table or "week" in numeric:
         return
@@ -96,7 +97,7 @@ def clock_parts(table: pd.DataFrame) -> tuple[list[Any], pd.Series]:
 
 def elapsed_columns(table: pd.DataFrame) -> list[Any]:
     """The numeric columns that count time, by a name such as "minute" or "time_s" and by rising."""
-    numeric = [name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"]
+    numeric = of_kind(table, "iuf")
     named = [name for name in numeric if time_unit(name) or re.fullmatch(_ELAPSED, str(name))]
     return [name for name in named if _rises(table[name])]
 

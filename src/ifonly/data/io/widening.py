@@ -74,7 +74,7 @@ def widen(table: pd.DataFrame, info: TableInfo, unit: Any, time: Any) -> pd.Data
     info.notes.append(
         f"Gave each of {counted(count, 'tag')} in {tag!r} a column"
         + (f", and left out {listing(dropped)}." if dropped else ".")
-        + " The file logs changes, so each value holds until the next." * info.held
+        + (" The file logs changes, so each value holds until the next." if info.held else "")
     )
     return wide
 

@@ -136,7 +136,9 @@ class Estimator(Tabular):
         if columns is not None:  # a pipeline on 3-D windows counts their second axis as features
             forms = [(True, columns)] if self.features else [whole, (True, columns)]
         elif self.width is None:
-            forms = [whole, flat] + [(True, Columns.of_last_row(frame))] * self.rows_may_be_unnamed
+            forms = [whole, flat]
+            if self.rows_may_be_unnamed:
+                forms.append((True, Columns.of_last_row(frame)))
         else:
             forms = [flat, whole] if self.width == sample[0].size else [whole]
         errors = []

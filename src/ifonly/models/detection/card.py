@@ -1,6 +1,6 @@
 """What a learnt detector knows about itself: its input, its history and its false alarms."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
@@ -8,10 +8,8 @@ import msgspec
 from ifonly.data.clock import Clock
 from ifonly.data.limits import LONGEST_WINDOW
 from ifonly.errors import listing
+from ifonly.models.card import Card
 from ifonly.models.detection.threshold import FalseAlarms
-from ifonly.models.signature import Signature
-from ifonly.storage import records
-from ifonly.storage.files import PathLike
 from ifonly.text import counted, text_table
 
 _SHOWN = 10  # stretches that were set aside
@@ -29,7 +27,7 @@ class SetAside:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DetectorCard:
+class DetectorCard(Card):
     """The windows that a detector from `train` takes, what it learnt, and how often it errs."""
 
     kind: str = "detector"
@@ -54,11 +52,6 @@ class DetectorCard:
     split: Annotated[str, msgspec.Meta(pattern="^(unit|time)$")]
     threshold: float
     false_alarms: FalseAlarms
-
-    @property
-    def signature(self) -> Signature:
-        """The part of the card that says what the detector takes."""
-        return Signature(**{part.name: getattr(self, part.name) for part in fields(Signature)})
 
     def __str__(self) -> str:
         source = f" of {counted(self.units, 'unit')}" if self.units > 1 else ""
@@ -88,24 +81,27 @@ class DetectorCard:
                 lines.append(f"{sentence}: {listing(names, 6)}.")
         if self.tied:
             lines.append(f"Judged against those, which they follow: {listing(self.tied, 6)}.")
-        return lines + [f"It ignores {name!r}, which {why}." for name, why in self.ignored.items()]
+        return lines + self._ignoring()
 
     def _set_aside(self) -> list[str]:
         if not self.set_aside:
             return []
-        share = percent(sum(stretch.rows for stretch in self.set_aside) / self.rows)
-        rows = [(self.unit or "", "from", "to", "rows", "most unusual")]
+        share = _rate(sum(stretch.rows for stretch in self.set_aside) / self.rows)
+        rows: list[tuple[str, ...]] = [(self.unit or "", "from", "to", "rows", "most unusual")]
         rows += [
             (odd.unit or "", odd.start, odd.end, f"{odd.rows:,}", odd.channel)
             for odd in self.set_aside[:_SHOWN]
         ]
-        more = len(self.set_aside) - _SHOWN
+        if self.units == 1:
+            rows = [row[1:] for row in rows]
+        table = text_table(rows, right=[len(rows[0]) - 2])
+        if (more := len(self.set_aside) - _SHOWN) > 0:
+            table.append(f"  and {more:,} more, which the JSON lists")
         return [
             "",
             f"Set aside as likely faults: {share} of the rows. Their like will raise an alarm, "
             "and they are not counted below.",
-            *text_table([row[self.units == 1 :] for row in rows], right=[3 - (self.units == 1)]),
-            *[f"  and {more:,} more, which the JSON lists"] * (more > 0),
+            *table,
         ]
 
     def _false_alarms(self) -> list[str]:
@@ -113,12 +109,12 @@ class DetectorCard:
         others = "units" if self.split == "unit" else "stretches"
         lines = [
             f"A score above {self.threshold:.3g} is an alarm. That is set for false alarms in "
-            f"{percent(test.asked)} of windows.",
+            f"{_rate(test.asked)} of windows.",
             f"On {others} that neither taught it nor set the threshold, it raised {test.alarms:,} "
-            f"in {counted(test.windows, 'window')} ({percent(test.measured)})"
+            f"in {counted(test.windows, 'window')} ({_rate(test.measured)})"
             + (f", as {counted(test.episodes, 'episode')}." if test.alarms else "."),
         ]
-        span = f"{percent(test.low)} to {percent(test.high)}"
+        span = f"{_rate(test.low)} to {_rate(test.high)}"
         if test.low > test.asked:
             verdict = (
                 f"That is more than was asked: expect {span}, as the {others} differ from each "
@@ -129,14 +125,11 @@ class DetectorCard:
         else:
             verdict = (
                 f"That is too little history to confirm it: the true rate may be up to "
-                f"{percent(test.high)}."
+                f"{_rate(test.high)}."
             )
         return [*lines, verdict]
 
-    def to_json(self, path: PathLike | None = None) -> str:
-        """The card as JSON, also written to `path` if one is given."""
-        return records.to_json(self, path, indent=2)
 
-
-def percent(share: float) -> str:
+def _rate(share: float) -> str:
+    """To two digits however small it is, which `text.percent` does not give."""
     return f"{float(f'{100 * share:.2g}'):g}%"

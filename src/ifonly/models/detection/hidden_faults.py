@@ -7,6 +7,7 @@ import numpy as np
 from ifonly.models.detection.frame import Frame
 from ifonly.models.detection.history import History
 from ifonly.models.detection.signs import BRIEF, ROUGHNESS, Layout
+from ifonly.numerics.thinning import thinned
 
 _FEW = 7  # what a channel does more often than this is its habit, and no fault
 _SEVERAL_UNITS = 3
@@ -45,7 +46,7 @@ def find_suspects(
 
     With `doubtful`, also those that stand out only a little.
     """
-    usual = np.quantile(sizes[:: len(sizes) // 4000 + 1], 0.85, axis=0) / _GAUSSIAN_85
+    usual = np.quantile(thinned(sizes, 4000), 0.85, axis=0) / _GAUSSIAN_85
     scale = np.maximum(usual * np.where(layout.family == ROUGHNESS, 1.4, 1), layout.least_scale)
     peaks, found = sizes.max(axis=0) / scale, []
     telling = _settled(history, frame) & familiar(history, frame)

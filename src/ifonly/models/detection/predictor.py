@@ -6,6 +6,7 @@ import numpy as np
 
 from ifonly.models.detection.frame import Frame, Placed
 from ifonly.models.detection.history import History
+from ifonly.numerics.thinning import thinned
 
 _PENALTIES = 10.0 ** np.arange(-5, 2)  # for each row; the largest leaves a sensor its own past
 _ROWS_PER_WEIGHT, _MOST_WEIGHTS, _MOST_LAGS = 25, 160, 8
@@ -143,7 +144,7 @@ def _ridge(grams: list[np.ndarray], width: int, sensors: int, lags: int) -> list
 
 
 def _without_glitches(errors: np.ndarray) -> np.ndarray:
-    limit = 3 * np.quantile(np.abs(errors[:: len(errors) // 10_000 + 1]), 0.99, axis=0)
+    limit = 3 * np.quantile(np.abs(thinned(errors, 10_000)), 0.99, axis=0)
     return errors.clip(-limit, limit)
 
 

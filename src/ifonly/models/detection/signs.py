@@ -16,7 +16,7 @@ _SPANS_IN_HISTORY = 24  # with fewer, the history cannot say what is usual over 
 _LOUDEST = 6.0  # surprises are cut off here, so that one wild reading is no lasting sign
 _FROZEN_STEPS = 2.0  # the least that counts as one standard deviation
 _KNEE = 10.0  # beyond it a score grows with the logarithm
-BRIEF, SHIFT, ROUGHNESS, FROZEN, LEVEL, JOINT_SHIFT, JOINT_LEVEL = range(7)  # the families
+BRIEF, SHIFT, ROUGHNESS, FROZEN, LEVEL = range(5)  # the families, which the joint ones follow
 
 
 def spans_for(longest: int, rows: int) -> np.ndarray:

@@ -1,17 +1,18 @@
 """The detector that `train` makes, and its file."""
 
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from typing import Any, get_type_hints
 
 import msgspec
 import numpy as np
 
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError
+from ifonly.models.card import channels_read, without_ignored
 from ifonly.models.detection.card import DetectorCard
 from ifonly.models.detection.monitor import Monitor
 from ifonly.models.detector import Detector
 from ifonly.models.model_file import MODEL_FILE
+from ifonly.models.signature import check_finite
 from ifonly.storage.files import PathLike
 
 
@@ -21,7 +22,7 @@ class TrainedDetector(Detector):
     def __init__(self, card: DetectorCard, monitor: Monitor) -> None:
         super().__init__(self._scores, card.threshold)
         self.card, self.monitor, self.signature = card, monitor, card.signature
-        self._read = [i for i, name in enumerate(card.channels) if name not in card.ignored]
+        self._read = channels_read(card)
 
     def __repr__(self) -> str:
         return str(self.card)
@@ -32,10 +33,7 @@ class TrainedDetector(Detector):
 
     def trimmed(self) -> "TrainedDetector":
         """The same detector, for windows that lack the channels that it ignores."""
-        channels = tuple(self.card.channels[i] for i in self._read)
-        units = tuple(self.card.physical_units[i] for i in self._read)
-        card = replace(self.card, channels=channels, physical_units=units)
-        return TrainedDetector(card, self.monitor)
+        return TrainedDetector(without_ignored(self.card), self.monitor)
 
     def arrange(self, windows: Windows) -> Windows:
         """`windows` with this detector's channels in its order. Other kinds are refused."""
@@ -44,8 +42,7 @@ class TrainedDetector(Detector):
     def _scores(self, windows: np.ndarray) -> np.ndarray:
         if len(self._read) < windows.shape[1]:
             windows = windows.take(self._read, axis=1)
-        if windows.dtype.kind not in "fiub" or not np.isfinite(windows).all():
-            raise IfonlyError("The windows hold NaN, infinity or text. Give finite numbers.")
+        check_finite(windows)
         return self.monitor(windows)
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ifonly.models.detection.card import DetectorCard, SetAside
 from ifonly.models.detection.hidden_faults import Suspect
 from ifonly.models.detection.learning import learn
 from ifonly.models.detection.trained import TrainedDetector
-from ifonly.models.signature import settings_among, step_of
+from ifonly.models.signature import Signature, settings_among
 from ifonly.models.targets import clocks, healthy_among, plain
 from ifonly.progress import Progress
 from ifonly.text import counted
@@ -65,16 +66,12 @@ def train_detector(
 
     frame, starts, ends = monitor.frame, windows.starts, windows.ends
     varying = np.r_[frame.sensors, frame.inputs, frame.regimes.settings]
+    period = None
+    if starts is not None and ends is not None:
+        period = show_time(starts.min()), show_time(ends.max())
     card = DetectorCard(
-        channels=windows.channels,
-        physical_units=windows.physical_units,
-        length=windows.length,
-        step=step_of(windows),
-        clock=windows.clock if windows.clock and windows.clock.hours else None,
-        unit=None if windows.unit_ids is None else windows.unit_name,
-        time=None if ends is None or windows.time_name == "row" else windows.time_name,
+        **vars(replace(Signature.of(windows), settings=names(frame.regimes.settings))),
         ignored=ignored,
-        settings=names(frame.regimes.settings),
         regimes=len(frame.regimes),
         switches=names(frame.switches),
         constants=names(np.setdiff1d(np.arange(len(read)), varying)),
@@ -86,9 +83,7 @@ def train_detector(
         },
         rows=len(stretches.rows),
         units=1 if windows.unit_ids is None else len(pd.unique(windows.unit_ids)),
-        period=None
-        if starts is None or ends is None
-        else (show_time(starts.min()), show_time(ends.max())),
+        period=period,
         set_aside=tuple(_set_aside(suspect, windows, stretches, read) for suspect in suspects),
         split="unit" if stretches.unit.max() + 1 >= FEWEST_GROUPS else "time",
         threshold=threshold,
@@ -143,8 +138,7 @@ def _healthy(windows: Windows, named: Any) -> Windows:
         named = 0 if classes in ([0], [0, 1]) else healthy_among(classes)
     if named is None:
         raise IfonlyError(f"Say with --healthy which of {listing(classes)} is normal running.")
-    position = classes.index(named) if named in classes else None
-    sound = codes == (match_name(named, classes, "healthy class") if position is None else position)
+    sound = codes == match_name(named, classes, "healthy class")
     ends = Stretches.of(windows).ends
     faulty = np.sort(ends[~sound])
     sound &= np.searchsorted(faulty, ends) == np.searchsorted(faulty, ends - windows.length + 1)

@@ -15,6 +15,7 @@ from ifonly.models.dynamics.selection import (
     stepwise,
     term_price,
 )
+from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress
 
 _MOST_BENDS = 4
@@ -64,10 +65,8 @@ def learn(
         inner, shifts = _bends(terms, wanted, slopes[j, :count], sources[j, :count], j)
         design, bends = np.c_[design, np.tanh(terms @ inner.T + shifts)], slice(1, 1 + len(shifts))
         fitted, held_out[:, j] = _cross_fit(design, wanted, folds, ridge)
-        biases[j, 0], weights[j, 0, :count], heights[j, bends] = (
-            fitted[0],
-            *np.split(fitted[1:], [count]),
-        )
+        biases[j, 0], weights[j, 0, :count] = fitted[0], fitted[1 : 1 + count]
+        heights[j, bends] = fitted[1 + count :]
         weights[j, bends, :count], biases[j, bends] = inner, shifts
         progress("Fitting each channel", j + 1, width)
     counts = np.array([len(choice.columns) for choice in choices], np.int64)
@@ -153,11 +152,11 @@ def _bends(
     They are tried on the drivers' joint pull, on each of the strongest, and on the sums and
     differences of those, which give products. A tanh stays bounded beyond the readings seen.
     """
-    terms, wanted = (part[:: -(-len(wanted) // 10_000)] for part in (terms, wanted))
+    terms, wanted = thinned(terms, 10_000), thinned(wanted, 10_000)
     pulls = [slopes * (sources == driver) for driver in np.setdiff1d(sources, channel)]
     if not pulls:
         return np.empty((0, len(slopes))), np.empty(0)
-    joint = [sum(pulls)] * (len(pulls) > 1)
+    joint = [sum(pulls)] if len(pulls) > 1 else []
     pulls = sorted(pulls, key=lambda pull: -(terms @ pull).std())[:3]
     pulls = [pull / ((terms @ pull).std() + 1e-12) for pull in pulls]
     mixed = [a + sign * b for a, b in combinations(pulls, 2) for sign in (1, -1)]

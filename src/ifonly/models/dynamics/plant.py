@@ -91,9 +91,8 @@ class Dynamics:
         regimes = Regimes.from_values(rows.T[None], settings, like.directions())
         centred = rows - _centres(regimes, rows)
         low, high = rows.min(0), rows.max(0)
-        held = (((rows == low) | (rows == high)).all(0) & np.isin(high - low, (1, 100))) & (
-            low == 0
-        )
+        two_valued = ((rows == low) | (rows == high)).all(0)
+        held = two_valued & (low == 0) & np.isin(high, (1, 100))  # on and off
         held[settings] = True
         constant = (regimes.constant & ~held) | (low == high)
         rounding = np.array([_resolution(column) for column in rows.T]) / np.sqrt(12) * ~held
@@ -119,16 +118,22 @@ class Dynamics:
         )
         surprises = np.full(rows.shape, np.nan)
         surprises[at] = held_out
-        learnt = (
-            equations,
-            noise.clip(np.maximum(rounding / scales, _QUIETEST)),
-            reach,
-            undecided,
-            known,
-            reversible,
+        dynamics = cls(
+            channels=names,
+            regimes=regimes,
+            scales=scales,
+            held=held,
+            seen=seen,
+            values=np.percentile(rows, np.arange(101), axis=0, method="nearest"),
+            wander=wander,
+            equations=equations,
+            noise=noise.clip(np.maximum(rounding / scales, _QUIETEST)),
+            reach=reach,
+            undecided=undecided,
+            known=known,
+            reversible=reversible,
         )
-        values = np.percentile(rows, np.arange(101), axis=0, method="nearest")
-        return cls(names, regimes, scales, held, seen, values, wander, *learnt), surprises
+        return dynamics, surprises
 
     def standard(self, rows: np.ndarray) -> np.ndarray:
         return (rows - _centres(self.regimes, rows)) / self.scales

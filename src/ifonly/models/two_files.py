@@ -1,15 +1,40 @@
-"""Two files with the same columns in different orders, for a model that names no channels."""
+"""The data and a reference file, read for one model although their columns differ."""
 
 from typing import Any
 
 import numpy as np
 
+from ifonly.data.io.keys import UnknownUnitError
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, listing
 from ifonly.models.model import Model
 from ifonly.models.signature import is_unnamed
+from ifonly.numerics.thinning import thinned
+from ifonly.storage.files import PathLike
 
 _SAMPLE = 200  # windows of each file
+
+
+def read_both(
+    model: Model, data: PathLike, reference: PathLike, **options: Any
+) -> tuple[Windows, Windows]:
+    """As `Model.read`. One may lack the unit column: one machine's export, beside the fleet's."""
+    unitless = options | {"unit": None}
+    try:
+        windows = model.read(data, **options)
+    except UnknownUnitError:
+        real, options = model.read(reference, **options), unitless
+        windows = model.read(data, **options)
+    else:
+        try:
+            real = model.read(reference, **options)
+        except UnknownUnitError:
+            real = model.read(reference, **unitless)
+    if windows.holes and set(real.channels) < set(windows.channels):
+        # A hole in a column that the model does not get must stop nothing.
+        used = [name for name in windows.channels if name in real.channels]
+        windows = model.read(data, **options | {"channels": used})
+    return windows, real
 
 
 def in_one_order(
@@ -28,7 +53,7 @@ def in_one_order(
     orders = own, list(reference.channels)
     if orders[0] == orders[1]:
         return matched, reference, []
-    samples = [part[:: -(-len(part) // _SAMPLE)].values for part in (matched, reference)]
+    samples = [thinned(part, _SAMPLE).values for part in (matched, reference)]
     sample = np.concatenate([*samples, matched[-1].values])
     answers = [
         Model.of(model)(sample[:, [reference.channels.index(name) for name in order]])
