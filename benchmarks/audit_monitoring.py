@@ -94,7 +94,7 @@ def main():
     with TemporaryDirectory() as folder:
         path = Path(folder, "peer.csv")
         quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1"}  # or it reports each call
-        command = [options.python, __file__, *sys.argv[1:], "--peer-writes", path]
+        command = [options.python, "-Wignore", __file__, *sys.argv[1:], "--peer-writes", path]
         subprocess.run(command, env=quiet, check=True)
         table = pd.concat([pd.DataFrame(by_ifonly(options.runs)), pd.read_csv(path)])
     for tool, rows in table.groupby("tool", sort=False):

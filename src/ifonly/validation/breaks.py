@@ -72,8 +72,8 @@ class Sensitivity:
         return f"The smallest break that it could have seen: {joined(seen, 'or')}."
 
 
-def size_cuts(track: Track, price: float = STEP_PRICE) -> list[Cut]:
-    """Where the errors grew or shrank."""
+def size_cuts(track: Track, price: float = STEP_PRICE, eager: bool = True) -> list[Cut]:
+    """Where the errors grew or shrank. If `eager`, less evidence will do near the end."""
 
     def strain(span: slice) -> np.ndarray:
         return track.means("strain", span)
@@ -91,7 +91,7 @@ def size_cuts(track: Track, price: float = STEP_PRICE) -> list[Cut]:
         likely = _search(track, strain, matters, price - STEEP_DISCOUNT)[-1:]
         places = [at for at in likely if ratio(slice(at), slice(at, None)) > STEEP_RATIO]
     start = max(places, default=0)
-    if price == STEP_PRICE:
+    if eager:
         late = _late(track, start, "strain", 1, LATE_GROWTH) or _surge(track, start)
         places += [late] if late and matters(slice(start, late), slice(late, None)) else []
     return [Cut(place, "spread") for place in places]

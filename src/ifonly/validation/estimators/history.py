@@ -11,7 +11,10 @@ from ifonly.validation.estimators.relations import relation_cuts
 from ifonly.validation.estimators.scores import OutOfSample
 from ifonly.validation.present import present_state, state_from
 from ifonly.validation.reasons import Circumstances, Readings
+from ifonly.validation.shifts import STEP_PRICE
 from ifonly.validation.track import Track
+
+SPREAD_PRICE = STEP_PRICE + 2.5  # this search shares its false alarms with that for relations
 
 
 def trace(tested: OutOfSample, features: np.ndarray) -> dict[str, Any]:
@@ -53,7 +56,7 @@ def _series_breaks(
     cuts, errors = relation_cuts(features, design.actual, design.ticks)
     track = _track(design, np.arange(len(errors)), errors)
     cuts = [Cut(int(np.searchsorted(track.ticks, design.ticks[row])), kind) for row, kind in cuts]
-    cuts = merged(track, cuts, size_cuts(track))
+    cuts = merged(track, cuts, size_cuts(track, SPREAD_PRICE))
     return {track.ticks[at]: (track.times[at], kind) for at, kind in cuts}, track
 
 

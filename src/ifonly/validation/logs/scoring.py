@@ -101,7 +101,7 @@ class Scoring:
     def state_of(self, model: Losses, rows: Rows, tried: int = 1) -> Present:
         """Of another model or of one series, with more doubt the more of them are `tried`."""
         track, price = self.track_of(model, rows), STEP_PRICE + 3 * np.log(tried)
-        cuts = merged(track, size_cuts(track, price), skill_cuts(track, price))
+        cuts = merged(track, size_cuts(track, price, eager=tried == 1), skill_cuts(track, price))
         return present_state(track, cuts, noise_counts=self.has_numbers)[0]
 
     def scores(self) -> tuple[dict[str, float], pd.DataFrame]:
