@@ -97,7 +97,7 @@ def test_the_past_is_compared_within_regimes():
 def test_the_terminal_shows_a_few_rows_and_the_page_one_figure(result):
     assert len(str(result).splitlines()) <= 16 and "7 more edits" in str(result)
     shown, _, folded = result.to_html().partition("<details")
-    assert shown.count("<svg") == 1 and "<table" not in shown and "around cycle" in shown
+    assert shown.count("<figure") == 1 and "<table" not in shown and "around cycle" in shown
     assert all(f">{name}<" in folded for name in SENSORS)
 
 

@@ -96,7 +96,7 @@ def test_intervals_hold_their_values(board):
 
 def test_the_page_and_the_json(board, tmp_path):
     page = board.to_html(tmp_path / "board.html")
-    assert page.count("<svg") == 2 and "&lt;b&gt;boom" in page and "<b>boom" not in page
+    assert page.count("<figure") == 2 and "&lt;b&gt;boom" in page and "<b>boom" not in page
     record = json.loads(board.to_json(), parse_constant=pytest.fail)
     assert record["version"] == 1 and len(record["by_case"]) == 7 * 6
 

@@ -12,8 +12,7 @@ from ifonly.causes.plant_map import MOST_DRAWN, PlantMap
 from ifonly.models.dynamics.plant import Link
 from ifonly.report import theme
 
-_ABREAST = 6
-_ROW_HEIGHT = 0.85  # inches
+_BOX_WIDTH, _ROW_HEIGHT = 1.58, 0.85  # inches
 _GREY = "#a9b4bf"
 
 
@@ -27,8 +26,9 @@ def draw_links(
 ) -> Figure:
     """`links` with their labels, the weightiest first. Those on the `path` stand out."""
     ends = (name for link in links for name in (link.driver, link.driven))
-    layers = _layers(list(dict.fromkeys([*colours, *ends])), list(links))
-    width, height = theme.PAGE_WIDTH, _ROW_HEIGHT * len(layers)
+    width = theme.figure_width()
+    layers = _layers(list(dict.fromkeys([*colours, *ends])), list(links), int(width / _BOX_WIDTH))
+    height = _ROW_HEIGHT * len(layers)
     places = {
         name: np.array([width * (column + 0.5) / len(layer), -_ROW_HEIGHT * row])
         for row, layer in enumerate(layers)
@@ -46,7 +46,7 @@ def draw_links(
                 "ec": colour,
                 "lw": 1 + (name in colours),
             }
-            label = fill(name, 20, max_lines=2, placeholder="…")
+            label = fill(name, 18, max_lines=2, placeholder="…")
             boxes[name] = panel.annotate(
                 label, tuple(place), ha="center", va="center", bbox=box, zorder=3
             )
@@ -76,7 +76,6 @@ def draw_links(
                 panel.annotate(
                     label,
                     tuple(middle),
-                    size=8,
                     color=ink,
                     ha="center",
                     va="center",
@@ -86,7 +85,7 @@ def draw_links(
     return figure
 
 
-def _layers(names: list[str], links: Sequence[Link]) -> list[list[str]]:
+def _layers(names: list[str], links: Sequence[Link], abreast: int) -> list[list[str]]:
     """Rows in which links point down, but for the weakest link of each loop."""
     above: dict[str, set[str]] = {name: set() for name in names}
     for link in links:
@@ -97,11 +96,11 @@ def _layers(names: list[str], links: Sequence[Link]) -> list[list[str]]:
     row: dict[str, int] = {}
     for name in sorted(names, key=lambda name: len(above[name])):
         row[name] = max((row[other] + 1 for other in above[name]), default=0)
-        while list(row.values()).count(row[name]) > _ABREAST:
+        while list(row.values()).count(row[name]) > abreast:
             row[name] += 1
     for name in (name for name in names if not above[name]):  # a source stands just over its use
         lower = min((row[other] - 1 for other in names if name in above[other]), default=0)
-        row[name] = lower if list(row.values()).count(lower) < _ABREAST else row[name]
+        row[name] = lower if list(row.values()).count(lower) < abreast else row[name]
     layers = [[name for name in names if row[name] == at] for at in sorted(set(row.values()))]
     across = dict.fromkeys(names, 0.5)
     for layer in layers * 4:

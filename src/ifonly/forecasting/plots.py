@@ -1,15 +1,12 @@
 """Fan charts, and the other figures of a forecast."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.figure import Figure
-from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
 from ifonly.errors import IfonlyError
 from ifonly.forecasting.inputs.dataset import History
@@ -25,8 +22,21 @@ from ifonly.forecasting.questions.elasticities import Elasticities
 from ifonly.forecasting.questions.forecast import Forecast
 from ifonly.forecasting.questions.placebos import PlaceboChecks
 from ifonly.forecasting.questions.plan import Plan
-from ifonly.report import theme
-from ifonly.report.theme import AMBER, BLUE, FAINT, GREEN, INK, MUTED, PURPLE, RED, parted
+from ifonly.report.theme import (
+    AMBER,
+    BLUE,
+    FAINT,
+    GREEN,
+    INK,
+    MUTED,
+    PAGE_WIDTH,
+    PURPLE,
+    RED,
+    figure_width,
+    panels,
+    parted,
+)
+from ifonly.report.ticks import date_labels
 from ifonly.text import exact
 
 _SHOWN_SERIES = 25
@@ -54,9 +64,10 @@ def calendar(result: BestPlan, ax: Any = None) -> Figure:
     """Promoted steps by series, each with its settings where there is room."""
     history, problem, plan = result.history, result.request.problem, result.forecast.plan
     steps, lines = result.forecast.steps, len(problem.planned)
+    room = 18 if figure_width() == PAGE_WIDTH else 6  # labels abreast
     rows = np.argsort(-result.gains.mean(1), kind="stable")
     rows = rows[result.promoted[rows].any(1)][: _SHOWN_SERIES // min(lines, 2)]
-    with _panels(ax=ax, height=0.7 + len(rows) * (0.1 + 0.14 * lines)) as (figure, (panel,)):
+    with panels(ax=ax, height=0.7 + len(rows) * (0.1 + 0.14 * lines)) as (figure, (panel,)):
         shifts = steps_late(history)[rows]
         for place, step in np.argwhere(result.promoted[rows]):
             row, along = rows[place], step - shifts[place]
@@ -68,13 +79,13 @@ def calendar(result: BestPlan, ax: Any = None) -> Figure:
                 for j in problem.planned
                 if not np.isclose(plan[row, step, j], problem.rest[row, j])
             ]
-            if len(steps) <= (20 if lines == 1 else 10):
+            if len(steps) <= room // min(lines, 2):
                 panel.text(along, place, "\n".join(words), ha="center", va="center")
         places = np.arange(len(steps))
-        places = places[:: 1 + (len(places) - 1) // 8]
+        places = places[:: 1 + (len(places) - 1) // (room // 3 + 2)]
         times = history.times(int(history.behind.argmin()), places + 1)
         dated = isinstance(times, pd.DatetimeIndex)
-        panel.set_xticks(places, _date_labels(list(times)) if dated else list(map(exact, times)))
+        panel.set_xticks(places, date_labels(list(times)) if dated else list(map(exact, times)))
         panel.set_yticks(range(len(rows)), [str(name) for name in result.ids[rows]])
         panel.set(xlim=(-0.5, len(steps) - 0.5), ylim=(len(rows) - 0.5, -0.5))
         panel.grid(False, axis="x")
@@ -90,7 +101,7 @@ def campaign(result: Campaign, ax: Any = None, id: object = None) -> Figure:
     shown = np.s_[max(start - max(3 * (end - start), 26), 0) :]
     times = _plain(result.history, result.times)
     half = (times[start] - times[start - 1]) / 2
-    with _panels(ax=ax, height=3) as (figure, (panel,)):
+    with panels(ax=ax, height=3) as (figure, (panel,)):
         for values, colour, label in [
             (result.without, BLUE, "without it"),
             (result.actual, INK, "with it"),
@@ -105,7 +116,7 @@ def campaign(result: Campaign, ax: Any = None, id: object = None) -> Figure:
 def elasticities(result: Elasticities, ax: Any = None, id: object = None) -> Figure:
     frame, sizes = result.to_frame(), result.totals_at[..., 0].mean(1)
     rows = np.argsort(-sizes)[:12] if id is None else np.array([result.history.position(id)])
-    with _panels(ax=ax, height=1.1 + 0.22 * len(rows)) as (figure, (panel,)):
+    with panels(ax=ax, height=1.1 + 0.22 * len(rows)) as (figure, (panel,)):
         panel.axvline(0, color=MUTED, linewidth=0.8)
         for kind, colour, label in zip(
             result.kinds, (BLUE, AMBER), ("own", "rivals'"), strict=False
@@ -133,7 +144,7 @@ def _scenarios(
     lead = lead or (["With "] if width == 1 else ["Do: ", "Versus: "])
     heights = [2.3] + [0.9] * len(names.controls) + [1.7] * (width - 1)
     grid: dict[str, Any] = {"height": sum(heights) + 0.5, "height_ratios": heights}
-    with _panels(len(heights), width, ax=ax, **grid) as (figure, axes):
+    with panels(len(heights), width, ax=ax, **grid) as (figure, axes):
         for k, (forecast, colour) in enumerate(zip(forecasts, (BLUE, MUTED), strict=False)):
             top, *lower = axes[k::width][: 1 + len(names.controls)]
             scenario = (
@@ -173,7 +184,7 @@ def _scenarios(
 def dose_response(curve: DoseResponse, ax: Any = None, id: object = None) -> Figure:
     row = curve.history.position(id)
     levels, gains, fine = curve.levels[row], curve.gains[row], curve.supported[row]
-    with _panels(ax=ax, height=2.7) as (figure, (panel,)):
+    with panels(ax=ax, height=2.7) as (figure, (panel,)):
         panel.axhline(0, color=MUTED, linewidth=0.8)
         _fan(panel, levels, gains, BLUE)
         faces = np.where(fine, BLUE, "white")
@@ -186,7 +197,7 @@ def dose_response(curve: DoseResponse, ax: Any = None, id: object = None) -> Fig
 def backtest(result: ForecastBacktest, ax: Any = None, id: object = None) -> Figure:
     history, steps, row = result.history, result.forecast.steps, result.history.position(id)
     times = _times(history, row, steps)
-    with _panels(ax=ax, height=2.9) as (figure, (panel,)):
+    with panels(ax=ax, height=2.9) as (figure, (panel,)):
         _past(panel, history, history.target, row, steps)
         _fan(panel, times, result.forecast.samples[row], BLUE, label="forecast")
         panel.plot(times, result.naive[row], color=AMBER, linestyle="--", label="naive")
@@ -204,7 +215,7 @@ def placebos(checks: PlaceboChecks, ax: Any = None, id: object = None) -> Figure
     if id is not None:
         raise IfonlyError("The checks pool all series: run them on one series' history.")
     rows = np.arange(len(checks.controls))
-    with _panels(ax=ax, height=1.1 + 0.35 * len(rows)) as (figure, (panel,)):
+    with panels(ax=ax, height=1.1 + 0.35 * len(rows)) as (figure, (panel,)):
         spread = rows.repeat(checks.placebos.shape[1])
         panel.scatter(checks.placebos, spread, color=MUTED, marker="|", s=150, label="placebos")
         colours = np.where(checks.passed, BLUE, RED)
@@ -226,42 +237,6 @@ def _plain(history: History, times: pd.Index) -> pd.Index:
         return times
     times = times.tz_localize(None)
     return times.to_period("M").to_timestamp() if history.clock.kind == "month" else times
-
-
-@contextmanager
-def _panels(*shape: int, **options: Any) -> Iterator[tuple[Figure, list[Axes]]]:
-    """The theme's panels, with numbers in full and dates that each name their month."""
-    with theme.panels(*shape, **options) as (figure, axes):
-        yield figure, axes
-        for axis in (axis for panel in axes for axis in (panel.xaxis, panel.yaxis)):
-            if isinstance(axis.get_major_locator(), AutoDateLocator):
-                axis.set_major_locator(AutoDateLocator(minticks=3, maxticks=6))
-                axis.set_major_formatter(_Dates())
-            elif isinstance(axis.get_major_locator(), MaxNLocator):
-                axis.set_major_formatter(
-                    FuncFormatter(lambda value, _: exact(float(f"{value:.9g}") + 0))
-                )
-
-
-class _Dates(Formatter):
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return f"{num2date(x):%Y-%m-%d %H:%M}"
-
-    def format_ticks(self, values: list[float]) -> list[str]:
-        return _date_labels([num2date(value) for value in values])
-
-
-def _date_labels(times: list[Any]) -> list[str]:
-    """Each with a second line, the year or the day, wherever that changes."""
-    if any(time.hour or time.minute or time.second for time in times):
-        forms = "%H:%M:%S" if any(time.second for time in times) else "%H:%M", "%d %b %Y"
-    else:
-        forms = "%b" if all(time.day == 1 for time in times) else "%d %b", "%Y"
-    above, below = ([time.strftime(form) for time in times] for form in forms)
-    return [
-        top if under == before else f"{top}\n{under}"
-        for top, under, before in zip(above, below, ["", *below], strict=False)
-    ]
 
 
 def _which(history: History, row: int) -> str:

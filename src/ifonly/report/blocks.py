@@ -40,7 +40,7 @@ class Bar(float):
 
 
 class Table(NamedTuple):
-    """Cells that are already worded. The last `numeric` columns align right."""
+    """Worded cells, of one line or several. The last `numeric` columns align right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]

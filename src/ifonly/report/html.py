@@ -1,13 +1,16 @@
 """Offline HTML pages. A result needs no template of its own; an app's extend `page.html`."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache
 from html import escape
+from itertools import zip_longest
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ifonly.report.theme import off_screen, svg
+from ifonly.report.blocks import Chart
+from ifonly.report.theme import PAGE_WIDTH, PHONE_WIDTH, off_screen, svg
 from ifonly.storage.files import PathLike, delivered
 from ifonly.text import number
 
@@ -25,21 +28,44 @@ def templates(package: str) -> Environment:
     environment.filters["number"] = number
     environment.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["svg"] = svg
+    environment.filters["drawings"] = _drawings
+    environment.filters["layout"] = _layout
     return environment
+
+
+def _drawings(result: Any, chart: Chart) -> Iterator[Markup]:
+    """The chart for a wide screen, then for a phone. The page shows the one that fits."""
+    for width in (PAGE_WIDTH, PHONE_WIDTH):
+        with off_screen(width):
+            drawing = svg(result.draw(chart))
+        yield drawing
+
+
+def _layout(
+    header: Sequence[str], rows: Sequence[Sequence[Any]], numeric: int
+) -> tuple[str, list[str]]:
+    """The classes of a table and of its columns, by the room that their words need."""
+    pixels, classes = 0, []
+    for place, (name, *cells) in enumerate(zip_longest(header, *rows, fillvalue="")):
+        texts, figure = [str(cell) for cell in cells], place >= len(header) - numeric
+        longest = max(map(len, texts), default=0)
+        word = max(map(len, " ".join([str(name), *texts]).split()), default=0)
+        letters = max(word, longest if figure else min(longest // 3, 36), min(longest, 10))
+        pixels += 8 * letters + 10
+        span = "long" if longest > 22 else "double" if max(longest, word) > 10 else ""
+        classes.append(f"{'num' * figure} {span}".strip())
+    return "wide" if pixels > 690 else "medium" if pixels > 340 else "", classes
 
 
 def render(package: str, template: str, path: PathLike | None = None, /, **values: object) -> str:
     """Fill a template, and write it to `path` if one is given."""
-    with off_screen():
-        return delivered(templates(package).get_template(template).render(**values), path)
+    return delivered(templates(package).get_template(template).render(**values), path)
 
 
 def fragment(result: object, section: object) -> Markup:
     """A section's blocks as HTML for another page. `result` draws their charts."""
     parts: Any = templates("ifonly.report").get_template("parts.html").module
-    with off_screen():
-        return parts.blocks(result, section)
+    return parts.blocks(result, section)
 
 
 def notebook_frame(page: str, height: int = 720) -> str:

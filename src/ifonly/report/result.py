@@ -1,16 +1,18 @@
 """What every answer is: a frozen record with its sources, shown as text, JSON or a page."""
 
+import datetime
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module, metadata
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.storage import records
 from ifonly.storage.files import PathLike
-from ifonly.text import text_table
+from ifonly.text import exact, text_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,20 +33,30 @@ class Provenance:
         Their names. A file is named without its folder.
     options
         The options that shaped the answer, as plain values.
-    version
-        The release of ifonly that made it.
+    version, date
+        The release of ifonly that made it, and the day, such as "2024-03-31".
     """
 
     data: str = ""
     model: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
     version: str = field(default_factory=installed_version)
+    date: str = field(default_factory=lambda: datetime.date.today().isoformat())
 
     def __str__(self) -> str:
-        options = ", ".join(f"{key}={value}" for key, value in self.options.items())
+        options = ", ".join(f"{key}={_worded(value)}" for key, value in self.options.items())
         parts = {"Data": self.data, "Model": self.model, "Options": options}
         named = [f"{label}: {text}." for label, text in parts.items() if text]
-        return " ".join([*named, f"Made by ifonly {self.version}".rstrip() + "."])
+        made = f"Made by ifonly {self.version}".rstrip() + f" on {self.date}" * bool(self.date)
+        return " ".join([*named, f"{made}."])
+
+
+def _worded(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {_worded(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_worded, value))}]"
+    return exact(value) if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -125,7 +137,11 @@ def _lines(section: Section) -> Iterator[str]:
         if isinstance(block, Text):
             yield str(block)
         elif isinstance(block, Table):
-            cells = [list(map(str, row)) for row in (block.header, *block.rows)]
+            cells = [
+                line
+                for row in (block.header, *block.rows)
+                for line in zip_longest(*(str(cell).split("\n") for cell in row), fillvalue="")
+            ]
             width = len(block.header)
             yield from text_table(cells, right=range(width - block.numeric, width))
         elif isinstance(block, Section) and block.printed:

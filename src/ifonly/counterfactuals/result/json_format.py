@@ -67,7 +67,7 @@ class _Stored(msgspec.Struct):
     counterfactuals: list[_Member]
     case: Case
     donor: np.ndarray | None
-    provenance: Provenance = Provenance(version="")  # early files have none
+    provenance: Provenance = Provenance(version="", date="")  # early files have none
     aim: str = "smallest"
     clearance: Clearance | None = None
 

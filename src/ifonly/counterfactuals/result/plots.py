@@ -212,9 +212,9 @@ def plot_front(result: Explanation, ax: Any = None) -> Figure:
                 layer = 12 if member is result.best else 10 - number / 10
                 point = member.scores.changed, getattr(member.scores, score)
                 colour = theme.BLUE if member is result.best else theme.MUTED
-                panel.scatter(*point, s=170, color=colour, edgecolor="white", zorder=layer)
+                panel.scatter(*point, s=230, color=colour, edgecolor="white", zorder=layer)
                 above = layer + 0.05
-                panel.text(*point, str(number), color="white", size=8, zorder=above, **_CENTRED)
+                panel.text(*point, str(number), color="white", zorder=above, **_CENTRED)
             panel.set(xlabel="share of samples changed", title=label)
             panel.xaxis.set_major_formatter(PercentFormatter(1))
             panel.margins(0.12)
