@@ -1,9 +1,9 @@
 """Cluster explanations on the turbofan data: fidelity, stability beside LIME, time and memory.
 
     pip install lime tslearn
-    python benchmarks/clusters.py DATA [--models FOLDER] [--only fidelity|stability|lime|speed]
+    python benchmarks/clusters.py DATA [--models FOLDER] [--only PART]
 
-DATA holds cmapss/. The LSTMs are trained once, and kept in the models folder.
+DATA holds cmapss/. The models are trained once, and kept in the models folder.
 """
 
 import argparse
@@ -11,28 +11,30 @@ import multiprocessing
 import re
 import time
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
 
 import ifonly
+from ifonly.clusters.trajectory import first_lasting
 
 SEEDS = range(4)
 LENGTH, FAILS_WITHIN = 30, 30
 
 
 def read(options, name):
-    table = ifonly.read_table(options.data / "cmapss" / f"{name}.txt")
+    (path,) = (options.data / "cmapss").glob(f"{name}.txt*")
+    table = ifonly.read_table(path)
     return ifonly.Windows.from_table(table, length=LENGTH), table.attrs["settings"]
 
 
-def prepared(options, fleet):
-    """The LSTM, the windows that it was trained on, and those of its held-out engines."""
+def prepared(options, fleet, kind="lstm"):
+    """The model, the windows that it was trained on, and those of its held-out engines."""
     windows, settings = read(options, f"train_{fleet}")
-    path = options.models / f"{fleet}.ifonly"
+    path = options.models / f"{fleet}-{kind}.ifonly"
     if not path.exists():
-        ifonly.train(windows, kind="lstm", fails_within=FAILS_WITHIN, settings=settings).save(path)
+        ifonly.train(windows, kind=kind, fails_within=FAILS_WITHIN, settings=settings).save(path)
     model = ifonly.load_model(path)
     held = np.isin(windows.unit_ids, model.card.held_out)
     return model, windows[~held], windows[held]
@@ -72,10 +74,7 @@ def fidelity(options):
             print(f"  fidelity on the {name} engines: {plain:.1%} ({balanced:.1%} balanced)")
         lives = [explainer.timeline(held, unit) for unit in model.card.held_out]
         ruled = np.concatenate([life.table["rule"].notna() for life in lives])
-        at_alarm = [life.explanation.rule.holds for life in lives if life.alarm is not None]
-        print(
-            f"  a rule holds for {ruled.mean():.1%} of windows, {np.mean(at_alarm):.0%} of alarms"
-        )
+        print(f"  a rule holds for {ruled.mean():.1%} of windows")
         uses = Counter()
         for life in lives:
             for number, count in life.table["rule"].value_counts().items():
@@ -88,6 +87,43 @@ def fidelity(options):
                 shares[key] += importances[keys == key].max() * count / ruled.sum()
         ranking = ", ".join(f"{key} {share:.0%}" for key, share in shares.most_common())
         print(f"  importance of each kind's best feature: {ranking}", flush=True)
+
+
+def turns(options):
+    """The rule at each held-out engine's first lasting alarm, and its record on the other ones.
+
+    Those engines are in no cluster and no tree. FD003 and FD004 played no part in the design.
+    """
+    for fleet, kind in product(("FD001", "FD002", "FD003", "FD004"), ("forest", "lstm")):
+        if not list((options.data / "cmapss").glob(f"train_{fleet}.txt*")):
+            continue
+        model, reference, held = prepared(options, fleet, kind)
+        explainer = ifonly.ClusterExplainer(model, reference)
+        alarms, measure = model.predict(held) != "healthy", explainer._surrogates.features
+        table = measure(held.values)
+        nearest = explainer._clustered.distances(held.values).argmin(axis=1)
+        results, right = [], []
+        for unit in model.card.held_out:
+            own = held.unit_ids == unit
+            if (first := first_lasting(alarms[own], 5)) is None:
+                continue
+            results.append(explainer.explain(held[own][first], "healthy"))
+            rule = results[-1].rule
+            meets = ~own & np.isin(nearest, rule.clusters)
+            for cut in rule.branch.conditions:
+                meets &= (table[:, measure.columns.index(cut.feature)] > cut.threshold) == cut.above
+            if rule.holds and meets.any():
+                right.append(alarms[meets].mean())
+        rules = [result.rule for result in results]
+        print(
+            f"{fleet}, {kind}: a rule holds at {sum(rule.holds for rule in rules)} of {len(rules)} "
+            f"alarms ({np.mean([rule.tailored for rule in rules]):.0%} tailored, "
+            f"{np.mean([len(rule.branch.conditions) for rule in rules]):.1f} cuts); on other "
+            f"engines it is right for {np.median(right):.0%} of the windows that meet it (median; "
+            f"tenth percentile {np.quantile(right, 0.1):.0%}); least pure counterfactual cluster "
+            f"{min(result.counterfactual.purity for result in results):.0%}",
+            flush=True,
+        )
 
 
 def agreement(tops):
@@ -145,7 +181,7 @@ def lime(options):
 
 def whole_job(options, engines):
     """In a fresh process: seconds to fit, choose k and follow a life, then to draw it; peak MB."""
-    model = ifonly.load_model(options.models / "FD001.ifonly")
+    model = ifonly.load_model(options.models / "FD001-lstm.ifonly")
     table = ifonly.read_table(options.data / "cmapss" / "train_FD001.txt")
     windows = ifonly.Windows.from_table(table[table["engine"] <= engines], length=LENGTH)
     ifonly.ClusterExplainer(model, windows[:400], n_jobs=1).timeline(unit_id=1).to_html()  # imports
@@ -186,7 +222,7 @@ def speed(options):
 
 
 def main():
-    parts = {"fidelity": fidelity, "stability": stability, "lime": lime, "speed": speed}
+    parts = {part.__name__: part for part in (fidelity, turns, stability, lime, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--models", type=Path, default=Path("models"))

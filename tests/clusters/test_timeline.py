@@ -95,7 +95,7 @@ def test_the_page_has_the_edit_and_keeps_names_as_text(make_fleet, model):
     page = timeline.to_html()
     assert "<script" not in page
     assert "&lt;script&gt;$x$ mean over the last 2 days" in page
-    assert page.count("<svg") == 4
+    assert page.count("<figure") == 4
     assert "machine 2 comes at 2024-02-1" in timeline.sentence
     assert json.loads(timeline.to_json())["windows"][0]["time"].startswith("2024-01-13")
 

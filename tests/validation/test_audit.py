@@ -377,7 +377,8 @@ def test_pages_keep_text_as_text(estimator):
     table = daily(noise(150), **{f"x{i}": noise(150, i + 1) for i in range(3)})
     report = audit(estimator, table.rename(columns={"y": name}), target=name)
     page = report.to_html()
-    assert "<script>" not in page and "&lt;script&gt;$a$_lag1" in page and page.count("<figure") == 4
+    assert "<script>" not in page and "&lt;script&gt;$a$_lag1" in page
+    assert page.count("<figure") == 4
 
 
 @pytest.mark.filterwarnings("error")

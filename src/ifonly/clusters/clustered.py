@@ -113,6 +113,15 @@ class ClusteredWindows:
             return int((self.counts[:, verdict] / self.counts.sum(axis=1)).argmax())
         return int(led[distances[led].argmin()])
 
+    def contrasting_cluster(self, distances: np.ndarray, verdict: int) -> int:
+        """The nearest cluster that is pure in `verdict`, or else the one richest in it.
+
+        At a first alarm the nearest that "healthy" merely leads is itself half alarms.
+        """
+        shares = self.counts[:, verdict] / self.counts.sum(axis=1)
+        fit = np.flatnonzero(shares >= min(PURE, shares.max()))
+        return int(fit[distances[fit].argmin()])
+
     def nearest_verdict(self, distances: np.ndarray, other_than: int) -> int | None:
         """The other verdict whose cluster is nearest, if the reference has another."""
         others = [v for v in range(self.counts.shape[1]) if v != other_than and self.has(v)]

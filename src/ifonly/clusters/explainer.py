@@ -16,7 +16,7 @@ from ifonly.clusters.clustered import Candidate, ClusteredWindows
 from ifonly.clusters.explanation import Cluster, ClusterExplanation, Member, window_name
 from ifonly.clusters.surrogates import Surrogates
 from ifonly.clusters.timeline import Timeline
-from ifonly.clusters.trajectory import first_lasting, follow, split_unit, worth_examining
+from ifonly.clusters.trajectory import first_lasting, follow, onset, split_unit, worth_examining
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, is_count
@@ -129,13 +129,14 @@ class ClusterExplainer:
         result = self.examples(x, target)
         if not (result.factual and result.counterfactual):
             return result
-        rule = self._surrogates.rule(
-            self._surrogates.features(result._window.values)[0],
-            (result.factual.number, result.counterfactual.number),
-            self._model.classes.index(result.verdict),
-            self._model.classes.index(result.target),
+        values, clustered = result._window.values, self._clustered
+        verdict, goal = map(self._model.classes.index, (result.verdict, result.target))
+        pair = (
+            result.factual.number,
+            clustered.nearest_cluster(clustered.distances(values)[0], goal),
         )
-        return replace(result, rule=rule)
+        features = self._surrogates.features(values)[0]
+        return replace(result, rule=self._surrogates.rule(features, pair, verdict, goal, True))
 
     def examples(self, x: Any, target: Any = None) -> ClusterExplanation:
         """As `explain`, without the rule."""
@@ -154,7 +155,7 @@ class ClusterExplainer:
             reason = "It gives every window in the reference that verdict: add other ones."
         elif goal == verdict:
             reason = "That is the target already."
-        elif not (counterfactual := self._cluster(case, distances, goal)):
+        elif not (counterfactual := self._cluster(case, distances, goal, contrasting=True)):
             reason = f"It calls no window in the reference {quoted_class(classes[goal])}: add some."
         elif not factual:
             reason = "No window in the reference has this one's verdict, so there is no rule."
@@ -169,6 +170,7 @@ class ClusterExplainer:
             rule=None,
             _window=case,
             _clustered=clustered,
+            _healthy=self._model.healthy,
             provenance=self._provenance(x.source if isinstance(x, Windows) else "an array"),
         )
 
@@ -213,15 +215,18 @@ class ClusterExplainer:
         healthy, alarm = model.classes[sound], first_lasting(answers.verdicts != sound, lasting)
         moment, clears = (len(life) - 1, None) if alarm is None else (alarm, healthy)
         examined = worth_examining(answers.verdicts, moment)
-        table, rules = follow(life, answers, examined, sound, self._surrogates, progress)
         examined_window = life[moment].replace(unjudged=())  # the timeline itself tells of that
+        explanation = replace(self.explain(examined_window, clears), _healthy=healthy)
+        leading = None if alarm is None else explanation.rule
+        table, rules = follow(life, answers, examined, sound, self._surrogates, leading, progress)
         return Timeline(
             healthy=healthy,
             alarm=alarm,
             table=table,
             examined=examined,
             rules=rules,
-            explanation=self.explain(examined_window, clears),
+            explanation=explanation,
+            onset=onset(life, alarm, explanation.rule, self._surrogates.features),
             edit=edit(examined_window, target=clears) if edit and alarm is not None else None,
             _life=life,
             threshold=model.threshold,
@@ -247,11 +252,14 @@ class ClusterExplainer:
             options["settings"] = list(self.reference.settings)
         return Provenance(data, self._model.name, self._options | options)
 
-    def _cluster(self, case: Windows, distances: np.ndarray, verdict: int) -> Cluster | None:
+    def _cluster(
+        self, case: Windows, distances: np.ndarray, verdict: int, contrasting: bool = False
+    ) -> Cluster | None:
         clustered, layout = self._clustered, self._model.layout
         if not clustered.has(verdict):
             return None
-        number = clustered.nearest_cluster(distances, verdict)
+        choose = clustered.contrasting_cluster if contrasting else clustered.nearest_cluster
+        number = choose(distances, verdict)
         position, distance = clustered.nearest_member(case, number, verdict)
         ids = clustered.windows.unit_ids
         nearest = Member(

@@ -1,6 +1,6 @@
 """One window among the real ones: whom it resembles, whom it could, and what tells them apart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,8 +76,8 @@ class ClusterExplanation(Result):
     verdict, probability
         The model's answer for the window; no probability if it gives bare labels.
     factual, counterfactual
-        The nearest cluster with that verdict, and with `target`. Where one is None, `reason`
-        says why.
+        The nearest cluster with that verdict, and the nearest that is pure in `target`. Where one
+        is None, `reason` says why.
     rule
         What tells the two verdicts apart there, if both clusters exist.
     """
@@ -95,6 +95,7 @@ class ClusterExplanation(Result):
     rule: Rule | None
     _window: Windows
     _clustered: ClusteredWindows
+    _healthy: Label | None = None
 
     @property
     def found(self) -> bool:
@@ -143,7 +144,11 @@ class ClusterExplanation(Result):
     def sections(self, when: str = "") -> list[Section]:
         """`when` ends the titles of those that are about this window."""
         rule = [self.rule.account(f"What tells them apart{when}")] if self.rule else []
-        return [self._examples(f"Real examples{when}"), *rule, self._clustered.overview()]
+        return [
+            self._examples(f"Real examples{when}"),
+            *rule,
+            replace(self._clustered.overview(), folded=True),
+        ]
 
     def _examples(self, title: str) -> Section:
         header = ["", "Nearest real member", "Its distance", "Cluster", "Members", "Purity"]

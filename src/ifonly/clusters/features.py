@@ -1,9 +1,11 @@
 """The features that a tree may cut on, in corrected physical units."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from ifonly.clusters.rule import Condition
 from ifonly.clusters.scaler import SensorScaler, blocks
 from ifonly.data.windows import Windows
 from ifonly.numerics.features import WindowFeatures
@@ -39,6 +41,11 @@ class RuleFeatures:
             trends = basic[:, self._means] + basic[:, self._slopes] * self._reach
             table[rows] = np.hstack([basic, trends])
         return table
+
+    def unmet(self, conditions: Iterable[Condition], row: np.ndarray) -> tuple[Condition, ...]:
+        """Those that another window does not meet, with that window's values."""
+        read = (replace(c, value=float(row[self.columns.index(c.feature)])) for c in conditions)
+        return tuple(cut for cut in read if not cut.met)
 
 
 def _step(windows: Windows) -> tuple[float, str]:

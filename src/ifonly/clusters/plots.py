@@ -9,28 +9,37 @@ from matplotlib.figure import Figure
 
 from ifonly.clusters.clustered import PURE, ClusteredWindows
 from ifonly.clusters.explanation import ClusterExplanation
-from ifonly.report.theme import BLUE, INK, MUTED, PURPLE, panels
+from ifonly.report.theme import BLUE, GREEN, INK, MUTED, PURPLE, RED, panels
 
-COLOURS = {"Factual": PURPLE, "Counterfactual": BLUE}
-_SENSORS = 3
+_SENSORS, _UNNAMED = 4, 3  # panels: a rule has at most four cuts
 _MEMBERS = 30
 
 
 def telling_sensors(result: ClusterExplanation, also: Iterable = ()) -> list[int]:
-    """Positions among the sensors: those in the rules, then those where the centres differ most."""
+    """Positions among the sensors: those that the rules name, or else where the centres differ."""
     clustered = result._clustered
     rules = [rule for rule in (result.rule, *also) if rule and rule.holds]
-    cuts = [cut for rule in rules for cut in (*rule.crossings, *rule.branch.conditions)]
+    cuts = [cut for rule in rules for cut in (*rule.branch.conditions, *rule.crossings)]
     named = np.searchsorted(clustered.scaler.sensors, [cut.feature.channel for cut in cuts])
+    if cuts:
+        return list(dict.fromkeys(named.tolist()))[:_SENSORS]
     centres = clustered.centres[[cluster.number for _, cluster in result.sides]]
     apart = np.ptp(centres if len(centres) > 1 else clustered.centres, axis=0).mean(axis=1)
-    return list(dict.fromkeys([*named, *np.argsort(-apart, kind="stable")]))[:_SENSORS]
+    return np.argsort(-apart, kind="stable")[:_UNNAMED].tolist()
+
+
+def _colours(result: ClusterExplanation) -> list[str]:
+    """For each side. Green is healthy and red an alarm, as on a timeline, where that is known."""
+    sound = [cluster.verdict == result._healthy for _, cluster in result.sides]
+    return [GREEN if one else RED for one in sound] if any(sound) else [PURPLE, BLUE]
 
 
 def sensor_label(clustered: ClusteredWindows, sensor: int) -> str:
     channel = clustered.scaler.sensors[sensor]
     name, unit = clustered.windows.channels[channel], clustered.windows.physical_units[channel]
-    return fill(f"{name} ({unit})" if unit else name, 20)
+    return (
+        fill(f"{name} ({unit})" if unit else name, 16) + "\ncorrected" * clustered.scaler.corrects
+    )
 
 
 def plot_examples(result: ClusterExplanation, ax: Any = None) -> Figure:
@@ -40,21 +49,21 @@ def plot_examples(result: ClusterExplanation, ax: Any = None) -> Figure:
     time = np.arange(own.shape[1]) if window.times is None else window.times[0]
     if window.times is None and window.sample_rate:
         time = time / window.sample_rate
-    shape: dict[str, Any] = {"height": 0.9 + 1.5 * len(sensors), "sharex": True, "sharey": "row"}
+    shape: dict[str, Any] = {"height": 1.1 + 1.3 * len(sensors), "sharex": True, "sharey": "row"}
     with panels(len(sensors), columns, ax=ax, **shape) as (figure, axes):
         for column, (role, cluster) in enumerate(result.sides):
             members = clustered.drawn(cluster.number, clustered.classes.index(cluster.verdict))
             members = members[:: len(members) // min(_MEMBERS, 20_000 // len(time) + 1) + 1]
             centre = scaler.from_standard(clustered.centres[cluster.number])
             nearest = scaler.corrected(clustered.windows.values[cluster.nearest.position])
-            colour = COLOURS[role]
+            colour = _colours(result)[column]
             for panel, sensor in zip(axes[column::columns], sensors, strict=True):
                 panel.plot(time, members[:, sensor].T, color=colour, alpha=0.16, lw=0.8)
                 panel.plot(time[:0], [], color=colour, alpha=0.4, lw=0.8, label="members")
                 panel.plot(time, centre[sensor], color=colour, lw=2.6, label="centre")
                 panel.plot(time, nearest[sensor], "--", color=colour, lw=1.2, label="nearest")
             kind = f"{'mixed ' * cluster.mixed}cluster {cluster.number}"
-            axes[column].set_title(f"{role}: {cluster.verdict}, {kind}", color=colour)
+            axes[column].set_title(f"{role}: {cluster.verdict}, {kind}", color=colour, pad=22)
         for place, panel in enumerate(axes):
             panel.plot(time, own[sensors[place // columns]], color=INK, label="this window")
         for panel, sensor in zip(axes[::columns], sensors, strict=True):
@@ -63,7 +72,8 @@ def plot_examples(result: ClusterExplanation, ax: Any = None) -> Figure:
             panel.set_xlabel(window.time_name)
             if time.dtype.kind in "iu":
                 panel.locator_params(axis="x", integer=True)
-            panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.34), ncols=4, fontsize=8)
+        for panel in axes[:columns]:
+            panel.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)
     return figure
 
 

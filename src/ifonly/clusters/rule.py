@@ -1,5 +1,6 @@
 """What tells two verdicts apart near one window, in the sensors' own units."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -10,9 +11,10 @@ from ifonly.models.card import Label
 from ifonly.numerics.features import WindowFeature
 from ifonly.report.blocks import Section, Table, Text
 from ifonly.report.html import fragment
-from ifonly.text import quoted_class
+from ifonly.text import percent, quoted_class
 
 FAITHFUL = 0.85  # the balanced fidelity below which a tree is not offered as a rule
+PRECISE = 0.8  # the share of unseen windows that meet a rule and must have its verdict
 
 
 @dataclass(frozen=True)
@@ -41,27 +43,63 @@ class Condition:
     @property
     def limit(self) -> str:
         """Such as "above 1419.6 °R". The number is the threshold itself, not a rounding of it."""
-        return f"{'above' if self.above else 'at most'} {self._shown(self.threshold)}"
+        return f"{'above' if self.above else 'at most'} {self.level}"
+
+    @property
+    def level(self) -> str:
+        return self._shown(self.threshold)
 
     def __str__(self) -> str:
         return f"{self.feature} {self.limit}"
 
     def _shown(self, number: float) -> str:
-        return f"{repr(number).removesuffix('.0')} {self.feature.unit}".rstrip()
+        return f"{_in_full(number)} {self.feature.unit}".rstrip()
+
+
+def _in_full(number: float) -> str:
+    """Every digit, and no exponent unless it is tiny."""
+    digits = Decimal(repr(number)).normalize()
+    return repr(number) if 0 < abs(number) < 1e-6 else f"{digits:{',' * (abs(number) >= 1e4)}f}"
+
+
+def clauses(conditions: Iterable[Condition]) -> list[str]:
+    """One for each feature: two cuts on it make a range."""
+    by_feature: dict[str, list[Condition]] = {}
+    for cut in conditions:
+        by_feature.setdefault(str(cut.feature), []).append(cut)
+    worded = []
+    for feature, cuts in by_feature.items():
+        low, high = min(cut.threshold for cut in cuts), max(cut.threshold for cut in cuts)
+        between = f"{feature} between {_in_full(low)} and {cuts[0]._shown(high)}"
+        worded.append(between if len(cuts) > 1 else str(cuts[0]))
+    return worded
 
 
 @dataclass(frozen=True)
 class Branch:
     """One leaf of the tree: of the training `windows` that meet the conditions, the model gave
-    this verdict to the share `purity`."""
+    this verdict to the share `purity`. Of the `unseen` held-out ones, it gave it to `agreeing`."""
 
     conditions: tuple[Condition, ...]
     verdict: Label
     windows: int
     purity: float
+    unseen: int
+    agreeing: int
+
+    @property
+    def record(self) -> str:
+        """Such as "94% of the 210 unseen windows that meet it"."""
+        share = percent(self.agreeing / max(self.unseen, 1))
+        return f"{share} of the {self.unseen:,} unseen windows that meet it"
+
+    @property
+    def lines(self) -> str:
+        """For a table: a condition to the line."""
+        return "\nand ".join(clauses(self.conditions)) or "always"
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions)) or "always"
+        return " and ".join(clauses(self.conditions)) or "always"
 
 
 @dataclass(frozen=True)
@@ -113,7 +151,9 @@ class Rule:
     fidelity
         None where too few windows of each verdict could be held out.
     clusters, widened
-        The clusters that the tree learnt from, and whether they are more than the window's two.
+        The clusters that the tree learnt from, and whether they are more than the nearest two.
+    tailored
+        Whether the tree was grown around this window, as no other gave a plain rule that holds.
     """
 
     verdict: Label
@@ -125,10 +165,11 @@ class Rule:
     fidelity: Fidelity | None
     clusters: tuple[int, ...]
     widened: bool
+    tailored: bool = False
 
     @property
     def holds(self) -> bool:
-        """Whether the tree is faithful on held-out windows, and right about this one."""
+        """Whether the tree and the window's own branch are both right on held-out windows."""
         return not self.doubt
 
     @property
@@ -140,6 +181,10 @@ class Rule:
             return f"the best tree agrees with the model on only {self.fidelity}"
         if self.branch.verdict != self.verdict:
             return "the tree is faithful elsewhere, but disagrees with the model on this window"
+        if self.branch.unseen < 2:
+            return "too few held-out windows meet this window's rule to test it"
+        if self.branch.agreeing < PRECISE * self.branch.unseen:
+            return f"this window's rule is right for only {self.branch.record}"
         return ""
 
     @property
@@ -155,7 +200,14 @@ class Rule:
         needs = " and ".join(f"{cut} (now {cut.reading})" for cut in self.crossings)
         return (
             f"{self.sentence}\nFor {quoted_class(self.target)}, this window would need {needs}.\n"
-            f"The tree agrees with the model on {self.fidelity}."
+            + self._record
+        )
+
+    @property
+    def _record(self) -> str:
+        return (
+            f"The rule is right for {self.branch.record}. "
+            f"The whole tree agrees with the model on {self.fidelity}."
         )
 
     def section(self) -> Markup:
@@ -173,13 +225,16 @@ class Rule:
             why = ", since the nearest two gave no good tree for this window" * self.widened
             source = f"cluster{'s' * (len(self.clusters) > 1)} {', '.join(map(str, self.clusters))}"
             small_print = (
-                f"The tree agrees with the model on {self.fidelity}. It learnt from {source}{why}. "
+                f"{self._record} It learnt from {source}{why}. "
+                f"{'Its cuts were chosen with this window in view. ' * self.tailored}"
                 "It describes real windows: crossing a cut by hand need not turn the model."
             )
             blocks += [Table(header, cuts, 2), Text(small_print, "muted")]
         if self.importances:
             shares = [[item.feature, f"{item.share:.0%}"] for item in self.importances]
-            leaves = [[b, b.verdict, f"{b.windows:,}", f"{b.purity:.1%}"] for b in self.branches]
+            leaves = [
+                [b.lines, b.verdict, f"{b.windows:,}", f"{b.purity:.1%}"] for b in self.branches
+            ]
             tables = [
                 Table(["Feature", "Could explain, of what the tree does"], shares, 1),
                 Table(["If", "Then", "Training windows", "Model agrees"], leaves, 2),

@@ -10,7 +10,7 @@ import numpy as np
 from ifonly.clusters.clustered import ClusteredWindows
 from ifonly.clusters.features import RuleFeatures
 from ifonly.clusters.rule import Branch, Condition, Fidelity, Importance, Rule
-from ifonly.clusters.trees import Leaf, Tree, TreeCut, grow
+from ifonly.clusters.trees import Anchor, Leaf, Tree, TreeCut, grow
 from ifonly.data.holdout import Holdout, holdout
 from ifonly.data.overlap import overlap_groups
 from ifonly.data.windows import Windows
@@ -32,6 +32,7 @@ class SurrogateTree:
     verdicts: tuple[int, int]
     tree: Tree
     fidelity: Fidelity | None
+    unseen: tuple[tuple[int, int], ...]  # the held-out windows of (no, yes) in each leaf
     spreads: np.ndarray  # of each feature, to weigh one crossing against another
     rises: np.ndarray  # whether each feature is higher with the second verdict
 
@@ -43,6 +44,11 @@ class SurrogateTree:
     @property
     def balanced(self) -> float:
         return self.fidelity.balanced if self.fidelity else 0.0
+
+    def direct(self, features: np.ndarray) -> bool:
+        """Whether every cut on the way to this window's leaf points towards the leaf's verdict."""
+        leaf = next(leaf for leaf in self.tree.leaves if leaf.holds(features))
+        return all(cut.above == (self.rises[cut.column] == leaf.answer) for cut in leaf.cuts)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return np.where(self.tree.predict(features), *self.verdicts[::-1])
@@ -73,17 +79,48 @@ class Surrogates:
                 return
             count *= 2
 
-    def rule(self, features: np.ndarray, pair: tuple[int, int], verdict: int, target: int) -> Rule:
-        """From the narrowest good tree that is right about this window, or else from the best."""
+    def rule(
+        self,
+        features: np.ndarray,
+        pair: tuple[int, int],
+        verdict: int,
+        target: int,
+        tailored: bool = False,
+    ) -> Rule:
+        """From the narrowest good tree whose rule holds for this window, or else from the best.
+
+        Where a verdict turns, any tree is wrong about half the time, and is often right only by a
+        detour: "heat is low, but…". If `tailored`, trees are then grown around this window. They
+        must pass the same tests on held-out units.
+        """
         tried = []
         for surrogate in self.widening(pair, verdict, target):
-            right = bool(surrogate.predict(features) == verdict)
-            tried.append(((right and surrogate.good, right, surrogate.balanced), surrogate))
-            if right and surrogate.good:
+            tried.append((surrogate, self._rule(surrogate, features, pair, verdict, target)))
+            if tried[-1][1].holds and surrogate.good:
                 break
-        best = max(tried, key=lambda entry: entry[0])[1]
+        best, rule = max(tried, key=lambda t: (t[1].holds, t[0].good, t[0].balanced))
+        if not tailored or (rule.holds and best.direct(features)):
+            return rule
+        for shared in (shared for shared, _ in tried if shared.fidelity):
+            own = self._grow(shared.clusters, shared.verdicts, Anchor(features, verdict > target))
+            fitted = self._rule(own, features, pair, verdict, target)
+            if fitted.holds and (own.direct(features) or not rule.holds):
+                return replace(fitted, tailored=True)
+        return rule
+
+    def _rule(
+        self,
+        best: SurrogateTree,
+        features: np.ndarray,
+        pair: tuple[int, int],
+        verdict: int,
+        target: int,
+    ) -> Rule:
         leaves = best.tree.leaves
-        branches = tuple(self._branch(leaf, best, features) for leaf in leaves)
+        branches = tuple(
+            self._branch(leaf, unseen, best, features)
+            for leaf, unseen in zip(leaves, best.unseen, strict=True)
+        )
         rule = Rule(
             verdict=self.clustered.classes[verdict],
             target=self.clustered.classes[target],
@@ -106,12 +143,16 @@ class Surrogates:
         crossings = _nearest_way(best, features, target)
         return replace(rule, crossings=tuple(self._condition(cut, features) for cut in crossings))
 
-    def _branch(self, leaf: Leaf, surrogate: SurrogateTree, features: np.ndarray) -> Branch:
+    def _branch(
+        self, leaf: Leaf, unseen: tuple[int, int], surrogate: SurrogateTree, features: np.ndarray
+    ) -> Branch:
         return Branch(
             tuple(self._condition(cut, features) for cut in leaf.cuts),
             self.clustered.classes[surrogate.verdicts[leaf.answer]],
             sum(leaf.counts),
             leaf.counts[leaf.answer] / sum(leaf.counts),
+            sum(unseen),
+            unseen[leaf.answer],
         )
 
     def _condition(self, cut: TreeCut, features: np.ndarray) -> Condition:
@@ -122,7 +163,9 @@ class Surrogates:
     def _table(self) -> np.ndarray:
         return self.features(self.clustered.windows.values)
 
-    def _grow(self, clusters: tuple[int, ...], verdicts: tuple[int, int]) -> SurrogateTree:
+    def _grow(
+        self, clusters: tuple[int, ...], verdicts: tuple[int, int], anchor: Anchor | None = None
+    ) -> SurrogateTree:
         clustered = self.clustered
         inside = np.isin(clustered.labels, clusters) & np.isin(clustered.verdicts, verdicts)
         rows, yes = np.flatnonzero(inside), clustered.verdicts[inside] == verdicts[1]
@@ -132,14 +175,16 @@ class Surrogates:
         every = max(min(len(train) // _ROWS + 1, min(map(len, sides)) // _RARE_ROWS), 1)
         train = np.concatenate([side[::every] for side in sides])
         table = self._table[rows[train]]
-        tree, fidelity = grow(table, yes[train]), None
+        tree, fidelity, tests = grow(table, yes[train], anchor), None, self._table[rows[test]]
+        inside_leaves = (yes[test][leaf.holds(tests)] for leaf in tree.leaves)
+        unseen = tuple((int((~said).sum()), int(said.sum())) for said in inside_leaves)
         if len(test):
-            right = tree.predict(self._table[rows[test]]) == yes[test]
+            right = tree.predict(tests) == yes[test]
             balanced = (right[yes[test]].mean() + right[~yes[test]].mean()) / 2
             held = _held_out(windows[test], by)
             fidelity = Fidelity(float(right.mean()), float(balanced), len(test), *held)
         rises = table[yes[train]].mean(axis=0) > table[~yes[train]].mean(axis=0)
-        return SurrogateTree(clusters, verdicts, tree, fidelity, table.std(axis=0), rises)
+        return SurrogateTree(clusters, verdicts, tree, fidelity, unseen, table.std(axis=0), rises)
 
 
 def _split(windows: Windows, yes: np.ndarray) -> Holdout:

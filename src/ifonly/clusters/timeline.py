@@ -1,10 +1,8 @@
 """One unit's life among the real ones."""
 
 import json
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +12,7 @@ from markupsafe import Markup
 
 from ifonly.clusters.explanation import ClusterExplanation, moment
 from ifonly.clusters.rule import Rule
-from ifonly.clusters.trajectory import turns
+from ifonly.clusters.trajectory import Onset, turns
 from ifonly.data.clock import show_time
 from ifonly.data.unjudged import Unjudged
 from ifonly.data.windows import Windows
@@ -23,7 +21,7 @@ from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.report.html import fragment
 from ifonly.report.result import Result
 from ifonly.storage import records
-from ifonly.text import against_threshold, counted, number, quoted_class
+from ifonly.text import against_threshold, counted, joined, number, percent, quoted_class
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,6 +57,8 @@ class Timeline(Result):
         sample of a life of more than 5,000.
     rules
         The rules that hold at some time, in order of first use, each as at its first window.
+    onset
+        When the rule at the alarm came to be met, and by which cuts; None if that is not known.
     explanation, edit
         The real examples at the alarm, or else at the last window; the `Explanation` that clears
         the alarm, if `edit` was given.
@@ -76,6 +76,7 @@ class Timeline(Result):
     edit: Any
     _life: Windows
     threshold: float | None = None
+    onset: Onset | None = None
 
     @property
     def unit(self) -> str:
@@ -138,6 +139,27 @@ class Timeline(Result):
     headline = sentence
 
     @property
+    def turn(self) -> str:
+        """The rule at the first lasting alarm, and when it came to be met."""
+        rule = self.explanation.rule
+        if self.alarm is None or rule is None:
+            return ""
+        if not (rule.holds and self.onset):
+            return rule.sentence
+        crossed = joined(
+            f"{cut.feature} {'rose above' if cut.above else 'fell to'} {cut.level} "
+            f"(from {cut.reading})"
+            for cut in self.onset.crossed
+        )
+        when = self.when(self.onset.position)
+        since = (
+            "came to meet this with the alarm"
+            if self.onset.position == self.alarm
+            else f"has met this since {when}"
+        )
+        return f"{rule.sentence} {self.unit[0].upper()}{self.unit[1:]} {since}, when {crossed}."
+
+    @property
     def title(self) -> str:
         return f"Timeline of {self.unit}"
 
@@ -182,20 +204,23 @@ class Timeline(Result):
         explanation, edit = self.explanation, self.edit
         when = self.when(len(self.table) - 1 if self.alarm is None else self.alarm)
         examples, *rule, clusters = explanation.sections(f" at {when}")
+        if self.turn:  # which has said the rule's own sentence
+            rule = [replace(part, blocks=part.blocks[1:]) for part in rule if part.blocks[1:]]
         tone: Any = "caution" if explanation.reason else ""
         examples = replace(examples, blocks=[Text(explanation.sentence, tone), *examples.blocks])
-        sections = [self._whole_life(), examples, *rule]
+        sections = [self._whole_life(), *rule]
         if edit is not None:
+            raw = "These readings are raw, and not corrected as above." * bool(explanation.note)
             finding = Text(edit.sentence, "note" if edit.found else "caution")
-            blocks = [finding, Chart("plot_edit") if edit.found else None]
+            blocks = [finding, Chart("plot_edit", raw) if edit.found else None]
             sections.append(Section("The edit that would clear the alarm", blocks, printed=True))
-        return [*sections, clusters]
+        return [*sections, replace(examples, folded=True), clusters]
 
     def _whole_life(self) -> Section:
         caption = (
-            "Each stretch lies over the centres of its own two clusters and the middle 80% of "
-            "their members. The factual cluster is the nearest with the same verdict, and the "
-            f"counterfactual the nearest with the other. {self.explanation.note}"
+            "Each stretch lies over a healthy cluster and an alarm cluster: their centres, and the "
+            "middle 80% of their members. One is the nearest with the model's verdict at that "
+            "time, and the other the nearest that is purely of the other verdict."
         )
         phases, examined, notes = self.phases, len(self.examined), [*filter(None, [self.coverage])]
         if examined < len(self.table):
@@ -208,6 +233,8 @@ class Timeline(Result):
         if unlisted := len(self.rules) - len(phases):
             notes.append(f"Rarer rules ({unlisted}) are in the JSON.")
         blocks = [
+            Text(self.turn, "note") if self.turn else None,
+            Text(self.explanation.note, "muted") if self.explanation.note else None,
             Chart("plot_life", caption),
             _rule_changes(phases) if phases else None,
             Text(" ".join(notes), "muted") if notes else None,
@@ -227,20 +254,24 @@ class Timeline(Result):
             "alarm": None if self.alarm is None else np.searchsorted(listed, self.alarm),
             "windows": records.rows(self.table.iloc[listed].assign(position=listed)),
             "rules": self.rules,
+            "turn": self.turn,
+            "onset": self.onset,
             "explanation": self.explanation.record(),
             "edit": None if self.edit is None else json.loads(self.edit.to_json()),
         }
 
 
 def _rule_changes(phases: list[Phase]) -> Section:
-    rows: list[tuple] = []
+    rows = []
     for letter, phase in zip(ascii_uppercase, phases, strict=False):
-        rule: Any = phase.rule
-        # Dates and conditions get a line each, which keeps the table narrow.
-        span = [phase.span] if len(phase.span) < 24 else re.split(" (?=to )", phase.span)
-        conditions = [f"{'and ' * bool(i)}{cut}" for i, cut in enumerate(rule.branch.conditions)]
-        figures = [f"{len(phase.windows):,}"], [f"{rule.fidelity.balanced:.1%}"]
-        rows += zip_longest([letter], span, [rule.verdict], conditions, *figures, fillvalue="")
-    header = ["Rule", "Used", "Verdict", "If", "Windows", "Balanced fidelity"]
-    scope = Text("Each rule holds among the clusters that were nearest at the time.", "muted")
-    return Section("How the rule changes", [scope, Table(header, rows, 2)], printed=True)
+        branch, span = phase.rule.branch, phase.span
+        span = span if len(span) < 24 else span.replace(" to ", "\nto ")
+        figures = f"{len(phase.windows):,}", percent(branch.agreeing / branch.unseen)
+        rows.append([letter, span, phase.rule.verdict, branch.lines, *figures])
+    header = ["Rule", "Used", "Verdict", "If", "Windows", "Right"]
+    scope = (
+        "Each rule holds among the clusters that were nearest at the time. "
+        '"Right" is its record on the unseen windows there that meet it.'
+    )
+    blocks = [Text(scope, "muted"), Table(header, rows, 2)]
+    return Section("How the rule changes", blocks, folded=True, printed=True)

@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ifonly.clusters.clustered import ClusteredWindows
-from ifonly.clusters.plots import COLOURS, sensor_label, telling_sensors
+from ifonly.clusters.plots import sensor_label, telling_sensors
 from ifonly.clusters.timeline import Timeline
 from ifonly.data.windows import Windows
-from ifonly.report.theme import INK, RED, panels
+from ifonly.report.theme import GREEN, INK, RED, panels
 
 _MOST_POINTS = 3000  # of each line, beyond which a long life is drawn by its windows' means
 _MOST_STRIPES = 1000  # of the background, so that a brief alarm in a long life still shows
@@ -23,6 +23,11 @@ _LOG_FROM = 10  # thresholds, past which a linear axis would hide the crossing
 # Opaque tints, since SVG would fade the hatching with the fill.
 _HEALTHY: dict[str, Any] = {"facecolor": "#e3f4ef", "linewidth": 0}
 _ALARM: dict[str, Any] = {"facecolor": "#fdeae3", "edgecolor": "#f3c0ab", "hatch": "//", "lw": 0}
+# A colour stands for a verdict, not for a role, as the roles change places when the verdict turns.
+_SIDES: dict[str, dict[str, Any]] = {
+    "healthy": {"color": GREEN, "ls": "-"},
+    "alarm": {"color": RED, "ls": (0, (3, 1))},
+}
 
 
 def plot_edit(timeline: Timeline) -> Figure:
@@ -33,21 +38,20 @@ def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
     life, clustered, phases = timeline._life, timeline.explanation._clustered, timeline.phases
     sensors = telling_sensors(timeline.explanation, [phase.rule for phase in phases])
     ends, table = timeline.table["time"].to_numpy(), timeline.table.iloc[timeline.examined]
+    sides = _sides(table, timeline.healthy)
     starts = ends + (1 / life.length - 1) if life.starts is None else life.starts
-    heights = [0.8, *[1.5] * len(sensors), 1.0, *[0.25 + 0.15 * len(phases)] * bool(phases)]
+    heights = [0.8, *[1.3] * len(sensors), 1.0, *[0.25 + 0.17 * len(phases)] * bool(phases)]
     shape: dict[str, Any] = {"height_ratios": heights, "sharex": True}
     with panels(len(heights), ax=ax, height=sum(heights) + 0.9, **shape) as (figure, axes):
         if timeline.threshold is None:
             _draw_verdicts(axes[0], table, timeline.healthy)
         else:
             _draw_scores(axes[0], table, timeline.threshold)
-        _draw_sensors(
-            dict(zip(sensors, axes[1:], strict=False)), table, life[timeline.examined], clustered
-        )
+        by_sensor = dict(zip(sensors, axes[1:], strict=False))
+        _draw_sensors(by_sensor, table, sides, life[timeline.examined], clustered)
         distances = axes[len(sensors) + 1]
-        for role, colour in COLOURS.items():
-            away = table[f"{role.lower()}_distance"]
-            distances.plot(ends[timeline.examined], away, color=colour, ls=_dashes(role))
+        for side, style in _SIDES.items():
+            distances.plot(ends[timeline.examined], sides[side]["distance"], **style)
         distances.set(ylabel="DTW distance\nto the centre", ylim=(0, None))
         for row, phase in enumerate(phases):
             at = ends[list(phase.windows)]
@@ -59,7 +63,7 @@ def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
         for panel in axes:
             _shade(panel, timeline.alarms, starts, ends)
             if timeline.alarm is not None:
-                panel.axvline(ends[timeline.alarm], color=RED, lw=1.4)
+                panel.axvline(ends[timeline.alarm], color=INK, lw=1.4)
             panel.grid(False)
             panel.margins(x=0)
         axes[-1].set_xlabel("window" if life.ends is None else life.time_name)
@@ -67,8 +71,19 @@ def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
     return figure
 
 
-def _dashes(role: str) -> Any:
-    return "-" if role == "Factual" else (0, (3, 1))
+def _sides(table: pd.DataFrame, healthy: Any) -> dict[str, pd.DataFrame]:
+    """Each window's healthy cluster and its alarm cluster, whichever of them is the factual one."""
+    factual, other = (
+        table[[role, verdict, f"{role}_distance"]]
+        .set_axis(["cluster", "verdict", "distance"], axis=1)
+        .astype({"verdict": object})
+        for role, verdict in (("factual", "verdict"), ("counterfactual", "target"))
+    )
+    sound = table["verdict"] == healthy
+    return {
+        "healthy": pd.concat([factual[sound], other[~sound]]).sort_index(),
+        "alarm": pd.concat([factual[~sound], other[sound]]).sort_index(),
+    }
 
 
 def _draw_verdicts(panel: Axes, table: pd.DataFrame, healthy: Any) -> None:
@@ -93,7 +108,11 @@ def _draw_scores(panel: Axes, table: pd.DataFrame, threshold: float) -> None:
 
 
 def _draw_sensors(
-    axes: dict[int, Axes], table: pd.DataFrame, life: Windows, clustered: ClusteredWindows
+    axes: dict[int, Axes],
+    table: pd.DataFrame,
+    sides: dict[str, pd.DataFrame],
+    life: Windows,
+    clustered: ClusteredWindows,
 ) -> None:
     """Lay windows side by side, back from the last, each over its own two clusters."""
     times: Any = life.times
@@ -128,13 +147,14 @@ def _draw_sensors(
         return np.concatenate(clock), np.concatenate(line, axis=-1)
 
     unknown = np.full((3, *clustered.centres.shape[1:]), np.nan)
-    for (role, colour), column in zip(COLOURS.items(), ("verdict", "target"), strict=True):
-        beside = table.iloc[tiles][[role.lower(), column]].itertuples(index=False)
+    for name, style in _SIDES.items():
+        beside = sides[name].iloc[tiles][["cluster", "verdict"]].itertuples(index=False)
+        colour = style["color"]
         parts = [unknown if pd.isna(cluster) else look(cluster, side) for cluster, side in beside]
         clock, (centre, low, high) = joined(parts, apart=True)
         for sensor, panel in axes.items():
-            panel.fill_between(clock, low[sensor], high[sensor], color=colour, alpha=0.25, lw=0)
-            panel.plot(clock, centre[sensor], color=colour, lw=1.8, ls=_dashes(role))
+            panel.fill_between(clock, low[sensor], high[sensor], color=colour, alpha=0.18, lw=0)
+            panel.plot(clock, centre[sensor], lw=1.8, **style)
     clock, own = joined(list(clustered.scaler.corrected(life[tiles].values)), apart=False)
     for sensor, panel in axes.items():
         panel.plot(clock, own[sensor], color=INK, lw=1)
@@ -164,15 +184,11 @@ def _is_gap(last_end: Any, start: Any, end: Any) -> Any:
 def _add_legend(panel: Axes, timeline: Timeline) -> None:
     entries = {
         f"model says {timeline.healthy}": Patch(**_HEALTHY),
-        "model raises an alarm": Patch(**_ALARM),
+        "model alarms": Patch(**_ALARM),
         timeline.unit: Line2D([], [], color=INK, lw=1),
     }
     if timeline.alarm is not None:
-        entries["first lasting alarm"] = Line2D([], [], color=RED, marker="|", ms=11, mew=1.4, lw=0)
-    handles: list[Any] = list(entries.values())
-    labels = [*entries, *(f"{role.lower()} centre and members" for role in COLOURS)]
-    handles += [
-        (Patch(color=colour, alpha=0.25, lw=0), Line2D([], [], color=colour, ls=_dashes(role)))
-        for role, colour in COLOURS.items()
-    ]
-    panel.legend(handles, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+        entries["first lasting alarm"] = Line2D([], [], color=INK, marker="|", ms=11, mew=1.4, lw=0)
+    entries[f"{timeline.healthy} cluster"] = Line2D([], [], lw=1.8, **_SIDES["healthy"])
+    entries["alarm cluster"] = Line2D([], [], lw=1.8, **_SIDES["alarm"])
+    panel.legend(entries.values(), entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)

@@ -1,11 +1,13 @@
 """Follows one unit through the clusters, window by window."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ifonly.clusters.rule import Rule
+from ifonly.clusters.features import RuleFeatures
+from ifonly.clusters.rule import Condition, Rule
 from ifonly.clusters.surrogates import Surrogates
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
@@ -15,6 +17,7 @@ from ifonly.progress import Progress
 
 _ROLES = ("factual", "counterfactual")
 _WHOLE_LIFE = 5000  # windows, up to which each gets its clusters and its rule
+_LOOK_BACK = 200  # windows
 _SAMPLE, _TURNS = 1200, 300  # of a longer life: windows, and changes of verdict
 
 
@@ -56,15 +59,44 @@ def worth_examining(verdicts: np.ndarray, moment: int) -> np.ndarray:
     return np.unique(np.r_[stratified(verdicts, _SAMPLE), changes - 1, changes, moment])
 
 
+@dataclass(frozen=True)
+class Onset:
+    """The window from which an alarm's rule has been met, and the cuts that were crossed last.
+
+    Each cut's `value` is that of the window before.
+    """
+
+    position: int
+    crossed: tuple[Condition, ...]
+
+
+def onset(
+    life: Windows, alarm: int | None, rule: Rule | None, features: RuleFeatures
+) -> Onset | None:
+    """When the rule at the alarm came to be met, if that was within the last `_LOOK_BACK`."""
+    if not (alarm and rule and rule.holds):
+        return None
+    first = max(alarm - _LOOK_BACK, 0)
+    table = features(life[first : alarm + 1].values)
+    for row in range(len(table) - 2, -1, -1):
+        if crossed := features.unmet(rule.branch.conditions, table[row]):
+            return Onset(first + row + 1, crossed)
+    return None
+
+
 def follow(
     life: Windows,
     answers: Answers,
     examined: np.ndarray,
     healthy: int,
     surrogates: Surrogates,
+    leading: Rule | None,
     progress: Progress,
 ) -> tuple[pd.DataFrame, tuple[Rule, ...]]:
-    """Each window's verdict, and the clusters and rule of those `examined`."""
+    """Each window's verdict, and the clusters and rule of those `examined`.
+
+    The `leading` rule, that of the alarm, serves every window in its clusters that meets it.
+    """
     clustered = surrogates.clustered
     rows: list[dict[str, Any]] = []
     verdicts: Any = answers.verdicts
@@ -80,15 +112,20 @@ def follow(
         progress("Following the life", len(rows), len(examined))
         target = clustered.nearest_verdict(away, verdict) if verdict == healthy else healthy
         row: dict[str, Any] = {"target": None if target is None else clustered.classes[target]}
-        for role, side in zip(_ROLES, (verdict, target), strict=True):
+        choices = clustered.nearest_cluster, clustered.contrasting_cluster
+        for role, side, choose in zip(_ROLES, (verdict, target), choices, strict=True):
             cluster, distance, purity = None, np.nan, np.nan
             if side is not None and clustered.has(side):
-                cluster = clustered.nearest_cluster(away, side)
+                cluster = choose(away, side)
                 distance, purity = away[cluster], clustered.purity(cluster, side)
             row |= {role: cluster, f"{role}_distance": distance, f"{role}_purity": purity}
-        row["rule"], pair = None, (row["factual"], row["counterfactual"])
-        if target is not None and None not in pair:
+        row["rule"] = None
+        if target is not None and None not in (row["factual"], row["counterfactual"]):
+            pair = row["factual"], clustered.nearest_cluster(away, target)
             rule = surrogates.rule(features, pair, verdict, target)
+            if leading and leading.holds and row["factual"] in leading.clusters:
+                met = not surrogates.features.unmet(leading.branch.conditions, features)
+                rule = leading if met and leading.verdict == rule.verdict else rule
             if rule.holds:
                 key = verdict, str(rule.branch)
                 row["rule"] = rules.setdefault(key, (len(rules), rule))[0]

@@ -6,12 +6,21 @@ and breaks ties by the widest gap and not by chance.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 DEPTH = 4
 _LEAST_GAIN = 0.005  # of the root's impurity, for a cut to be worth reading
 _LEAST_LEAF = 0.005  # of the rows
+_ANCHORED = 0.92  # the purity at which an anchor's leaf needs no further cut
+
+
+class Anchor(NamedTuple):
+    """A row that the tree must get right."""
+
+    features: np.ndarray
+    answer: bool
 
 
 @dataclass(frozen=True)
@@ -56,8 +65,11 @@ class Tree:
         return np.any([leaf.holds(features) & leaf.answer for leaf in self.leaves], axis=0)
 
 
-def grow(features: np.ndarray, answers: np.ndarray) -> Tree:
-    """Fit yes-or-no `answers` by Gini impurity. Both must occur."""
+def grow(features: np.ndarray, answers: np.ndarray, anchor: Anchor | None = None) -> Tree:
+    """Fit yes-or-no `answers` by Gini impurity. Both must occur.
+
+    Each cut on the way to an `anchor` leaves it on the side that is richer in its answer.
+    """
     # Part of the way to equal classes: a rare verdict counts, and a common one is not given away.
     yes_weight = float((~answers).sum() / answers.sum()) ** (1 / 3)
     columns = np.ascontiguousarray(features.T)
@@ -68,17 +80,21 @@ def grow(features: np.ndarray, answers: np.ndarray) -> Tree:
         yes = int(answers[rows].sum())
         no = len(rows) - yes
         leaf = Leaf(_tightest(path), yes * yes_weight > no, (no, yes))
-        if len(path) == DEPTH or _impurity(no, yes * yes_weight) <= least_gain:
+        guide = anchor if anchor and leaf.holds(anchor.features) else None
+        if guide and leaf.counts[guide.answer] >= _ANCHORED * len(rows):
+            return [leaf], []
+        enough = 0 if guide else least_gain
+        if len(path) == DEPTH or _impurity(no, yes * yes_weight) <= enough:
             return [leaf], []
         gains, column, threshold = _best_cut(
-            columns[:, rows], answers[rows], yes_weight, least_leaf
+            columns[:, rows], answers[rows], yes_weight, least_leaf, guide
         )
-        if gains[column] <= least_gain:
+        if gains[column] <= enough:
             return [leaf], []
         above = columns[column, rows] > threshold
         low, low_gains = branch(rows[~above], (*path, TreeCut(column, threshold, False)))
         high, high_gains = branch(rows[above], (*path, TreeCut(column, threshold, True)))
-        if len({side.answer for side in low + high}) == 1:
+        if not guide and len({side.answer for side in low + high}) == 1:
             return [leaf], []
         return low + high, [gains, *low_gains, *high_gains]
 
@@ -92,7 +108,11 @@ def _impurity(no: np.ndarray | float, yes: np.ndarray | float) -> np.ndarray | f
 
 
 def _best_cut(
-    columns: np.ndarray, answers: np.ndarray, yes_weight: float, least_leaf: int
+    columns: np.ndarray,
+    answers: np.ndarray,
+    yes_weight: float,
+    least_leaf: int,
+    anchor: Anchor | None,
 ) -> tuple[np.ndarray, int, float]:
     """Each column's best gain in (columns, rows), and the column and threshold of the best cut."""
     n, yes = len(answers), answers.sum()
@@ -106,13 +126,20 @@ def _best_cut(
         left = _impurity(sizes - low, low * yes_weight)
         left += _impurity(n - sizes - high, high * yes_weight)
         gains = (whole - left) * (allowed & (ordered[1:] > ordered[:-1]))
+        if anchor:
+            kept = anchor.features[column]
+            richer_high = (high / (n - sizes) > low / sizes) == anchor.answer
+            gains *= np.where(richer_high, kept >= ordered[1:], kept <= ordered[:-1])
         at = int(gains.argmax())
         by_column[column] = max(gains[at], 0)
         if gains[at] > 0 and gains[at] >= best[0]:
             gap = (ordered[at + 1] - ordered[at]) / (ordered[-1] - ordered[0])
             if (gains[at], gap) > best:
                 errors = min(low[at], at + 1 - low[at]) + min(high[at], n - at - 1 - high[at])
-                best, found = (gains[at], gap), (column, _round_cut(ordered, at, errors // 20))
+                slack = errors // 20
+                if anchor:  # rounding must not carry the cut past it
+                    slack = min(slack, max(abs(int(np.searchsorted(ordered, kept)) - at) - 1, 0))
+                best, found = (gains[at], gap), (column, _round_cut(ordered, at, slack))
     return by_column, *found
 
 
