@@ -108,6 +108,11 @@ def _shell_word(word: str) -> str:
     return shlex.quote(word) if re.search(r'["$`\\!]', word) else f'"{word}"'
 
 
+def plain_label(label: Any) -> str:
+    """A class as one would type it. A column with blanks turns 1 into 1.0, the same class."""
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
 def class_name(label: Any) -> str:
     return label if isinstance(label, str) and not label.isdecimal() else f"class {label}"
 

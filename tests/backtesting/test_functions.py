@@ -94,6 +94,11 @@ def test_a_function_around_a_fitted_model_is_flagged_until_its_training_is_dated
         audit_forecaster(closed, plain(), horizon=7, trained_until="2024-05-15")
 
 
+def test_a_month_of_training_counts_whole():
+    report = audit_forecaster(last_week, plain(), horizon=7, trained_until="2024-04")
+    assert report.predictions["time"].min() == pd.Timestamp("2024-05-01")
+
+
 def test_failures_on_some_series_are_a_finding():
     table = plain().query("unique_id == 'a' or ds >= '2024-04-05'")
     report = audit_forecaster(lambda y, h: y[-14:].reshape(2, 7).mean(0), table, horizon=7)
@@ -109,7 +114,8 @@ def test_failures_on_some_series_are_a_finding():
         (last_week, {"known": ["control"]}, "takes no columns"),
         (informed, {"known": ["y"]}, "is the target"),
         (informed, {"known": ["contrl"]}, "Did you mean"),
-        (last_week, {"trained_until": "soon"}, "Give a date"),
+        (last_week, {"trained_until": "soon"}, "year first"),
+        (last_week, {"trained_until": "01/04/2024"}, "year first"),
         (lambda windows: windows, {}, "history, horizon"),
         (lambda y, h: y[-2:], {}, r"returned \(2,\) for 7"),
         (lambda y, h: 1 / 0, {}, "ZeroDivisionError"),

@@ -102,9 +102,10 @@ class Cause:
 
     def sentence(self, record: Record) -> str:
         size = quantity(abs(self.size), self.unit)
-        when = f"{record.at(self.start)}{' or earlier' * self.earlier}"
+        earlier = " or earlier" if self.earlier else ""
+        when = record.at(self.start) + earlier
         amounts = {
-            "drift": f"by {size} from {record.when(self.start)}{' or earlier' * self.earlier}",
+            "drift": f"by {size} from {record.when(self.start)}{earlier}",
             "oscillation": f"{when}, by ±{size} every {record.lasting(self.period or 0)}",
             "noise": f"{when}, with a scatter of {size}",
             "stuck": f"at {self.size:.6g} {self.unit}".rstrip() + f" {when}",
@@ -112,9 +113,9 @@ class Cause:
         text = f"{self.summary} {amounts.get(self.kind, f'by {size} {when}')}"
         if self.stop is not None and self.kind != "spike":
             text += f", until {record.when(self.stop)}"
-        return text + (
-            f", and the loop through {self.held_by} took it up." if self.held_by else "."
-        )
+        if self.held_by:
+            text += f", and the loop through {self.held_by} took it up"
+        return f"{text}."
 
     def remarks(self) -> list[str]:
         """What a person should know before acting on it."""
@@ -127,11 +128,11 @@ class Cause:
         elif self.sensor:
             remarks.append(f"What {name} normally drives did not follow it, so suspect its sensor.")
         elif self.sensor is None:
-            remarks.append(
+            said = (
                 f"The other channels leave open whether {name} really changed or its sensor failed."
-                + " It jumped faster than it normally moves, which hints at the sensor."
-                * self.abrupt
             )
+            hint = " It jumped faster than it normally moves, which hints at the sensor."
+            remarks.append(said + hint if self.abrupt else said)
         else:
             remarks.append(f"What {name} drives followed it, so the change is real.")
         if self.sensor and self.followers:

@@ -19,9 +19,9 @@ from ifonly.text import against_threshold, counted, joined, number, quantity
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+NOT_PROOF = "Links learnt from records are evidence, not proof."
 EVIDENCE_NOT_PROOF = (
-    "Links learnt from records are evidence, not proof. A cause that is not measured shows as the "
-    "first measured channel that it reaches."
+    f"{NOT_PROOF} A cause that is not measured shows as the first measured channel that it reaches."
 )
 _LISTED = 12
 _SOON = 10  # steps
@@ -155,9 +155,8 @@ class Diagnosis(Result):
         )
 
     def _outside(self) -> str:
-        names, more = self.unusual[:3], len(self.unusual) - 3
-        verb = "stays" if len(names) == 1 else "stay"
-        return f"{joined([*names, *[f'{more} more'] * (more > 0)])} {verb} outside the usual range"
+        verb = "stays" if len(self.unusual) == 1 else "stay"
+        return f"{joined(self.unusual, most=3)} {verb} outside the usual range"
 
     def tiles(self) -> Sequence[Tile]:
         if not self.causes or self.restored_verdict is None:
@@ -165,7 +164,7 @@ class Diagnosis(Result):
         first, after = self.causes[0], self.restored_verdict
         unsure = "likely sensor" if first.abrupt else "real or sensor"
         nature = {True: "sensor", False: "real", None: unsure}[first.sensor]
-        start = "or earlier" if first.earlier else "before the window" * (first.start < 0)
+        start = "or earlier" if first.earlier else "before the window" if first.start < 0 else ""
         figure = "" if after.score is None else f"score {number(after.score)}"
         return [
             Tile("Cause", first.channel, f"{first.kind}, {nature}", "bad"),
@@ -175,10 +174,8 @@ class Diagnosis(Result):
         ]
 
     def sections(self) -> Sequence[Section]:
-        signals, scores = (
-            Chart("plot_signals"),
-            None if self.scores is None else Chart("plot_scores"),
-        )
+        signals = Chart("plot_signals")
+        scores = None if self.scores is None else Chart("plot_scores")
         said = f"As recorded, {self.verdict}. Restored, {self.restored_verdict}."
         thin = thin_history(self.learnt_from)
         if not self.causes:
@@ -209,8 +206,8 @@ class Diagnosis(Result):
             (
                 one.channel,
                 one.driver,
-                record.lasting(one.delay) if one.delay else "at once",
-                "+" * (one.change > 0) + quantity(one.change, record.unit(one.channel)),
+                record.after(one.delay),
+                ("+" if one.change > 0 else "") + quantity(one.change, record.unit(one.channel)),
             )
             for one in cause.followers[:_LISTED]
         ]

@@ -121,7 +121,8 @@ class CauseExplainer:
             Windows that hold the time before it, in which a start is traced back. By default
             those that it was picked from, or else the reference.
         """
-        spent, window, whole = (self.model.rows, self.model.calls), *self._read(x, record)
+        spent = self.model.rows, self.model.calls
+        window, whole = self._read(x, record)
         rows, length = whole.values.T.astype(float), window.length
         (verdict,) = self._verdicts(window.values)
         faults = trace_back(self._judge, rows, length, verdict.alarm)

@@ -33,10 +33,8 @@ def normal_history(model: Model, windows: Windows, progress: Progress) -> Stretc
 
     def covered(which: np.ndarray) -> np.ndarray:
         after = whole.ends[which] + 1
-        edges = np.bincount(after - length, minlength=count + 1) - np.bincount(
-            after, None, count + 1
-        )
-        return edges.cumsum()[:-1] > 0
+        begun, over = (np.bincount(rows, minlength=count + 1) for rows in (after - length, after))
+        return (begun - over).cumsum()[:-1] > 0
 
     kept = covered(asked[healthy])
     # An alarm says that something in its window is odd, not what. Where alarms are

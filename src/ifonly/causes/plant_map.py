@@ -44,7 +44,7 @@ class PlantMap(Result):
         rows = [
             (
                 link.driver,
-                link.driven + " (or the reverse)" * (not link.certain),
+                link.driven if link.certain else f"{link.driven} (or the reverse)",
                 link.delay,
                 number(link.gain),
                 f"{link.strength:.2f}",
@@ -54,7 +54,8 @@ class PlantMap(Result):
         linked = {name for link in self.links for name in (link.driver, link.driven)}
         alone = [name for name in self.channels if name not in linked]
         caption = "Each arrow gives its delay in steps. A dashed one may point either way."
-        caption += f" These are the strongest {MOST_DRAWN}." * (len(rows) > MOST_DRAWN)
+        if len(rows) > MOST_DRAWN:
+            caption += f" These are the strongest {MOST_DRAWN}."
         advice = "Correct them with links, no_links and inputs in a constraints file."
         table = Table(["driver", "driven", "delay in steps", "gain", "strength"], rows, 3)
         return [

@@ -114,7 +114,7 @@ def plot_path(result: Diagnosis, ax: Any = None) -> Figure:
     path = [link for link in inner if through.get(link.driven) == link.driver]
     path = sorted(path[: 2 * _MOST_BOXES], key=lambda link: link.driver not in causes)
     around = [link for link in inner if link.driven in causes][:4]
-    links = {link: record.lasting(link.delay) if link.delay else "at once" for link in path}
+    links = {link: record.after(link.delay) for link in path}
     links |= {link: "" for link in around if link not in links}
     return draw_links(links, colours, path, ax)
 
@@ -171,6 +171,7 @@ def _by_deviation(record: Record, names: Sequence[str] | Mapping[str, int]) -> l
 
 def _label_time(ax: Axes, record: Record) -> None:
     if record.times.dtype.kind != "M":
-        ax.set_xlabel(record.time_name + f" ({record.time_unit})" * bool(record.time_unit))
+        name, unit = record.time_name, record.time_unit
+        ax.set_xlabel(f"{name} ({unit})" if unit else name)
     if record.times.dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ifonly.data.clock import show_time
+from ifonly.data.names import COUNTED_TIMES
 from ifonly.models.inputs import to_layout
 from ifonly.text import class_name, number
 
-_COUNTED = {"step", "cycle", "row", "sample", "second", "minute", "hour", "day", "week", "month"}
-_SPANS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_DAY = 86_400
+_SPANS = (("days", _DAY), ("h", 3600), ("min", 60), ("s", 1))
 
 
 @dataclass(frozen=True)
@@ -75,19 +76,21 @@ class Record:
         daily = self.times.dtype.kind == "M" and ":" not in self.when(step)
         return f"{'on' if daily else 'at'} {self.when(step)}"
 
+    def after(self, delay: int) -> str:
+        """`lasting`, or "at once"."""
+        return self.lasting(delay) if delay else "at once"
+
     def lasting(self, steps: float) -> str:
         """A number of steps as a duration, such as "12 min" or "3 cycles"."""
         span, name = np.median(np.diff(self.times)), self.time_name.lower().removesuffix("s")
         if self.times.dtype.kind == "M":
             seconds = steps * float(span / np.timedelta64(1, "s"))
-            unit, size = next(
-                (pair for pair in _SPANS if seconds >= 2 * pair[1] or seconds == pair[1]),
-                _SPANS[-1],
+            fitting = (
+                (unit, size) for unit, size in _SPANS if seconds >= 2 * size or seconds == size
             )
-            return f"{seconds / size:.3g} {unit}".replace(
-                "1 days", "1 day" if seconds == size else "1 days"
-            )
+            unit, size = next(fitting, _SPANS[-1])
+            return "1 day" if seconds == _DAY else f"{seconds / size:.3g} {unit}"
         if self.time_unit:
             return f"{steps * span:.3g} {self.time_unit}"
-        count, name = (steps * span, name) if name in _COUNTED else (steps, "step")
+        count, name = (steps * span, name) if name in COUNTED_TIMES else (steps, "step")
         return f"{round(count, 1):g} {name}{'' if count == 1 else 's'}"

@@ -5,6 +5,8 @@ surprises are forgiven as far as an error in the links would explain them. The s
 the least to explain is a cause, and the search goes on in the window that it restored.
 """
 
+from itertools import product
+
 import numpy as np
 
 from ifonly.causes.evidence import Evidence
@@ -81,14 +83,15 @@ def find_faults(judge: Evidence, rows: np.ndarray, least: float = _PROMPTED) -> 
     found.sort(key=lambda pair: -pair[0])
     faults = [fault for rank, (merit, fault) in enumerate(found) if not rank or merit > _SECOND]
     # Each was fitted while those found after it still acted, so each is fitted again without them.
-    for place in [*range(len(faults))] * _REFITS * (len(faults) > 1):
+    refits = _REFITS if len(faults) > 1 else 0
+    for _, place in product(range(refits), range(len(faults))):
         old = faults[place]
         alone = standard - sum(other.effect for other in faults if other is not old)
         state = State(alone, trust, judge.of(dynamics.surprises(alone), trust))
         again = try_suspect(
             judge, state, old.channel, int(frozen[old.channel]), old.shape.kind == "stuck"
         )
-        new, _ = min(again, key=lambda trial: trial[1].cost)
+        new = min(again, key=lambda trial: trial[1].cost)[0]
         faults[place] = new._replace(evidence=old.evidence, rivals=old.rivals)
     return faults
 

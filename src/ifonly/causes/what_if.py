@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ifonly.causes.cause import Follower
-from ifonly.causes.diagnosis import EVIDENCE_NOT_PROOF
+from ifonly.causes.diagnosis import NOT_PROOF
 from ifonly.causes.record import Record, Verdict
-from ifonly.errors import IfonlyError, match_name
+from ifonly.errors import IfonlyError
+from ifonly.models.constraints import position_of
 from ifonly.models.dynamics.plant import Dynamics
 from ifonly.report.blocks import Chart, Section, Table, Text
 from ifonly.report.result import Result
@@ -81,14 +82,16 @@ class WhatIf(Result):
             for name, course in self.do.items()
         )
         moved = counted(len(self.followers), "other channel") if self.followers else "little else"
-        return (
+        text = (
             f"Had {held} from {self.record.when(self.start)}, {moved} would have moved, and the "
             f"model would have said {self.new_verdict}."
-            + " That is only because a reading held so still looks frozen: with its usual jitter "
-            "there would be no alarm."
-            * self.too_still
-            + " The history does not support this answer." * (not self.supported)
         )
+        if self.too_still:
+            text += (
+                " That is only because a reading held so still looks frozen: with its usual jitter "
+                "there would be no alarm."
+            )
+        return text if self.supported else f"{text} The history does not support this answer."
 
     headline = sentence
 
@@ -97,11 +100,11 @@ class WhatIf(Result):
         for one in self.followers:
             place, unit = record.channels.index(one.channel), record.unit(one.channel)
             ends = record.values[place, -1], self.restored[place, -1]
-            after = record.lasting(one.delay) if one.delay else "at once"
+            after = record.after(one.delay)
             rows.append((one.channel, after, *(quantity(end, unit, one.change) for end in ends)))
         effects = Table(["channel", "after", "ended at", "would end at"], rows, 3) if rows else None
         doubts = [Text(doubt, "caution") for doubt in self.doubts]
-        words = EVIDENCE_NOT_PROOF.partition(". ")[0] + "."
+        words = NOT_PROOF
         if instant := [one.channel for one in self.followers if not one.delay]:
             words += (
                 f" The effect on {joined(instant)} comes within a step. If a fast controller acts "
@@ -112,16 +115,8 @@ class WhatIf(Result):
         return [Section("What would have moved", blocks, printed=True)]
 
     def _record(self) -> dict[str, Any]:
-        names = (
-            "do",
-            "start",
-            "supported",
-            "too_still",
-            "doubts",
-            "followers",
-            "verdict",
-            "new_verdict",
-        )
+        names = ["do", "start", "supported", "too_still", "doubts", "followers"]
+        names += ["verdict", "new_verdict"]
         window = {"channels": self.record.channels, "counterfactual": self.counterfactual}
         return {name: getattr(self, name) for name in names} | window
 
@@ -136,8 +131,7 @@ def read_settings(do: Mapping[str, Any], dynamics: Dynamics, steps: int) -> dict
         raise IfonlyError("Say what to set, as in do={'valve': 40}.")
     courses = {}
     for name, given in do.items():
-        known = range(len(dynamics.channels)) if isinstance(name, int) else dynamics.channels
-        channel = match_name(name, known, "channel in do")
+        channel = position_of(name, dynamics.channels, "do")
         try:
             courses[channel] = np.broadcast_to(np.asarray_chkfinite(given, float), steps)
         except (TypeError, ValueError) as error:

@@ -9,10 +9,11 @@ from cyclopts import Parameter
 from ifonly.cli.console import output_aside, progress_bar
 from ifonly.cli.options import Json
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import names_in
 from ifonly.cli.searching import Searching
 from ifonly.cli.subject import SubjectOptions
+from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError
+from ifonly.text import as_option
 
 
 @Parameter(name="*", group="Explaining a forecast")
@@ -110,7 +111,7 @@ def _explain_forecast(
     if idle := [
         key for key, value in given.items() if value is not None and key not in used.split()
     ]:
-        named = ", ".join(f"--{key.replace('_', '-')}" for key in idle)
+        named = ", ".join(map(as_option, idle))
         raise IfonlyError(f"Leave out {named}: such options are not for a forecaster.")
     if searching.budget is not None:
         asked["budget"] = searching.budget
@@ -125,7 +126,7 @@ def _explain_forecast(
             searching.target or "",
             horizon=forecasting.horizon,
             target=target,
-            known=names_in(forecasting.known or "none"),
+            known=names_in(forecasting.known or ""),
             length=cut.length,
             aim=searching.aim,
             constraints=rules and Constraints.from_toml(rules, trust=options.trust),

@@ -1,5 +1,6 @@
 """The regular grid that a table's times lie on: its calendar, its step and how it continues."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -267,9 +268,20 @@ def show_duration(span: pd.Timedelta) -> str:
     return f"{span / pd.Timedelta(1, 'ms'):.6g}ms"
 
 
+def read_duration(text: str) -> pd.Timedelta:
+    """Such as "10min" or "2d", of which pandas takes only "2D". Raises ValueError."""
+    return pd.Timedelta(re.sub(r"(?<=[\d ])[dw]$", lambda letter: letter[0].upper(), text))
+
+
 def show_time(time: Any) -> str:
     """A number, date or time on the local clock, without idle zeros."""
     if isinstance(time, np.datetime64 | pd.Timestamp):
         return str(pd.Timestamp(time).tz_localize(None)).removesuffix(" 00:00:00")
     time = round(time, 6) if abs(time) >= 0.1 else float(f"{time:.6g}")
     return f"{time:.16g}"
+
+
+def show_minute(time: Any) -> str:
+    """As `show_time`, without seconds that are zero."""
+    text = show_time(time)
+    return text.removesuffix(":00") if text.count(":") == 2 else text

@@ -36,7 +36,7 @@ def locate(windows: _Windows, every: _Windows, unit_id: object, at: object) -> i
             )
         return int(among[int(str(at))])
     ends = ends[among]
-    away = np.abs(ends - read_time(at, windows))
+    away = np.abs(ends - read_time(at, ends, windows.time_name))
     nearest = windows[among[away.argmin()]]
     if away.min() > np.abs(np.diff(nearest.times[0])).min() / 2:
         raise IfonlyError(
@@ -52,10 +52,9 @@ def unjudged(windows: _Windows, unit_id: object) -> Unjudged | None:
     return next((unit for unit in windows.unjudged if unit.unit_id == unit_id), None)
 
 
-def read_time(at: object, windows: _Windows) -> Any:
-    """A time as it was typed, as one like those of `windows`."""
-    ends = windows[:1].ends
-    dated = ends.dtype.kind == "M"
+def read_time(at: object, like: np.ndarray, time_name: object) -> Any:
+    """A time as it was typed, as one like the numbers or local times `like`."""
+    dated = like.dtype.kind == "M"
     try:
         if dated:
             moment = pd.to_datetime(str(at), format="ISO8601").tz_localize(None).to_datetime64()
@@ -65,8 +64,16 @@ def read_time(at: object, windows: _Windows) -> Any:
         moment = None
     if pd.isna(moment):
         form = "year first, as in 2024-03-01T14:30" if dated else "as a number"
-        raise IfonlyError(f"Cannot read {at!r} as a {windows.time_name}. Write it {form}.")
+        raise IfonlyError(f"Cannot read {at!r} as a {time_name}. Write it {form}.")
     return moment
+
+
+def read_until(until: object, like: np.ndarray, time_name: object) -> Any:
+    """As `read_time`, for the end of a period. A date counts whole, and "2024-03" is all March."""
+    last = read_time(until, like, time_name)
+    if like.dtype.kind == "M" and ":" not in str(until):
+        return pd.Period(str(until)).end_time.to_datetime64()
+    return last
 
 
 def _known_id(windows: _Windows, unit_id: object, whole: bool) -> object:

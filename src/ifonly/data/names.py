@@ -62,6 +62,9 @@ _TIME_UNITS = {
     "D": "d|days?",
 }
 _ELAPSED = r"(?:(?:elapsed|rel|relative|unix|epoch|sim|test)? ?(?:time ?stamp|time|zeit)?|ts?)"
+COUNTED_TIMES = {"step", "cycle", "row", "sample"}
+COUNTED_TIMES |= {"second", "minute", "hour", "day", "week", "month"}
+"""Names of a time column that also serve as the unit of a duration, as in "3 cycles"."""
 
 
 def time_unit(name: object) -> str | None:
@@ -115,3 +118,8 @@ def pairs_in(text: str) -> list[tuple[str, str]]:
 def one_or_many(names: str | Iterable[Any]) -> list[Any]:
     """Names as a list, where one may be given alone."""
     return [names] if isinstance(names, str) else list(names)
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    """A key by which "day 9" comes before "day 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

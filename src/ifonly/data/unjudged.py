@@ -13,6 +13,7 @@ from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
 Cause = Literal["missing", "conflict", "gap", "uneven", "short", "untimed", "unlabelled"]
+_NO_VERDICT = " cannot be judged: "
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Unjudged:
     last_row: Any
     sentence: str
 
+    @property
+    def why(self) -> str:
+        """The end of `sentence`, which does not say whose rows they are."""
+        return self.sentence.partition(_NO_VERDICT)[2]
+
     def __str__(self) -> str:
         return self.sentence
 
@@ -72,9 +78,8 @@ def unjudged_units(
             cause, why = "untimed", f"no {panel.time!r} is given in {counted(untimed[unit], 'row')}"
         judged = grid.times[latest[unit]] if latest[unit] >= first else None
         whose = "" if panel.unit is None else f" of {panel.unit} {ids[unit]}"
-        said = f"The rows{whose} cannot be judged: {why}."
-        if judged is not None:
-            said = f"The rows{whose} after {_when(grid, latest[unit])} cannot be judged: {why}."
+        after = "" if judged is None else f" after {_when(grid, latest[unit])}"
+        said = f"The rows{whose}{after}{_NO_VERDICT}{why}."
         times = grid.times[since], judged, grid.times[last]
         records.append(Unjudged(ids[unit], cause, channels, *times, said))
     return tuple(records)

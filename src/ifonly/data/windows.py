@@ -211,6 +211,11 @@ class Windows:
         return None if vars(self)["times"] is None else views.at_step(vars(self)["times"], -1)
 
     @property
+    def timed(self) -> bool:
+        """Whether they have times of their own, and not only the order of their rows."""
+        return vars(self)["times"] is not None and self.time_name != "row"
+
+    @property
     def last_values(self) -> np.ndarray:
         """Each window's last readings, as (n, channels)."""
         return views.at_step(vars(self)["values"], -1)

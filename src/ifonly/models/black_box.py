@@ -23,6 +23,7 @@ from ifonly.models.signature import Signature, is_unnamed, values_of
 from ifonly.models.targets import healthy_among
 from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress, silent
+from ifonly.text import plain_label
 
 ModelKind = Literal["classes", "number", "forecast", "score"]
 
@@ -167,7 +168,7 @@ class BlackBox:
             label = self.classes[own.index(str(label))] if str(label) in own else label
         if isinstance(label, str) and label not in self.classes:
             for position, known in enumerate(self.classes):
-                if isinstance(known, float) and label == f"{known:g}":
+                if isinstance(known, float) and label == plain_label(known):
                     return position
         return match_name(label, self.classes, what)
 

@@ -138,6 +138,12 @@ class Constraints:
         return delivered(text, path)
 
 
+def position_of(channel: Channel, channels: Sequence[str], option: str) -> int:
+    """Of a channel that `option` gives by name or by position."""
+    known = range(len(channels)) if isinstance(channel, int) else channels
+    return match_name(channel, known, f"channel in {option}")
+
+
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
         pairs = (f"{_toml(str(key))} = {_toml(item)}" for key, item in value.items())

@@ -49,7 +49,6 @@ class Signature:
     @classmethod
     def of(cls, windows: Windows) -> "Signature":
         """That of a model which learns from these windows."""
-        timed = windows.ends is not None and windows.time_name != "row"
         return cls(
             channels=windows.channels,
             physical_units=windows.physical_units,
@@ -57,7 +56,7 @@ class Signature:
             step=step_of(windows),
             settings=windows.settings,
             unit=None if windows.unit_ids is None else windows.unit_name,
-            time=windows.time_name if timed else None,
+            time=windows.time_name if windows.timed else None,
             clock=windows.clock if windows.clock and windows.clock.hours else None,
         )
 
@@ -121,11 +120,9 @@ def step_of(windows: Windows) -> float | None:
     """The usual time between samples, in seconds for dates; None where rows have no time."""
     if windows.sample_rate:
         return 1 / windows.sample_rate
-    if not len(windows) or windows.time_name == "row":
+    if not len(windows) or not windows.timed:
         return None
     times = thinned(windows, _TIMED_WINDOWS).times
-    if times is None:
-        return None
     # A night, a weekend or a clock change is no step, and written times may be rounded.
     steps = as_numbers(np.diff(times))
     steps = steps[steps > 0]

@@ -1,12 +1,11 @@
 """The board of machines, and one machine's history, as the page needs them."""
 
-import re
 from numbers import Real
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ifonly.data.clock import show_time
+from ifonly.data.clock import show_minute
 from ifonly.errors import IfonlyError
 from ifonly.fleet.manifest import Manifest
 from ifonly.fleet.status import STATES, MachineStatus, State
@@ -81,7 +80,7 @@ def _standing(session: ReviewSession, machines: list[MachineStatus]) -> list[dic
         if case and machine.status in ("new alarm", "ongoing"):
             waits = "It is being explained again, under your constraints."
             detail = waits if case["result"] == "outdated" else case["new_sentence"] or detail
-        last = re.sub(r"(:\d\d):00$", r"\1", show_time(machine.last_row))
+        last = show_minute(machine.last_row)
         views.append(
             {
                 "id": machine.machine,

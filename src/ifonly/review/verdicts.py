@@ -111,7 +111,9 @@ def _places(table: pd.DataFrame, windows: Windows, path: Path) -> tuple[list, li
             f"{path.name} does not give each window's {' and '.join(needed)}, or the data has no "
             "times. Export the labels again, or give the study."
         )
-    times = np.array([read_time(time, windows) for time in table["time"]], ends.dtype)
+    times = np.array(
+        [read_time(time, ends, windows.time_name) for time in table["time"]], ends.dtype
+    )
     if ids is None:
         return times.tolist(), ends.tolist()
     known = list(map(str, pd.unique(ids)))

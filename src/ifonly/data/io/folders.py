@@ -14,6 +14,7 @@ from ifonly.data.io.cells import as_text
 from ifonly.data.io.columns import typed
 from ifonly.data.io.records import Extent, join_files, row_hashes
 from ifonly.data.io.suffixes import is_data
+from ifonly.data.names import natural_order
 from ifonly.data.table_info import Contents, TableInfo
 from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
@@ -50,8 +51,7 @@ def files_in(folder: Path) -> dict[str, Path]:
             f"The folder {folder} holds {listing(sorted(kinds)) or 'no'} files. "
             "Name one file, or a folder with files of one kind."
         )
-    order = sorted(names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
-    return {name: names[name] for name in order}
+    return {name: names[name] for name in sorted(names, key=natural_order)}
 
 
 def is_dataset(folder: Path) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data import limits
+from ifonly.data.clock import read_duration
 from ifonly.data.io import aggregates
 from ifonly.data.io.signals import hertz
 from ifonly.data.names import time_unit
@@ -166,8 +167,7 @@ def _span(text: str | float, tick: str | None, dated: bool, option: str) -> floa
         if rate := hertz(text):
             span = pd.Timedelta(1, "s") / pd.Timedelta(f"1{tick}") / rate
         elif re.fullmatch(r"[\d. ]*(ms|us|s|sec|min|h|d|D|days?|w|W)", text):
-            spelt = re.sub("[dw]$", lambda letter: letter[0].upper(), text)
-            whole = pd.Timedelta(spelt if text[0].isdigit() else f"1{spelt}")
+            whole = read_duration(text if text[0].isdigit() else f"1{text}")
             span = whole / pd.Timedelta(f"1{tick}")
         else:
             span = 0 if dated else float(text)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.clock import show_time
-from ifonly.data.locating import read_time
+from ifonly.data.locating import read_time, read_until
 from ifonly.data.overlap import FEWEST_GROUPS
 from ifonly.data.stretches import Stretches
 from ifonly.data.windows import Windows
@@ -112,12 +112,9 @@ def _within(windows: Windows, since: object, until: object) -> Windows:
         raise IfonlyError("These windows have no times, so leave out --since and --until.")
     inside = np.ones(len(windows), bool)
     if since is not None:
-        inside &= starts >= read_time(since, windows)
+        inside &= starts >= read_time(since, ends, windows.time_name)
     if until is not None:
-        last = read_time(until, windows)
-        if ends.dtype.kind == "M" and ":" not in str(until):  # "2024-03" is all of March
-            last = pd.Period(str(until)).end_time.to_datetime64()
-        inside &= ends <= last
+        inside &= ends <= read_until(until, ends, windows.time_name)
     if not inside.any():
         raise IfonlyError(
             f"No window of {windows.length} lies in that period. The data runs from "

@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from ifonly.data.regimes import Regimes
 from ifonly.data.stretches import Stretches
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError, match_name
-from ifonly.models.constraints import Constraints
+from ifonly.errors import IfonlyError
+from ifonly.models.constraints import Constraints, position_of
 from ifonly.models.dynamics.equations import Equations
 from ifonly.models.dynamics.learning import learn
 from ifonly.progress import Progress
@@ -238,8 +238,7 @@ def _rules(
     """Masks of (driven, driver): the links that may exist, and those that are known to."""
 
     def place(channel: str | int, option: str) -> int:
-        known = range(len(names)) if isinstance(channel, int) else names
-        return match_name(channel, known, f"channel in {option}")
+        return position_of(channel, names, option)
 
     allowed = ~undriven[:, None] & ~constant & ~np.eye(len(names), dtype=bool)
     allowed[[place(name, "inputs") for name in constraints.inputs]] = False

@@ -9,6 +9,7 @@ import pandas as pd
 from ifonly.backtesting.adapters import Adapter, EngineAdapter, SamplingAdapter, names_its_columns
 from ifonly.backtesting.origins import Origin, rolling_origins
 from ifonly.backtesting.steps import StepIndex
+from ifonly.data.locating import read_until
 from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, check_count
 from ifonly.progress import Progress, silent
@@ -132,11 +133,7 @@ def _leaking_columns(
 
 def _ticks_until(time: Any, panel: Panel, index: StepIndex) -> int:
     """How many of the index's ticks reach up to a time, which may be text."""
-    try:
-        last = pd.Timestamp(str(time)).tz_localize(None) if panel.clock.dated else float(time)
-    except (TypeError, ValueError):
-        form = "a date, as in 2024-03-01" if panel.clock.dated else "a number"
-        raise IfonlyError(f"trained_until is {time!r}. Give {form}.") from None
+    last = read_until(time, panel.local_times, "time for --trained-until")
     return int(index.ticks[panel.local_times <= last].max(initial=-1)) + 1
 
 
