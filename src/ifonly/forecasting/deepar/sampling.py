@@ -161,12 +161,10 @@ class DeepARRollout:
 
     def simulate(self, plan: np.ndarray, rivals: np.ndarray | None = None) -> Simulated:
         """The outcome of `plan` (series, steps, controls), whose NaN are sampled."""
-        sizes = self.past.batch.sizes[:, None]
-        sizes, unset = self.past.batch.sizes[:, None], np.isnan(plan).any()
-        paths = self.shape[1] if unset else min(self.shape[1], _JUDGING_PATHS)
-        drawn, tails = self._set_controls(plan / sizes, paths)
-        controls = plan[:, None]
-        if unset:
+        sizes, controls = self.past.batch.sizes[:, None], plan[:, None]
+        _, tails = self._set_controls(plan / sizes, self._familiar_inputs)
+        if np.isnan(plan).any():
+            drawn, _ = self._set_controls(plan / sizes, self._inputs)
             controls = np.where(np.isnan(controls), drawn * sizes[:, None], controls)
         whole = np.broadcast_to(controls, (*self.shape, plan.shape[-1]))
         supported = self.past.supported(plan / sizes, tails)
@@ -219,12 +217,33 @@ class DeepARRollout:
         usual, rest, earlier = past.usual[:, None], past.rest[:, None], past.active[:, None]
         return Drivers(doses, usual, rest, self._times, rivals, earlier)
 
+    @cached_property
+    def _familiar_inputs(self) -> list[torch.Tensor]:
+        """The horizon's calendar and covariates, with the target's ups and downs from its past.
+
+        A setting is judged in these, so a good or bad spell alone does not make it unsupported.
+        """
+        seen, count = self.past.batch.seen, len(self.model.lags) - 1
+        season, length = next(iter(self.model.schema.seasons), 1), seen.shape[1]
+        cycles = np.maximum((length - seen.argmax(1, keepdims=True)) // season, 1)
+        spread = np.arange(_JUDGING_PATHS) * cycles // _JUDGING_PATHS
+        past, inputs = self.past.fitted.inputs[..., :count], []
+        for t, own in enumerate(self._inputs):
+            steps = length + (spread * season + t) % (cycles * season) - cycles * season
+            inputs.append(own[:, :1].repeat(1, _JUDGING_PATHS, 1))
+            inputs[-1][..., :count] = self.model.tensor(
+                np.take_along_axis(past, steps.clip(0)[..., None], 1)
+            )
+        return inputs
+
     @torch.no_grad()
-    def _set_controls(self, plan: np.ndarray, paths: int) -> tuple[np.ndarray, np.ndarray]:
-        """Controls in sizes on the first `paths`, and the chances of doses as low and as high."""
+    def _set_controls(
+        self, plan: np.ndarray, read: list[torch.Tensor]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Controls in sizes on the paths of `read`, and the chances of doses as low and as high."""
         model, past, fit = self.model, self.past, self.past.fit
         network, items = model.control_network, model.schema.controls
-        count, _, steps = self.shape
+        (count, _, steps), paths = self.shape, read[0].shape[1]
         state, controls, tails = _repeat(past.control_state, paths), [], []
         previous = controls_before(past.batch.controls)[:, -1:].repeat(paths, 1)
         if np.isnan(plan).any():
@@ -232,7 +251,7 @@ class DeepARRollout:
             uniform = model.tensor(drawn).reshape(count, paths, steps, len(items), 2)
         for t in range(steps):
             habits = model.tensor(fit.habits(previous)).reshape(count * paths, 1, -1)
-            inputs = self._inputs[t][:, :paths].reshape(count * paths, 1, -1)
+            inputs = read[t].reshape(count * paths, 1, -1)
             context, state = network(inputs, habits, state)
             context = context.reshape(count, paths, -1)
             chosen = plan[:, None, t].repeat(paths, 1)
