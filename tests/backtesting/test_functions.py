@@ -144,12 +144,12 @@ def test_only_what_the_forecast_reads_is_edited_and_later_rows_do_not_count():
     history = table.query("unique_id == 'b' and ds <= '2024-08-04'")["y"].to_numpy()
     band = Band(high=round(history[-7:].mean()) - 4)
     asked = {"horizon": 5, "id": "b", "at": "2024-08-04"}
-    result = explain_forecast(week_mean, table, band, **asked)
+    result = explain_forecast(week_mean, table, band, aim="smallest", **asked)
     edited = result.best.counterfactual.ravel()
     assert edited[-7:].mean() <= band.high and result.best.verdict[0] == edited[-7:].mean()
     np.testing.assert_array_equal(edited[:-8], history[-len(edited) : -8])
     assert "2024-08-04" in result.sentence and "throughout" in result.sentence
-    again = explain_forecast(week_mean, spoilt(table, "2024-08-05"), band, **asked)
+    again = explain_forecast(week_mean, spoilt(table, "2024-08-05"), band, aim="smallest", **asked)
     assert again.sentence == result.sentence
 
 

@@ -48,6 +48,7 @@ def test_the_answer_undoes_the_wear_and_the_smallest_only_turns_the_verdict(kind
     assert result.counterfactual[:4].mean() < 0.95 < least.counterfactual[:4].mean()
     assert wear(result.counterfactual[None]) < 0.9 < wear(least.counterfactual[None])
     assert (result.counterfactual[4] == WORN[4]).all()
+    assert ("well inside the band" if kind == "band" else "clears the alarm") in str(result)
     assert result.smallest.scores.distance < result.scores.distance
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -91,7 +92,17 @@ def test_a_state_that_the_unit_was_never_in_has_no_anchor(explainer, windows):
 def test_the_past_is_compared_within_regimes():
     windows = cut(lives(regimes=True))
     explainer, window = ifonly.Explainer(worn, windows, settings=["load"]), windows.pick(3)
-    assert "around cycle 10" in explainer.assess(window, rewound(window, 90), 0).sentence
+    best = explainer.assess(window, rewound(window, 90), 0)
+    assert "around cycle 10" in best.sentence
+    page = ifonly.Explanation(best.case, "graft", 1, 1, "found", best=best).to_html()
+    assert "recorded, corrected" in page and "below are raw" in page
+
+
+def test_a_stored_explanation_keeps_its_story_and_its_clearance():
+    stored = ifonly.Explanation.from_json(SAMPLE)
+    assert stored.sentence == json.loads(SAMPLE.read_text())["sentence"]
+    assert "as it did around cycle" in stored.sentence
+    assert stored.aim == "clear" and stored.clearance.clears
 
 
 def test_the_terminal_shows_a_few_rows_and_the_page_one_figure(result):

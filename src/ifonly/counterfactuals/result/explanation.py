@@ -24,6 +24,10 @@ _SHORTFALLS: dict[Any, str] = {
     "constraints": "no edit within the constraints clears the alarm",
     "search": "the search found no edit that clears the alarm",
 }
+_BAND_SHORTFALLS: dict[Any, str] = {
+    "constraints": "the constraints allow no edit that makes the window an ordinary one there",
+    "search": "the search found no edit that makes the window an ordinary one there",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,8 +101,12 @@ class Explanation(Result):
         """The answer in words, or why there is none."""
         if self.best is None:
             return str(self.reason)
-        why = _SHORTFALLS.get(self.clearance and self.clearance.shortfall)
-        return self.best.sentence + f" That only turns the verdict: {why}." * bool(why)
+        shortfall = self.clearance and self.clearance.shortfall
+        if shortfall not in _SHORTFALLS:
+            return self.best.sentence
+        if self.case.goal.is_class:
+            return f"{self.best.sentence} That only turns the verdict: {_SHORTFALLS[shortfall]}."
+        return f"{self.best.sentence} That only reaches the band: {_BAND_SHORTFALLS[shortfall]}."
 
     def plot(self, ax: Any = None) -> "Figure":
         """Original against counterfactual, with the edits shaded and the normal range behind."""

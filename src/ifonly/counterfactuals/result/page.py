@@ -25,6 +25,8 @@ def tiles(result: Explanation) -> list[Tile]:
         return []
     scores, clears = best.scores, bool(result.clearance and result.clearance.clears)
     worth = "clears the alarm" if clears else "only turns the verdict"
+    if not case.goal.is_class:
+        worth = "well inside the band" if clears else "only just reaches the band"
     if scores.score is None or case.threshold is None:
         said = best.says
     else:
@@ -66,8 +68,12 @@ def _finding(result: Explanation) -> Section:
     if best.findings:
         chart = Chart("plot_vibration", _ABOUT_SPECTRA)
     elif _anchored(best) and case.past is not None:
-        regime = " Readings are corrected to one operating point."
-        chart = Chart("plot_past", caption + regime * (case.past.correction is not None))
+        if case.past.correction is not None:
+            caption += (
+                " This figure's readings are corrected to one operating point. "
+                "Those in the tables and figures below are raw."
+            )
+        chart = Chart("plot_past", caption)
     return Section("The change", [chart, *_remarks(result)], printed=True)
 
 

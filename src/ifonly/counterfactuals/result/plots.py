@@ -175,6 +175,7 @@ def draw_channel(
 def _draw_past(ax: Axes, member: Counterfactual, channel: int) -> None:
     case, past, movement = member.case, member.case.past, member.movement
     assert past is not None and movement is not None and movement.anchor is not None
+    name = "as recorded" if past.correction is None else "recorded, corrected"
     recorded, edited = (past.corrected(each)[channel] for each in (case.window, member.window))
     times = np.r_[past.times, case.times]
     if case.normal is not None:
@@ -182,7 +183,7 @@ def _draw_past(ax: Axes, member: Counterfactual, channel: int) -> None:
         ax.axhspan(*usual, color=theme.FAINT, lw=0, alpha=0.6, zorder=0)
     line = np.r_[past.levels[channel], recorded[0]]
     ax.plot(times[: len(line)], line, color=theme.MUTED, lw=1, label="earlier")
-    ax.plot(case.times, recorded, color=theme.INK, label="as recorded")
+    ax.plot(case.times, recorded, color=theme.INK, label=name)
     steps = np.flatnonzero(edited != recorded)
     shown = slice(steps[0], steps[-1] + 1)
     ax.plot(case.times[shown], edited[shown], color=theme.BLUE, lw=1.8, label="counterfactual")
