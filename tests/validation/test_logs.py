@@ -12,7 +12,7 @@ def plant(n=400, seed=0):
     """y follows heat and load, and yhat knows how."""
     rng = np.random.default_rng(seed)
     heat = 20 + lfilter([1], [1, -0.5], rng.normal(0, 3, n))
-    table = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=n), "heat": heat})
+    table = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=n, unit="s"), "heat": heat})
     table["load"] = rng.normal(50, 5, n)
     table["y"] = 2 * table["heat"] + table["load"] + rng.normal(0, 2, n)
     return predicted(table)

@@ -138,7 +138,7 @@ def usual_sizes(sizes: np.ndarray, groups: tuple[np.ndarray, ...]) -> np.ndarray
     varied: list[Any] = [codes for codes in groups if codes.any()]
     for codes in varied or [None]:
         scaled = sizes if isinstance(usual, float) else sizes / usual
-        counts = None if codes is None else np.maximum(np.bincount(codes), 1)
+        counts = len(sizes) if codes is None else np.maximum(np.bincount(codes), 1)
         for _ in range(8):
             if codes is None:
                 means = float(scaled.mean()) or 1.0
