@@ -194,8 +194,11 @@ def test_commands(files, run):
 
 def test_a_rival_on_the_command_line(files, run):
     pytest.importorskip("torch")
-    done = run("forecast", "shops.csv", "--horizon", 7, "--rival", "weekly_mean.py:mean")
-    assert done.status == 0 and "less than weekly_mean.py:mean" in done.out
+    (files / "old").mkdir()
+    (files / "old" / "weekly_mean.py").write_text("def mean(y, h): return [0] * h")
+    rivals = "--rival", "weekly_mean.py:mean", "--rival", "old/weekly_mean.py:mean"
+    done = run("forecast", "shops.csv", "--horizon", 7, *rivals, "--json")
+    assert done.status == 0 and all(f'"{rival}"' in done.out for rival in rivals[1::2])
 
 
 @pytest.mark.parametrize("spec", ["saved/ts.pkl", "saved"])

@@ -223,6 +223,8 @@ def test_fleet_gives_no_all_clear_on_rows_that_it_could_not_judge(folder, run):
     os.utime(folder / "1.csv", (1e9, 1e9))  # an old record is history, and not silence
     command = "fleet", *WATCH[1:-1], "--reference", "past.csv"
     assert (done := run(*command)).status == 0 and "There is no alarm:" in done.out
+    (folder / "2.csv").write_text("other,columns\n1,2\n3,4\n")
+    assert (done := run(*command)).status == 1 and "Left out 2.csv" in done.out
     calm.assign(cycle=calm["cycle"] + 24, hum="Bad").to_csv(folder / "2.csv", index=False)
     done = run(*command)
     assert done.status == 1 and "not all could" in done.out and "hum" in done.out

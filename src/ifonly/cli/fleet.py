@@ -26,7 +26,7 @@ def fleet(
     """Explain every alarm into one study file.
 
     Stop it at any moment: the same command resumes, and takes in any new files and rows. The exit
-    status is 1 if a case failed, or if there is no alarm but a machine could not be judged.
+    status is 1 if a case failed, or if there is no alarm but a machine or a file went unjudged.
 
     Examples:
       ifonly fleet train_FD001.txt --model engine.ifonly --out fleet.html
@@ -57,5 +57,4 @@ def fleet(
         result.export(export)
     deliver(overview := result.overview(), as_json, out, study, export)
     tell([f"To judge the answers, run: {command_line(['ifonly', 'review', study])}"])
-    unsure = overview.unjudged and not overview.size["alarms"]
-    return int(bool(overview.counts["failed"] or unsure))
+    return int(overview.falls_short)

@@ -10,7 +10,8 @@ from ifonly.cli.console import output_aside, progress_bar, tell
 from ifonly.cli.forecast_plans import Planning, numbers_in
 from ifonly.cli.options import Json, Trust
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import Reading, names_in
+from ifonly.cli.reading import Reading
+from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
@@ -189,7 +190,7 @@ def forecast(
     if campaign and len(stretch := campaign.split(",")) != 2:
         raise IfonlyError("--campaign takes two times, as in 2024-03-04,2024-03-17.")
     levels, plans = numbers_in(quantiles or "0.1,0.5,0.9", "--quantiles"), planning.options()
-    rivals = {Path(spec).name: _rival(spec, trust) for spec in rival} if rival else None
+    rivals = _rivals(rival, trust) if rival else None
     if model:
         estimator = CausalDeepAR.load(model)
         names = estimator.simulator_.names
@@ -230,6 +231,13 @@ def forecast(
         write_table(report.best.calendar(), calendar)
     tell(report.all_notes)
     deliver(report, json, out, predictions, calendar, save)
+
+
+def _rivals(specs: list[str], trust: bool) -> dict[str, Any]:
+    """By their files' names or, where two share one, by their whole paths."""
+    names = [Path(spec).name for spec in specs]
+    names = names if len(set(names)) == len(names) else specs
+    return {name: _rival(spec, trust) for name, spec in zip(names, specs, strict=True)}
 
 
 def _rival(spec: str, trust: bool) -> Any:

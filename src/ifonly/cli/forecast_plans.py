@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ifonly.data.names import names_in
+from ifonly.data.names import names_in, one_or_many
 from ifonly.errors import IfonlyError
+from ifonly.text import as_option
 
 Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 ByControl = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
@@ -82,15 +83,13 @@ class Planning:
         for name in given:
             needed = [kind for kind, own in _ONLY_FOR.items() if name in own] or list(_ONLY_FOR)
             if not given.keys() & needed:
-                option, wanted = name.replace("_", "-"), " or --".join(needed)
-                raise IfonlyError(f"--{option} is for a plan. Give --{wanted} too.")
+                wanted = " or ".join(map(as_option, needed))
+                raise IfonlyError(f"{as_option(name)} is for a plan. Give {wanted} too.")
         readers = dict.fromkeys(["goal", "levels", "bounds", "rest"], numbers_in)
         readers |= dict.fromkeys(["price", "unit_cost", "promotion_cost"], _money)
         for name in given.keys() & readers:
-            option, texts = f"--{name.replace('_', '-')}", given[name]
-            named = [
-                text.rpartition("=") for text in ([texts] if isinstance(texts, str) else texts)
-            ]
+            option = as_option(name)
+            named = [text.rpartition("=") for text in one_or_many(given[name])]
             values = {control: readers[name](text, option) for control, _, text in named}
             if len(values) < len(named) or ("" in values and len(values) > 1):
                 raise IfonlyError(f"Give {option} once, or once for each control as CONTROL=VALUE.")

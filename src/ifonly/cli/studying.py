@@ -1,6 +1,7 @@
 """The options by which `fleet` and `watch` make a study, or go on with one."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,13 +10,10 @@ from cyclopts import Parameter
 from ifonly.cli.console import tell
 from ifonly.cli.searching import Searching
 from ifonly.cli.subject import SubjectOptions
-from ifonly.errors import IfonlyError
 from ifonly.progress import Progress
 
 if TYPE_CHECKING:
     from ifonly.counterfactuals.explainer import Explainer
-    from ifonly.data.windows import Windows
-    from ifonly.models.model import Model
 
 
 @Parameter(name="*", group="The study")
@@ -71,36 +69,22 @@ class Studying:
     def explainer(
         self, source: Any, options: SubjectOptions, searching: Searching, progress: Progress
     ) -> "Explainer":
+        from ifonly.fleet.reference import choose_reference
+
         model = options.load()
-        model.require_layout(windows := self._reference(model, source, options))
-        return searching.explainer(model, windows, self.method, options.trust, progress)
-
-    def _reference(self, model: "Model", source: Any, options: SubjectOptions) -> "Windows":
-        from ifonly.fleet.store.machines import MachineStore
-        from ifonly.models.two_files import in_one_order
-
-        store, manifest = MachineStore(self.study), None
-        if self.study.exists():
-            store.create()
-            manifest = None if store.is_blank() else store.manifest()
-        if manifest and not (self.reference or self.renew_reference):
-            return store.reference()
-        windows = (
-            options.windows(model, self.reference) if self.reference else source.reference(model)
+        windows, notes = choose_reference(
+            model,
+            source,
+            self.study,
+            self.reference and partial(options.windows, model, self.reference),
+            renew=self.renew_reference,
+            ordered=bool(options.windowing.channels),
         )
-        if model.signature.names_channels or options.windowing.channels:
-            return windows
-        if manifest:
-            return windows.with_channels(manifest.channels)
-        try:
-            own = source.reference(model) if self.reference else windows
-        except IfonlyError:  # the data has no whole window yet
-            return windows
-        _, windows, notes = in_one_order(model, own, windows)
         tell(notes)
-        return windows
+        model.require_layout(windows)
+        return searching.explainer(model, windows, self.method, options.trust, progress)
 
 
 def source_options(options: SubjectOptions) -> dict[str, Any]:
     """For a `Folder` or a `Query`."""
-    return {"notify": tell} | options.windowing.keywords() | asdict(options.reading)
+    return {"notify": tell} | options.file_keywords()

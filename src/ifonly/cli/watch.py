@@ -81,7 +81,7 @@ def watch(
         explainer = studying.explainer(rows, options, searching, progress)
         keywords = studying.keywords(searching, progress)
         made = Watch(explainer, rows, notify=notify or (), silent_after=silent_after, **keywords)
-        for machine in names_in(retire or "none"):
+        for machine in names_in(retire or ""):
             made.study.retire(machine)
         return made
 
@@ -92,7 +92,7 @@ def watch(
             print(check.to_json() if as_json else check, flush=True)
         if check.error:
             tell([f"ifonly: {check.error}"])
-            return ERROR + NEW_ALARM * bool(check.alerts)
+            return ERROR + (NEW_ALARM if check.alerts else 0)
         unusable = check.status.counts["no usable data"] or not check.status.machines
         flags = {TROUBLE: check.troubles, NEW_ALARM: check.alerts, SILENT: unusable}
         return sum(flag for flag, raised in flags.items() if raised)

@@ -19,7 +19,7 @@ from ifonly.fleet import workers
 from ifonly.fleet.agreement import agree
 from ifonly.fleet.digests import digest
 from ifonly.fleet.grouping.departures import Departures
-from ifonly.fleet.grouping.patterns import measure_patterns, measure_released_patterns
+from ifonly.fleet.grouping.patterns import measure_patterns, measure_version_2_patterns
 from ifonly.fleet.growth.episodes import PICKS
 from ifonly.fleet.growth.intake import Intake, Terms
 from ifonly.fleet.growth.judge import Judge
@@ -69,11 +69,8 @@ class GrowingStudy:
         self, path: PathLike, explainer: Explainer, source: Source, options: RunOptions
     ) -> None:
         self.store, self.source, self._options = EpisodeStore(Path(path)), source, options
-        earlier = None
-        if self.store.path.exists():
-            self.store.create()
-            measure_released_patterns(self.store)
-            earlier = None if self.store.is_blank() else self.store.manifest()
+        if earlier := self.store.begun():
+            measure_version_2_patterns(self.store)
         # What would fail every case is refused before the study is tied to it.
         search = self._search(explainer, earlier.search if earlier else {})
         cutting = (earlier.cutting if earlier else {}) | source.options
@@ -138,8 +135,7 @@ class GrowingStudy:
         ready_cut = isinstance(source, InMemory) and isinstance(source.data, Windows)
         if ready_cut or manifest.reference not in manifest.data.values() or self.store.machines():
             return
-        whole = reference.ends is not None and digest(reference) == manifest.reference
-        if whole and reference.time_name != "row":
+        if reference.timed and digest(reference) == manifest.reference:
             self.read(rows_of(reference))
 
     def read(self, source: Source | None = None) -> None:

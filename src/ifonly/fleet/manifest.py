@@ -12,9 +12,9 @@ from ifonly.counterfactuals import methods
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.counterfactuals.goals import Goal, as_goal
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError, listing, match_name
+from ifonly.errors import IfonlyError, listing
 from ifonly.fleet.digests import digest
-from ifonly.models.constraints import Constraints
+from ifonly.models.constraints import Constraints, position_of
 from ifonly.models.model import Model
 from ifonly.progress import Progress
 from ifonly.report.result import Provenance
@@ -85,12 +85,18 @@ class Manifest:
             "threshold": model.threshold,
             "model options": model.options or None,
         }
-        nouns = windows.unit_name, windows.time_name, _step_name(windows)
-        units = list(windows.physical_units)
         shape = Captions(
-            windows.length, model.classes, units, *nouns, source, model.name, windows.source
+            length=windows.length,
+            classes=model.classes,
+            units=list(windows.physical_units),
+            unit=windows.unit_name,
+            time=windows.time_name,
+            step=_step_name(windows),
+            data=source,
+            model=model.name,
+            reference=windows.source,
+            sample_rate=windows.sample_rate,
         )
-        shape = replace(shape, sample_rate=windows.sample_rate)
         fresh = cls(explainer=setup, reference=digest(windows), shape=shape, probes=probes, **run)
         return cls.decode(*fresh.encode())  # so that it holds the same types as a stored one
 
@@ -103,7 +109,7 @@ class Manifest:
     @classmethod
     def decode(cls, record: str, probes: bytes) -> "Manifest":
         fields = json.loads(record)
-        fields["search"].setdefault("aim", "smallest")  # the only one before aims were recorded
+        fields["search"].setdefault("aim", "smallest")  # version 2 has no other
         return msgspec.convert(fields | {"probes": np.frombuffer(probes, "<f8")}, cls)
 
     @property
@@ -234,8 +240,7 @@ def _named(constraints: Constraints, channels: Sequence[str]) -> dict[str, Any]:
     """`to_dict`, with every channel under its own name, however the user referred to it."""
 
     def name(channel: Any) -> str:
-        known = isinstance(channel, int)
-        return channels[channel if known else match_name(channel, channels, "channel")]
+        return channels[position_of(channel, channels, "the constraints")]
 
     def spell(value: Any) -> Any:
         if isinstance(value, dict):

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from ifonly.counterfactuals.result.counterfactual import FAULTS
+from ifonly.data.names import natural_order
 from ifonly.fleet.grouping.groups import FAINT, Group, Mode
 from ifonly.fleet.manifest import Manifest
-from ifonly.fleet.sources.folder import natural_order
 from ifonly.report.blocks import Bar, Chart, Section, Table, Text, Tile
 from ifonly.report.result import Result
 from ifonly.text import counted, joined, percent
@@ -42,6 +42,7 @@ class FleetOverview(Result):
     edits: pd.DataFrame
     notes: list[str]
     unjudged: list[str]  # machines on whose present state there is no verdict
+    unread: list[str]  # the notes on files that were left out
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -64,6 +65,12 @@ class FleetOverview(Result):
         }
 
     @property
+    def falls_short(self) -> bool:
+        """Whether a case failed, or there is no alarm but that is no all-clear."""
+        unsure = (self.unjudged or self.unread) and not self.size["alarms"]
+        return bool(self.counts["failed"] or unsure)
+
+    @property
     def headline(self) -> str:
         alarms, cases, units = self.size.values()
         if self.manifest is None:
@@ -83,7 +90,7 @@ class FleetOverview(Result):
         if len(clear) == 1:
             which = "All" if top.share == 1 else percent(top.share)
             return f"{text}. {which} are of one kind: {top.name}."
-        kinds = f"{len(clear)} kinds" + f", {new} of them new" * bool(new)
+        kinds = f"{len(clear)} kinds, {new} of them new" if new else f"{len(clear)} kinds"
         return f"{text}. They are of {kinds}. The commonest ({percent(top.share)}): {top.name}."
 
     def tiles(self) -> list[Tile]:
@@ -91,7 +98,8 @@ class FleetOverview(Result):
         found, blind, missed, failed = (self.counts[status] for status in (*_SEARCHED, "failed"))
         clears, searched = int(self.cases["clears"].sum()), found + blind + missed
         cleared, how = percent(clears / searched) if searched else "–", counted(clears, "case")
-        how += f"; in {found - clears:,} it only turns the verdict" * (found > clears)
+        if found > clears:
+            how += f"; in {found - clears:,} it only turns the verdict"
         reasons = f"{missed:,} not found, {failed:,} failed"
         tiles = [
             Tile("Alarms", f"{alarms:,}", f"explained as {counted(cases, 'case')}"),

@@ -79,7 +79,7 @@ def explain_fleet(
         scheduler=scheduler,
         progress=progress,
     )
-    if isinstance(source, InMemory) and source.untimed and Path(path).exists():
+    if isinstance(source, InMemory) and source.untimed:
         _check_same_windows(MachineStore(Path(path)), source)
     growing = GrowingStudy(path, explainer, source, options)
     growing.grow()
@@ -88,8 +88,7 @@ def explain_fleet(
 
 def _check_same_windows(store: MachineStore, source: InMemory) -> None:
     """Results line up with the rows of an array only as long as the study holds no others."""
-    store.create()
-    if (manifest := store.manifest()) is None or store.is_blank():
+    if (manifest := store.begun()) is None:
         return
     if not (source.is_known(store.bookmarks()) or source.digest in manifest.data.values()):
         raise IfonlyError(

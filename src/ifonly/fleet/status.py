@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from ifonly.data.clock import show_time
+from ifonly.data.clock import show_minute
 from ifonly.fleet.manifest import Captions
 from ifonly.fleet.store.machines import Machine, MachineStore, Settings
 from ifonly.fleet.timebase import SECOND, Timebase
@@ -18,6 +18,7 @@ from ifonly.text import counted
 
 State = Literal["new alarm", "ongoing", "no usable data", "cleared", "normal"]
 STATES: tuple[State, ...] = get_args(State)  # the most urgent first
+UNFINISHED = "Not all the data has been read yet."
 _DAY, _GRACE = 86_400, 600  # seconds
 _MOST_LISTED = 50
 
@@ -80,7 +81,7 @@ class FleetStatus(Result):
     def doubts(self) -> list[str]:
         """Sentences on whatever keeps a summary of the alarms from being the whole story."""
         silent = [machine for machine in self.machines if machine.status == "no usable data"]
-        doubts = ["Not all the data has been read yet."] if self.unfinished else []
+        doubts = [UNFINISHED] if self.unfinished else []
         if silent:
             count = counted(len(silent), "machine")
             doubts.append(f"There is no verdict on the present state of {count}. {silent[0]}")
@@ -129,7 +130,7 @@ class FleetStatus(Result):
         blocks += [Text(str(machine)) for machine in told[:_MOST_LISTED]]
         if len(told) > _MOST_LISTED:
             blocks.append(Text(f"And {len(told) - _MOST_LISTED:,} more.", "muted"))
-        rows = [(m.name, m.words, _shown(m.last_row)) for m in self.machines]
+        rows = [(m.name, m.words, show_minute(m.last_row)) for m in self.machines]
         return [
             *([Section("What needs attention", blocks, printed=True)] if blocks else []),
             Section("All machines", [Table(("Machine", "Status", "Latest row"), rows)]),
@@ -226,8 +227,8 @@ class _Board:
         return ""
 
     def _is_silent(self, machine: Machine) -> bool:
-        unheard, limit = self._now - (machine.heard or self._written), self._settings.silent_after
-        unheard, behind = unheard * self._live, 0.0
+        unheard = self._now - (machine.heard or self._written) if self._live else 0.0
+        behind, limit = 0.0, self._settings.silent_after
         if self._dated and self._newest > machine.last:
             behind = np.ptp(self._timebase.steps([machine.last, self._newest])) * self._step
         if limit is not None:
@@ -254,10 +255,5 @@ class _Board:
 
 def when(timebase: Timebase, shape: Captions, key: float) -> str:
     """Such as "cycle 212", or a date."""
-    shown = _shown(timebase.local([key])[0])
+    shown = show_minute(timebase.local([key])[0])
     return shown if timebase.clock.dated else f"{shape.time} {shown}"
-
-
-def _shown(moment: Any) -> str:
-    text = show_time(moment)
-    return text.removesuffix(":00") if text.count(":") == 2 else text

@@ -14,7 +14,7 @@ from ifonly.data.io.export import write_table
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, match_name
 from ifonly.fleet.grouping.groups import Group, Mode, fault_modes
-from ifonly.fleet.grouping.patterns import measure_released_patterns
+from ifonly.fleet.grouping.patterns import measure_version_2_patterns
 from ifonly.fleet.growing import GrowingStudy, RunOptions
 from ifonly.fleet.overview import CHANNELS, FleetOverview
 from ifonly.fleet.sources.memory import as_source
@@ -49,7 +49,7 @@ class Study:
     def open(cls, path: PathLike) -> "Study":
         """Open a study file, and bring one from an older ifonly up to date."""
         (store := GroupStore(Path(path))).migrate()
-        measure_released_patterns(store)
+        measure_version_2_patterns(store)
         return cls(path)
 
     def add(
@@ -199,6 +199,7 @@ class Study:
         status = fleet_status(self._store, live=bool(self._store.settings().identity))
         return FleetOverview(
             unjudged=[m.name for m in status.machines if m.status == "no usable data"],
+            unread=self._store.refusals(),
             manifest=manifest,
             cases=cases,
             modes=modes,

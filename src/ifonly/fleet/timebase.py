@@ -10,6 +10,7 @@ from ifonly.data.clock import Clock
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
+from ifonly.numerics.thinning import thinned
 
 SECOND = 1e6  # as a difference between keys of dates
 _SAMPLED_TIMES = 2**18
@@ -29,11 +30,11 @@ class Timebase:
         own = data.times if isinstance(data, Panel) else pd.Index(data.ends)
         ends = reference.ends
         alike = ends is not None and (ends.dtype.kind == "M") == (own.dtype.kind == "M")
-        model = reference if alike and reference.time_name != "row" else data
+        model = reference if alike and reference.timed else data
         if isinstance(model, Panel):
             times, same_unit = model.times, np.diff(model.units) == 0
         else:
-            sample: Any = model[:: len(model) * model.length // _SAMPLED_TIMES + 1].times
+            sample: Any = thinned(model, _SAMPLED_TIMES / model.length).times
             times = pd.Index(sample.ravel())
             same_unit = np.arange(1, len(times)) % model.length > 0
         clock = model.clock or Clock.infer(times, same_unit)
@@ -81,8 +82,7 @@ class Timebase:
 
     def shown(self, keys: Any) -> list[Any]:
         """As the study's columns of times hold them: numbers, or ISO 8601 text."""
-        local = self.local(keys)
-        return (local.astype(str) if self.clock.dated else local).tolist()
+        return stored_times(self.local(keys))
 
     def steps(self, keys: Any) -> np.ndarray:
         """Keys as steps from a fixed origin, not counting times at which the plant is closed."""
@@ -91,6 +91,11 @@ class Timebase:
     def step_numbers(self, keys: Any) -> np.ndarray:
         """The same in whole numbers. A reading may come a little early."""
         return np.floor(self.steps(keys) + 0.25).astype(int)
+
+
+def stored_times(times: np.ndarray) -> list[Any]:
+    """Numbers as they are, and dates as ISO 8601 text."""
+    return (times.astype(str) if times.dtype.kind == "M" else times).tolist()
 
 
 def _numbers(times: pd.Index) -> np.ndarray:

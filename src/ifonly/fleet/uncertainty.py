@@ -10,6 +10,7 @@ from scipy.special import expit
 from ifonly.counterfactuals.reference import Reference
 from ifonly.data.windows import Windows
 from ifonly.numerics.features import WindowFeatures
+from ifonly.numerics.thinning import thinned
 
 _NEIGHBOURS = 15
 _MOST_WINDOWS, _MOST_SAMPLES = 4096, 2**22
@@ -22,7 +23,7 @@ class DoubtScorer:
     def __init__(self, reference: Reference, leads: np.ndarray) -> None:
         self._reference = reference
         most = np.clip(_MOST_SAMPLES // reference.standard[0].size, 128, _MOST_WINDOWS)
-        rows = np.arange(0, len(leads), -(-len(leads) // most))
+        rows = thinned(np.arange(len(leads)), most)
         ids = reference.windows.unit_ids
         self._ids = ids[rows].astype(str) if ids is not None and len(set(ids)) > 1 else None
         self._on_target = leads[rows] > 0

@@ -1,6 +1,5 @@
 """Keeps a study up to date unattended, and tells people of each alarm that lasts."""
 
-import re
 import secrets
 import sqlite3
 import time
@@ -8,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import pandas as pd
-
 from ifonly.counterfactuals.explainer import Explainer
+from ifonly.data.clock import read_duration
+from ifonly.data.names import one_or_many
 from ifonly.errors import IfonlyError
 from ifonly.fleet.grouping.groups import FAINT, Mode, fault_modes
 from ifonly.fleet.growing import GrowingStudy, RunOptions
@@ -125,15 +124,13 @@ class Watch:
         silent_after: str | None = None,
         **options: Any,
     ) -> None:
-        urls = dict.fromkeys([notify] if isinstance(notify, str) else notify)
+        urls = dict.fromkeys(one_or_many(notify))
         self._receivers = [Receiver(url, place) for place, url in enumerate(urls, 1)]
         limit = None if silent_after is None else seconds(silent_after, "--silent-after")
         source, run = as_source(source, explainer), RunOptions(**options)
         self._growing = GrowingStudy(path, explainer, source, run)
-        self.study, self._outbox = (
-            Study(path, self._growing.explainer),
-            Outbox(self._growing.store.path),
-        )
+        self.study = Study(path, self._growing.explainer)
+        self._outbox = Outbox(self._growing.store.path)
         self._status, self._retry = fleet_status(self._outbox), True
         with self._outbox.transaction() as outbox:
             settings = outbox.settings()
@@ -177,14 +174,13 @@ class Watch:
             troubles = self._troubles(cases, down)
         except IfonlyError as refusal:
             error = str(refusal)
-        made = self._status.provenance
         return Check(
             status=self._status,
             alerts=alerts,
             error=error,
             troubles=troubles,
             sent=sent,
-            provenance=made,
+            provenance=self._status.provenance,
         )
 
     def _troubles(self, cases: list[int], down: set[Receiver]) -> list[str]:
@@ -240,7 +236,8 @@ class Watch:
         span = f"since {since}" if cleared is None else f"from {since}, cleared at {cleared}"
         verdict, sentence = incident["verdict"], incident["sentence"]
         named = manifest.goal.is_class and isinstance(verdict, str) and verdict != "alarm"
-        title = " ".join(f"{incident['name']}: alarm{f' ({verdict})' * named} {span}".split())
+        alarm = f"alarm ({verdict})" if named else "alarm"
+        title = " ".join(f"{incident['name']}: {alarm} {span}".split())
         if incident["status"] == "failed":
             sentence = f"It could not be explained: {sentence}"
         name, case = f"{settings.identity}-{incident['id']}", incident["case_id"]
@@ -254,15 +251,15 @@ def _likeness(mode: Mode) -> str:
         return f"This is new: no other case is like it ({mode.pattern})."
     if len(mode.members) == 1 or mode.name == FAINT:
         return ""
-    lead = f"It is like {others}: {mode.name}{', which is new' * mode.new}."
-    return "\n".join([lead + " Notes on them:" * bool(mode.notes), *mode.notes])
+    lead = f"It is like {others}: {mode.name}{', which is new' if mode.new else ''}."
+    return "\n".join([f"{lead} Notes on them:", *mode.notes]) if mode.notes else lead
 
 
 def seconds(span: str | float, option: str) -> float:
     """For text such as "10min" or "2d", or a number of seconds."""
-    text = re.sub(r"(?<=\d)[dw]$", lambda letter: letter[0].upper(), str(span))
+    text = str(span)
     try:
-        length = pd.Timedelta(text).total_seconds() if text[-1:].isalpha() else float(text)
+        length = read_duration(text).total_seconds() if text[-1:].isalpha() else float(text)
     except ValueError:
         length = 0
     if not length > 0:

@@ -8,7 +8,7 @@ import msgspec
 from ifonly.data.clock import show_minute
 from ifonly.errors import IfonlyError
 from ifonly.fleet.manifest import Manifest
-from ifonly.fleet.status import STATES, MachineStatus, State
+from ifonly.fleet.status import STATES, UNFINISHED, MachineStatus, State
 from ifonly.review.names import ranker
 from ifonly.review.revising import filed
 from ifonly.review.session import ReviewSession
@@ -30,7 +30,7 @@ def board_view(session: ReviewSession, filters: BoardFilters) -> dict[str, Any]:
     if rank := ranker(filters.text):
         ranks = ((rank(machine.name, ""), place) for place, machine in enumerate(machines))
         machines = [machines[place] for _, place in sorted(r for r in ranks if r[0] is not None)]
-    unread = ["Not all the data has been read yet."] if fleet.unfinished else []
+    unread = [UNFINISHED] if fleet.unfinished else []
     return {
         "headline": fleet.headline,
         "counts": {state: fleet.counts[state] for state in STATES},

@@ -12,7 +12,7 @@ from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.fleet.manifest import Manifest
-from ifonly.fleet.store.blobs import stored_times
+from ifonly.fleet.timebase import stored_times
 from ifonly.report.blocks import Text
 from ifonly.review import answers
 from ifonly.review.answers import Agreed, Answer, Impossible, Note, Wrong

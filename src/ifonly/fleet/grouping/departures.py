@@ -8,6 +8,7 @@ from scipy.ndimage import median_filter
 from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.numerics import spectra
+from ifonly.numerics.thinning import thinned
 
 LEVEL, SWING, NOISE = range(3)  # a channel's first features; those of a spectrum follow
 _TONE_BANDS, _BEAT_BANDS = 12, 16
@@ -27,7 +28,7 @@ class Departures:
         self._regimes, self._sampled = regimes, bool(reference.sample_rate)
         rows = np.flatnonzero(healthy) if healthy.sum() > 1 else np.arange(len(reference))
         most = np.clip(_MOST_SAMPLES // np.prod(reference.shape[1:]), 64, _MOST_WINDOWS)
-        sample = reference[rows[:: -(-len(rows) // most)]]
+        sample = reference[thinned(rows, most)]
         features = self._features(sample)
         self._centre = np.median(features, axis=0)
         away = features - self._centre

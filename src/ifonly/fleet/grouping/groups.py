@@ -89,7 +89,7 @@ class Group(Mode):
         )
 
     def __str__(self) -> str:
-        cleared = f", cleared mainly by {self.remedy} {self.when}" * bool(self.remedy)
+        cleared = f", cleared mainly by {self.remedy} {self.when}" if self.remedy else ""
         return f"{self.share:.0%} {self.name}{cleared}"
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from ifonly.fleet.grouping.departures import LEVEL
+from ifonly.numerics.thinning import thinned
 
 UNCLEAR = -1
 FITS = 0.5  # the cosine with a group from which a single case may be of its kind
@@ -57,7 +58,7 @@ def find_modes(points: np.ndarray, sizes: np.ndarray, machines: np.ndarray) -> n
     modes, left = np.full(len(points), UNCLEAR), np.flatnonzero(sizes >= clear)
     sets: list[np.ndarray] = []
     while len(left):
-        founders = left[:: -(-len(left) // _MOST_FOUNDERS)]
+        founders = thinned(left, _MOST_FOUNDERS)
         sets = _merged(points, sets + [founders[rows] for rows in _knots(points[founders])])
         sets = [
             rows for rows in sets if len(rows) >= _FEWEST or np.hypot.reduce(sizes[rows]) >= alone

@@ -16,7 +16,7 @@ def measure_patterns(store: GroupStore, departures: Callable[[], Departures]) ->
         store.set_pattern(case, departures()(store.strongest_window(case), store.baseline(life)))
 
 
-def measure_released_patterns(store: GroupStore) -> None:
+def measure_version_2_patterns(store: GroupStore) -> None:
     """For a study of version 2, without its model. Its reference is often all of its data."""
     manifest = store.manifest()
     if not (manifest and manifest.data and store.stale_patterns()) or store.machines():

@@ -24,7 +24,8 @@ def pattern_words(pattern: np.ndarray, manifest: Manifest, most: int) -> str:
     for way, channels in ways.items():
         shown = channels[:most] if len(channels) > most + 1 else channels
         names = [manifest.channels[channel] for channel in sorted(shown)]
-        names += [f"{len(channels) - most} more"] * (shown != channels)
+        if shown != channels:
+            names.append(f"{len(channels) - most} more")
         parts.append(f"{joined(names)} {way}")
     return "; ".join(parts) + _frequencies(pattern[np.abs(sizes).argmax()], manifest)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly.counterfactuals.reference import name_of
+from ifonly.data.naming import name_of
 from ifonly.data.windows import Windows
 from ifonly.fleet.digests import plain_ids
 from ifonly.fleet.store.episodes import EpisodeStore

@@ -73,9 +73,13 @@ class Intake:
         )
         before = {machine.id: replace(machine) for machine in self._lives.all}
         self._met: dict[int, Machine] = {}
-        settings.runs, settings.reading = settings.runs + (not settings.reading), True
+        if not settings.reading:
+            settings.runs, settings.reading = settings.runs + 1, True
         settings.deliveries += 1
-        self._take_table(data) if isinstance(data, Panel) else self._take_windows(data)
+        if isinstance(data, Panel):
+            self._take_table(data)
+        else:
+            self._take_windows(data)
         self._note_the_absent(before)
         self._store.save_machines([m for m in self._lives.all if m != before.get(m.id)])
         self._store.add_origins(self._source, set(self._met))
@@ -129,18 +133,17 @@ class Intake:
             unit = None if windows.unit_ids is None else ids.iloc[rows[:1]].tolist()[0]
             machine = self._machine(unit, windows.unit_name, self._store.verdicts, verdicts[rows])
             verdicts["joined"][rows] = self._joined(machine, windows, rows, keys)
-            why = stopped.pop(str(unit), None)
-            trouble = why.sentence.partition(": ")[2] if why else ""
+            trouble = stopped.pop(str(unit)).why if str(unit) in stopped else ""
             offers.append(
                 _Offer(machine, rows, trouble=trouble if keys[-1] >= machine.last else None)
             )
-        for why in stopped.values():
-            if why.last_judged is None:
+        for record in stopped.values():
+            if record.last_judged is None:
                 last = np.zeros(1, VERDICT)
-                last["key"] = self._timebase.keys([why.last_row])
-                unit = np.asarray(why.unit_id).tolist()
+                last["key"] = self._timebase.keys([record.last_row])
+                unit = np.asarray(record.unit_id).tolist()
                 machine = self._machine(unit, windows.unit_name, self._store.verdicts, last)
-                machine.trouble = why.sentence.partition(": ")[2]
+                machine.trouble = record.why
         self._settle(offers, windows, verdicts, "position")
 
     def _joined(
@@ -199,7 +202,7 @@ class Intake:
         """So that the first rows end a window or, in a study of version 2, its cases' rows do."""
         if (stride := self._terms.stride) == 1:
             return 0
-        timebase, time = self._timebase, self._store.released_time(unit)
+        timebase, time = self._timebase, self._store.version_2_time(unit)
         if time is not None and isinstance(time, str) == timebase.clock.dated:
             return int(timebase.step_numbers(timebase.stored_keys([time]))[0])
         return int(self._timebase.step_numbers([first])[0] + self._like.length - 1) % stride
@@ -236,10 +239,10 @@ class Intake:
             unknown[rows] = False
         if windows is not None:
             self._terms.judge(windows[unknown], verdicts, np.flatnonzero(unknown))
-        changes, released = [], self._store.has_released_cases()
+        changes, adopting = [], self._store.has_version_2_cases()
         for offer, old in zip(offers, olds, strict=True):
             machine, new, (low, high) = offer.machine, verdicts[offer.rows], offer.replaces
-            if released:
+            if adopting:
                 self._store.adopt(machine, new, self._timebase)
             gone = ((old["key"] >= low) & (old["key"] <= high)) | np.isin(old["key"], new["key"])
             every = np.concatenate([old[~gone], new])

@@ -63,7 +63,7 @@ class Lives:
         return found
 
     def _unpadded(self, unit: str, noun: str) -> list[Machine]:
-        """The release read "007" as 7, and so it stands in the rows recovered from its study."""
+        """A study of version 2 has "007" as 7, and so do the rows recovered from it."""
         recovered = [
             m for m in self._by_unit[str(int(unit))] if m.unit == int(unit) and not m.source
         ]

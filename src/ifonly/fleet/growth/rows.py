@@ -127,7 +127,7 @@ class Cutter:
             unjudged, ends = every.unjudged, np.asarray(every.rows)
         except NoWindows as error:
             every, unjudged, ends = None, error.unjudged, np.zeros(0, int)
-        troubles = {int(unit.unit_id): unit.sentence.partition(": ")[2] for unit in unjudged}
+        troubles = {int(unit.unit_id): unit.why for unit in unjudged}
         joined, keys, owners = np.diff(ends, prepend=-2) == 1, rows["key"][ends], owners[ends]
         lows, highs = np.array([stretch[2:] for stretch in stretches]).T
         chosen = (keys >= lows[owners]) & (keys <= highs[owners])

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import shutil
 import tempfile
 import time
@@ -21,6 +20,7 @@ from ifonly.data.io.archives import is_archive, read_windows
 from ifonly.data.io.signals import parse_rates, shared_rate_note
 from ifonly.data.io.suffixes import is_data
 from ifonly.data.io.tables import read_panel
+from ifonly.data.names import natural_order
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
@@ -29,6 +29,7 @@ from ifonly.fleet.sources.delivery import Delivery, Request, SourceDown
 from ifonly.fleet.sources.files import Bookmark
 from ifonly.fleet.store.blobs import join
 from ifonly.models.model import Model
+from ifonly.numerics.thinning import thinned
 from ifonly.storage.files import PathLike
 
 _CUTTING = ("unit", "time", "length", "stride", "channels", "label", "layout")
@@ -104,7 +105,7 @@ class Folder:
             self._tell(windows.left_out)
             return windows
         size, parts, errors = self._files_per_part(model, paths, length), [], []
-        starts = range(0, len(paths), size * -(-len(paths) // size // _SAMPLED_FILES or 1))
+        starts = thinned(range(0, len(paths), size), _SAMPLED_FILES)
         for start in starts:
             try:
                 windows = self._windows(model, paths[start : start + size], length)
@@ -115,7 +116,7 @@ class Folder:
                 name = paths[start].relative_to(self.path).as_posix()
                 windows = windows.replace(unit_ids=np.full(len(windows), name), unit_name=_FILE)
             share = max(1, _SAMPLED_SAMPLES // len(starts) // math.prod(windows.shape[1:]))
-            kept = windows[:: -(-len(windows) // share)]
+            kept = thinned(windows, share)
             parts.append(kept.replace(values=kept.values.copy()))  # and let go of the file
         if not parts:
             raise errors[0]
@@ -131,11 +132,9 @@ class Folder:
             return 1
         panel = self._panel(largest, model.signature.unit, model.signature.time, self._reading)
         rows = np.bincount(panel.units, minlength=1).max() or 1
-        return (
-            1
-            if panel.time is None or panel.sample_rate
-            else min(-(-3 * length // rows), len(paths))
-        )
+        if panel.time is None or panel.sample_rate:
+            return 1
+        return min(math.ceil(3 * length / rows), len(paths))
 
     def _windows(self, model: Model, paths: list[Path], length: int | None) -> Windows:
         """The windows of files that run on from each other, or else of the first."""
@@ -252,18 +251,13 @@ class Folder:
 def names_of(like: Windows) -> tuple[str | None, str | None]:
     """The columns of ids and of times that the reference was cut by."""
     has_ids = like.unit_ids is not None and like.unit_name != _FILE
-    timed = like.ends is not None and like.time_name != "row"
-    return like.unit_name if has_ids else None, like.time_name if timed else None
+    return like.unit_name if has_ids else None, like.time_name if like.timed else None
 
 
 def like_the_reference(panel: Panel, like: Windows) -> Panel:
     """A table by the reference's unit and time columns, where it has them."""
     unit, time = (name and roles.find(panel.table, name) for name in names_of(like))
     return Panel.from_table(panel, unit=unit, time=time)
-
-
-def natural_order(name: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _unreachable(error: OSError) -> None:

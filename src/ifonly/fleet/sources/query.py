@@ -237,13 +237,11 @@ def _marks(owners: list[Any], moments: list[Any], panel: Panel, request: Request
         np.array(moments, float) if numeric else pd.to_datetime(moments, utc=True, format="ISO8601")
     )
     steps: Any = request.like.times
-    span = np.median(np.diff(steps[0])) * _REFETCHED_STEPS * bool(request.reading.get("resample"))
+    refetched = _REFETCHED_STEPS if request.reading.get("resample") else 0
+    span = np.median(np.diff(steps[0])) * refetched
     if numeric and steps.dtype.kind == "M":  # Unix times, in any unit
-        span = (
-            (times.max() - times.min()) * min(span / (np.ptp(panel.local_times) + span), 1)
-            if span
-            else 0
-        )
+        share = min(span / (np.ptp(panel.local_times) + span), 1) if span else 0
+        span = (times.max() - times.min()) * share
     settled = times < times.groupby(list(map(str, owners))).transform("max") - span
     return {owners[row]: moments[row] for row in np.flatnonzero(settled)}
 

@@ -73,11 +73,6 @@ def join(parts: Sequence[Windows]) -> Windows:
     return parts[0].replace(**joined)
 
 
-def stored_times(times: np.ndarray) -> list[Any]:
-    """Numbers as they are, and dates as ISO 8601 text."""
-    return (times.astype(str) if times.dtype.kind == "M" else times).tolist()
-
-
 def compress(data: bytes) -> bytes:
     return len(data).to_bytes(8) + pyarrow.compress(data, "zstd", asbytes=True)
 

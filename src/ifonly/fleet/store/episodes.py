@@ -16,7 +16,7 @@ from ifonly.fleet.timebase import Timebase
 _ORDERS = {"last": "key DESC", "strongest": "coalesce(lead, 9e99), key"}
 _KEYLESS = "until IS NULL AND life IS NOT NULL"
 _OF_UNIT = "CAST(unit AS TEXT) IS CAST(?1 AS TEXT)"
-_RELEASED = f"""
+_ADOPTABLE = f"""
 SELECT alarms.id, case_id, alarms.digest FROM alarms JOIN cases ON cases.id = case_id
 WHERE key IS NULL AND alarms.digest IN (SELECT value FROM json_each(?2)) AND {_KEYLESS}
 ORDER BY {_OF_UNIT} DESC, alarms.id
@@ -124,12 +124,12 @@ class EpisodeStore(GroupStore):
     def set_position(self, case: int, position: int) -> None:
         self._rows("UPDATE cases SET position = ? WHERE id = ?", [position, case])
 
-    def released_time(self, unit: Any) -> Any:
+    def version_2_time(self, unit: Any) -> Any:
         """The time of one of a unit's cases of version 2, or None."""
         rows = self._rows(f"SELECT time FROM cases WHERE {_KEYLESS} AND {_OF_UNIT} LIMIT 1", [unit])
         return rows[0][0] if rows else None
 
-    def has_released_cases(self) -> bool:
+    def has_version_2_cases(self) -> bool:
         """Whether a case of version 2 has yet to meet its readings."""
         return bool(self._rows(f"SELECT 1 FROM cases WHERE {_KEYLESS} LIMIT 1"))
 
@@ -139,7 +139,7 @@ class EpisodeStore(GroupStore):
         They are known by their readings, as ids and times may be read otherwise than they were.
         """
         keys = dict(verdicts[["digest", "key"]].tolist())
-        for alarm, case, digest in self._rows(_RELEASED, [machine.unit, json.dumps(list(keys))]):
+        for alarm, case, digest in self._rows(_ADOPTABLE, [machine.unit, json.dumps(list(keys))]):
             if (key := keys.pop(digest, None)) is not None:
                 [time] = timebase.shown([key])
                 self._rows("UPDATE alarms SET key = ?, time = ? WHERE id = ?", [key, time, alarm])

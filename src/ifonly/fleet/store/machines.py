@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ifonly.fleet.manifest import Manifest
 from ifonly.fleet.store.cases import CaseStore
 from ifonly.fleet.store.series import VERDICT, Series, reading_type
 from ifonly.fleet.timebase import Timebase
@@ -76,6 +77,13 @@ class MachineStore(CaseStore):
         """Whether it holds nothing that ties it to a model or to options."""
         tables = " UNION ALL ".join(f"SELECT 1 FROM {t}" for t in ("origins", "cases", "courses"))
         return not self._rows(f"{tables} LIMIT 1")
+
+    def begun(self) -> Manifest | None:
+        """The manifest that a run must agree with, or None if there is no file or it is blank."""
+        if not self.path.exists():
+            return None
+        self.create()
+        return None if self.is_blank() else self.manifest()
 
     def bookmarks(self) -> dict[str, bytes]:
         """How far each source has been read, in JSON of its own kind."""

@@ -117,7 +117,8 @@ class ReviewStore(GroupStore):
         `rank` takes a case's name and source. Lower ranks come first, and None is left out.
         """
         conditions = [_FILTERS[name] for name, value in filters.items() if value]
-        conditions += [_SEARCHED] * (not filters.get("status"))
+        if not filters.get("status"):
+            conditions.append(_SEARCHED)
         order = "doubt DESC, id"
         with self._connection() as db:
             if rank:
