@@ -105,9 +105,10 @@ def test_twenty_kills_then_a_resume_give_the_unbroken_study(study, explainer, wi
     assert plant.contents(path) == plant.contents(study.path)
 
 
-def test_two_runs_at_once_record_each_case_once(study, explainer, windows, path):
+def test_two_runs_at_once_record_each_case_once(study, windows, path):
+    explainers = [plant.explainer_of(windows) for _ in range(2)]  # each counts its model's calls
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: plant.explain(explainer, windows, path), range(2)))
+        list(pool.map(lambda explainer: plant.explain(explainer, windows, path), explainers))
     assert plant.contents(path) == plant.contents(study.path)
 
 
