@@ -32,6 +32,8 @@ def test_version_1_files_open(table):
     history = table([[10.5, 20.5] * 5], [[0, 1] * 5])  # it was fitted on a control that doubles y
     forecast = ifonly.CausalDeepAR.load(SAMPLE).forecast(history, do=[0, 1])
     assert forecast.samples.mean((0, 1)) == pytest.approx([10.5, 20.5], rel=0.1)
+    released = [10.4047, 20.487, 10.6753, 19.364]  # the first two paths, as 0.1 gave them
+    assert forecast.samples[0, :2].ravel() == pytest.approx(released, abs=1e-3)
 
 
 def test_other_files_are_refused(tmp_path):
