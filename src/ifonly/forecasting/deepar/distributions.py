@@ -14,6 +14,7 @@ from scipy import special
 from torch import Tensor
 
 from ifonly.errors import IfonlyError
+from ifonly.forecasting.deepar.count_kernels import count_up
 from ifonly.forecasting.deepar.schema import Schema
 
 Array = np.ndarray
@@ -167,7 +168,7 @@ class NegativeBinomial(Distribution):
     def draw(self, luck: Array, location: Array, dispersion: Array, scale: Array) -> Array:
         luck, mean, dispersion = np.broadcast_arrays(luck, scale * np.exp(location), dispersion)
         small, counts = mean < 15, np.empty(mean.shape)
-        counts[small] = _count_up(special.ndtr(luck[small]), mean[small], dispersion[small])
+        counts[small] = count_up(special.ndtr(luck[small]), mean[small], dispersion[small])
         counts[~small] = _shifted_gamma(luck[~small], mean[~small], dispersion[~small])
         return counts
 
@@ -187,24 +188,12 @@ class NegativeBinomial(Distribution):
         return -law.log_prob(y.double())
 
 
-def _count_up(share: Array, mean: Array, dispersion: Array) -> Array:
-    """Exact quantiles, by adding up probabilities from zero."""
-    counts, open_ = np.zeros(len(share)), np.arange(len(share))
-    mass = np.exp(-np.log1p(dispersion * mean) / dispersion)
-    rest, ratio, count = np.minimum(share, 1 - 1e-7) - mass, mean / (1 + dispersion * mean), 0
-    while (more := np.flatnonzero(rest > 0)).size:
-        open_, ratio, dispersion = open_[more], ratio[more], dispersion[more]
-        mass = mass[more] * ratio * (1 + dispersion * count) / (count + 1)
-        rest, count = rest[more] - mass, count + 1
-        counts[open_] = count
-    return counts
-
-
 def _shifted_gamma(luck: Array, mean: Array, dispersion: Array) -> Array:
     """Quantiles of the gamma with the same mean, variance and skew: close for large counts."""
     variance = mean * (1 + dispersion * mean)
     shape = 4 * variance / (1 + 2 * dispersion * mean) ** 2
-    gamma = shape * (1 - 1 / (9 * shape) + luck / (3 * np.sqrt(shape))) ** 3  # Wilson-Hilferty
+    root = 1 - 1 / (9 * shape) + luck / (3 * np.sqrt(shape))  # Wilson-Hilferty
+    gamma = shape * root * root * root
     skewed = shape < 3
     gamma[skewed] = special.gammaincinv(shape[skewed], special.ndtr(luck[skewed]))
     return np.maximum(mean + np.sqrt(variance / shape) * (gamma - shape), 0).round()

@@ -32,7 +32,7 @@ class Corrections:
     @classmethod
     def of(cls, outputs: np.ndarray, fit: "SeriesFit") -> "Corrections":
         """From outputs (series, ..., 4)."""
-        shift, gain, factor, widening = np.moveaxis(outputs.astype(float), -1, 0)
+        shift, gain, factor, widening = np.moveaxis(outputs, -1, 0).astype(float, order="C")
         noise, dispersion = (
             x.reshape(-1, *[1] * (shift.ndim - 1)) for x in (fit.noise, fit.dispersion)
         )
@@ -56,15 +56,15 @@ class SeriesFit:
         self.drivers = Drivers(self.doses, self.usual, rest, batch.times, batch.rivals)
         self.weights = model.response.constrain(np.tile(model.pool.shared, (count, 1)))
         self.dispersion = np.full((count, 1), model.dispersion)
+        _, counting = model.distribution.residual(batch.scale, 0 * batch.scale, batch.scale)
+        self._counting = np.minimum(counting, 1)
         self.outputs = np.zeros((count, steps, 4), np.float32)
         self.expected = np.zeros_like(self.doses)  # doses, less the series' mean of them
 
     @property
     def noise(self) -> np.ndarray:
         """The size of a usual surprise in each series, which the network works in units of."""
-        scale = self.batch.scale
-        _, counting = self.model.distribution.residual(scale, np.zeros_like(scale), scale)
-        return np.sqrt(self.dispersion + np.minimum(counting, 1))
+        return np.sqrt(self.dispersion + self._counting)
 
     @property
     def corrections(self) -> Corrections:
@@ -229,7 +229,10 @@ def usual_dispersion(fits: list[SeriesFit]) -> float:
 
 def usual_widening(fits: list[SeriesFit]) -> float:
     """One scoring step for how the dispersion's log rises with the controls' effect."""
-    (pull, curvature), now = sum(fit.widening_evidence for fit in fits), fits[0].model.widening
+    (pull, curvature), now = (
+        np.sum([fit.widening_evidence for fit in fits], 0),
+        fits[0].model.widening,
+    )
     step = (pull - now / _WIDENING**2) / (curvature + 1 / _WIDENING**2)
     return float(now + np.clip(step, -0.5, 0.5))
 

@@ -66,7 +66,7 @@ class Regression:
                 parts.append(Evidence.of(slopes, working, fit.batch.static))
                 yield model.pool.beyond_local(slopes, parts[-1], model.priors)
 
-        excess = self.factors and self.factors.excess(shared_slopes())
+        excess = self.factors.excess(shared_slopes()) if self.factors else None
         parts = parts or [fit.evidence() for fit in self.fits]
         model.pool = model.pool.update(Evidence.joined(parts), model.priors, excess)
         for fit, part in zip(self.fits, parts, strict=True):
@@ -129,7 +129,7 @@ class Regression:
             for (slopes, _), part, out in zip(lines, parts, held, strict=True)
         )
         pool = model.pool.recentred(
-            Evidence.joined(parts), priors, factors and factors.excess(kept)
+            Evidence.joined(parts), priors, factors.excess(kept) if factors else None
         )
         owned = np.array([model.response.own(j) for j in range(len(model.schema.controls))]).T
         foretold, sums, reach = [], np.zeros((3, owned.shape[1])), np.zeros(())

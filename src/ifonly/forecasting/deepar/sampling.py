@@ -142,32 +142,37 @@ class DeepARRollout:
         masses = stacked_sums(model.lags, np.hstack([fitted.weight, weight]))[:, -steps:]
         old = stacked_sums(model.lags, np.hstack([fitted.weighted, 0 * weight]))[:, -steps:]
         kernels = np.array([lag.kernel(steps + 1) for lag in model.lags]).T
-        state = _repeat(model.target_network(model.tensor(fitted.inputs))[1], paths)
-        weighted, self.base = np.zeros((2, *self.shape))
-        outputs, self._inputs = np.zeros((*self.shape, 4), np.float32), []
+        state = model.target_network(model.tensor(fitted.inputs))[1]
+        # Paths are the last axis in memory, where NumPy's loops are long.
+        weighted, bases = np.zeros((2, count, steps, paths))
+        outputs, self._inputs = np.zeros((steps, count, paths, 4), np.float32), []
         for t in range(steps):
-            sums = old[:, None, t] + weighted[..., :t] @ kernels[t:0:-1]
+            sums = (old[:, t, :, None] + kernels[t:0:-1].T @ weighted[:, :t]).swapaxes(1, 2)
             levels = distribution.link(averages(sums, masses[:, None, t], fitted.opening))
             inputs = model.tensor(fit.inputs(levels, masses[:, None, t], known[:, None, t]))
             self._inputs.append(inputs)
-            output, state = model.target_network(inputs.reshape(count * paths, 1, -1), state)
-            outputs[:, :, t] = output.cpu().numpy().reshape(count, paths, 4)
-            now = Corrections.of(outputs[:, :, t], fit)
+            apart = inputs if t else inputs[:, :1]  # the paths have not parted yet
+            output, state = model.target_network(apart.reshape(-1, 1, inputs.shape[-1]), state)
+            state = state if t else _repeat(state, paths)
+            outputs[t] = output.cpu().numpy().reshape(count, -1, 4)
+            now = Corrections.of(outputs[t], fit)
             base = outside[:, t, None] + blend(model, levels, fit.weights) + now.shift
             y = distribution.draw(self.luck[..., t], base + usual, now.dispersion_at(usual), scale)
             net, _ = distribution.net(y, outside[:, t, None] + usual, scale)
-            self.base[..., t], weighted[..., t] = base, net * weight[:, t, None]
-        self.corrections = Corrections.of(outputs, fit)
+            bases[:, t], weighted[:, t] = base, net * weight[:, t, None]
+        self.base, self.luck = bases.swapaxes(1, 2).copy(), self.luck.copy()
+        self.corrections = Corrections.of(np.moveaxis(outputs, 0, 2), fit)
 
     def simulate(self, plan: np.ndarray, rivals: np.ndarray | None = None) -> Simulated:
         """The outcome of `plan` (series, steps, controls), whose NaN are sampled."""
         sizes, controls = self.past.batch.sizes[:, None], plan[:, None]
-        _, tails = self._set_controls(plan / sizes, self._familiar_inputs)
+        judged = (plan / sizes)[:, None].repeat(_JUDGING_PATHS, 1)
         if np.isnan(plan).any():
-            drawn, _ = self._set_controls(plan / sizes, self._inputs)
+            judged = self._set_controls(plan / sizes, self._familiar_inputs)
+            drawn = self._set_controls(plan / sizes, self._inputs)
             controls = np.where(np.isnan(controls), drawn * sizes[:, None], controls)
         whole = np.broadcast_to(controls, (*self.shape, plan.shape[-1]))
-        supported = self.past.supported(plan / sizes, tails)
+        supported = self.past.supported(plan / sizes, self._tails(judged))
         return Simulated(self.samples(controls, rivals), whole, supported)
 
     def samples(self, controls: np.ndarray, rivals: np.ndarray | None = None) -> np.ndarray:
@@ -237,31 +242,39 @@ class DeepARRollout:
         return inputs
 
     @torch.no_grad()
-    def _set_controls(
-        self, plan: np.ndarray, read: list[torch.Tensor]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Controls in sizes on the paths of `read`, and the chances of doses as low and as high."""
+    def _tails(self, controls: np.ndarray) -> np.ndarray:
+        """The chances of doses as low and as high as `controls`, which are on the judging paths."""
+        model, past, (count, paths, steps, _) = self.model, self.past, controls.shape
+        last = controls_before(past.batch.controls)[:, None, -1:].repeat(paths, 1)
+        previous = np.concatenate([last, controls[:, :, :-1]], 2).reshape(count, paths * steps, -1)
+        inputs = torch.stack(self._familiar_inputs, 2)
+        habits, doses = past.fit.habits(previous), model.response.standardise(controls)
+        parts = inputs, model.tensor(habits), model.tensor(doses)
+        inputs, habit, dose = (part.reshape(count * paths, steps, -1) for part in parts)
+        context, _ = model.control_network(inputs, habit, _repeat(past.control_state, paths))
+        tails = model.control_network.tails(context, dose)
+        return tails.reshape(count, paths, *tails.shape[1:]).mean(1).cpu().numpy()
+
+    @torch.no_grad()
+    def _set_controls(self, plan: np.ndarray, read: list[torch.Tensor]) -> np.ndarray:
+        """`plan`, in sizes, with its NaN sampled on the paths of `read`."""
         model, past, fit = self.model, self.past, self.past.fit
-        network, items = model.control_network, model.schema.controls
-        (count, _, steps), paths = self.shape, read[0].shape[1]
-        state, controls, tails = _repeat(past.control_state, paths), [], []
+        (count, steps, width), paths = plan.shape, read[0].shape[1]
+        state, controls = _repeat(past.control_state, paths), []
         previous = controls_before(past.batch.controls)[:, -1:].repeat(paths, 1)
-        if np.isnan(plan).any():
-            drawn = past.uniforms((self.draw, 2), paths, 2 * steps * len(items))
-            uniform = model.tensor(drawn).reshape(count, paths, steps, len(items), 2)
+        drawn = past.uniforms((self.draw, 2), paths, 2 * steps * width)
+        uniform = model.tensor(drawn).reshape(count, paths, steps, width, 2)
         for t in range(steps):
             habits = model.tensor(fit.habits(previous)).reshape(count * paths, 1, -1)
             inputs = read[t].reshape(count * paths, 1, -1)
-            context, state = network(inputs, habits, state)
-            context = context.reshape(count, paths, -1)
+            context, state = model.control_network(inputs, habits, state)
             chosen = plan[:, None, t].repeat(paths, 1)
             if np.isnan(chosen).any():
+                context = context.reshape(count, paths, -1)
                 natural = self._natural(context, previous, uniform[:, :, t])
                 chosen = np.where(np.isnan(chosen), natural, chosen)
-            doses = model.tensor(model.response.standardise(chosen))
-            tails.append(network.tails(context, doses).mean(1).cpu().numpy())
             controls.append(previous := chosen)
-        return np.stack(controls, 2), np.stack(tails, 1)
+        return np.stack(controls, 2)
 
     def _natural(
         self, context: torch.Tensor, previous: np.ndarray, uniform: torch.Tensor

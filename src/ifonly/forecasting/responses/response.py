@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 
 import numpy as np
@@ -89,7 +89,7 @@ class Response:
     def effect(self, drivers: Drivers, weights: np.ndarray) -> np.ndarray:
         """The columns times weights (..., columns), without holding all the columns at once."""
         shares = np.moveaxis(weights[..., None].astype(np.float32), -2, 0)
-        return sum(part * share for part, share in zip(self._columns(drivers), shares, strict=True))
+        return reduce(np.add, map(np.multiply, self._columns(drivers), shares))
 
     def with_echoes(self, known: np.ndarray) -> np.ndarray:
         """Known columns (series, steps, known), and then those of the covariates' terms."""

@@ -200,7 +200,7 @@ class _Contest:
         # Steps with a campaign are often the noisier ones.
         noise = np.maximum(noisy / (np.diag(gram) + 1e-9), 1)
         self.noise = np.array([noise[columns[0]] for columns in self.columns])
-        excess = factors and factors.excess(slopes)
+        excess = factors.excess(slopes) if factors else None
         expected = np.diag(gram if excess is None else gram + excess)
         for index, columns in enumerate(self.columns):
             if self.terms[index].kind in ("season", "era"):  # a few lucky dates can pass for these
@@ -218,7 +218,7 @@ class _Contest:
         chosen = dict.fromkeys(start, 1.0)
         for _ in range(2 * _MOST_TERMS):
             before = set(chosen)
-            for index in [*chosen, None]:  # each may be swapped or dropped, and then one added
+            for index in [*chosen, -1]:  # each may be swapped or dropped, and then one added
                 chosen.pop(index, None)
                 evidence, sizes, _ = self._given(chosen)
                 worth = evidence - self.tolls + (np.arange(len(sizes)) == index)

@@ -131,7 +131,7 @@ def _standardised(surprises: np.ndarray) -> np.ndarray:
 def _fullest_window(surprises: list[np.ndarray], slots: list[np.ndarray], span: int) -> np.ndarray:
     """All the series at the times that most of them cover, as (series, steps)."""
     pairs, width = list(zip(surprises, slots, strict=True)), min(span, _WINDOW)
-    counts = sum(np.bincount(slot[~np.isnan(part)], minlength=span) for part, slot in pairs)
+    counts = np.bincount(np.hstack([slot[~np.isnan(part)] for part, slot in pairs]), minlength=span)
     start = span - width - np.convolve(counts, np.ones(width), "valid")[::-1].argmax()
     tables = []
     for part, slot in pairs:

@@ -175,9 +175,8 @@ class Term:
 
 def resting(controls: list[Control], doses: np.ndarray) -> np.ndarray:
     """Zero for a control such as a discount, else each series' median: (series, 1, controls)."""
-    zero = [
-        item.standardise(0) if item.low == 0 and 0 in item.levels else np.nan for item in controls
-    ]
+    off = [item.low == 0 and 0 in item.levels for item in controls]
+    zero = np.where(off, [item.standardise(0) for item in controls], np.nan)
     if np.isnan(zero).any():
         return np.where(np.isnan(zero), np.nanmedian(doses, 1, keepdims=True), zero)
     return np.tile(zero, (len(doses), 1, 1))
