@@ -97,7 +97,7 @@ def test_a_random_walk_has_a_high_r2_and_no_skill():
 @pytest.mark.parametrize(("period", "options"), [(7, {}), (12, {}), (12, {"season": 24})])
 def test_a_seasonal_series_faces_the_seasonal_rival(period, options):
     report = quick(daily(np.resize(5 * noise(period), 600) + noise()), **options)
-    assert f"({options.get('season', period)} steps)" in report.baseline
+    assert f"({options.get('season', period)} days)" in report.baseline
     assert not report.test.proven
 
 
@@ -337,7 +337,7 @@ def test_a_drifting_relation_favours_a_short_window():
     x = noise(1500, 1)
     table = daily(np.linspace(3, -3, 1500) * x + noise(1500), x=x)
     report = audit(Ridge(), table, lags=1, known=["x"], compare=[80, 500], folds=10)
-    assert report.windows.chosen == "the last 80 steps" and report.windows.gain.proven
+    assert report.windows.chosen == "the last 80 days" and report.windows.gain.proven
     assert (
         "last 80" in found(report)["drift"].advice
         and "x goes" in found(report)["unstable"].evidence
@@ -430,13 +430,13 @@ def test_refusals(options, message):
 
 def test_one_number_in_compare_is_a_window():
     skills = quick(daily(noise()), compare=100).windows.skills
-    assert skills.index.tolist() == ["all the past", "the last 100 steps"]
+    assert skills.index.tolist() == ["all the past", "the last 100 days"]
 
 
 def test_a_longer_window_that_wins_is_no_drift():
     findings = found(quick(daily(ar(noise(), 0.7)), window=8, compare=[300]))
     assert "drift" not in findings
-    assert findings["window"].advice == "Train on the last 300 steps."
+    assert findings["window"].advice == "Train on the last 300 days."
 
 
 @pytest.mark.parametrize(("option", "value"), [("change", "5"), ("compare", "no"), ("compare", 0)])
@@ -458,7 +458,7 @@ def test_units_and_times_are_found_as_for_windows():
     given = table, table.set_index(["store", "at"]), Panel.from_table(table)
     first, *others = (quick(form) for form in given)
     assert set(first.predictions["unit"]) == {7, 9} and "gap in" not in str(first)
-    assert "the seasonal naive rule (5 steps)" in first.rivals
+    assert "the seasonal naive rule (5 working days)" in first.rivals
     assert all(other.predictions.equals(first.predictions) for other in others)
 
 

@@ -39,7 +39,7 @@ def test_warnings_and_false_alarms_are_counted_by_unit():
     ).alarms
     assert (alarms.failures, alarms.caught, alarms.warning, alarms.false_calls) == (6, 5, 10, 4)
     assert alarms.cost == 13
-    assert "Steps of warning" in report.to_html()
+    assert "Warning, in steps" in report.to_html()
 
 
 @pytest.mark.parametrize(("power", "error"), [(1, 0), (3, 0.25)])

@@ -9,7 +9,12 @@ from ifonly.backtesting.steps import StepIndex, take
 
 
 def naive_forecasts(
-    index: StepIndex, values: np.ndarray, rows: np.ndarray, horizon: int, periods: Sequence[int]
+    index: StepIndex,
+    values: np.ndarray,
+    rows: np.ndarray,
+    horizon: int,
+    periods: Sequence[int],
+    step: str,
 ) -> dict[str, np.ndarray]:
     """By name, what could be said of `rows` from the `values` known `horizon` steps before."""
     sums = pd.DataFrame({"total": np.nan_to_num(values), "count": ~np.isnan(values)})
@@ -20,7 +25,7 @@ def naive_forecasts(
         "the mean so far": take(means, index.earlier(rows, horizon, exactly=False)),
     }
     for period in periods:
-        name = f"the seasonal naive rule ({period} steps)"
+        name = f"the seasonal naive rule ({period} {step}s)"
         forecasts[name] = seasonal_naive(index, values, rows, horizon, period)
     return forecasts
 

@@ -55,6 +55,8 @@ def _step(windows: Windows) -> tuple[float, str]:
     if windows.times is None or windows.times.shape[1] < 2:
         return 1.0, "step"
     step = np.sort(np.diff(windows.times[0]))[windows.times.shape[1] // 2 - 1]
+    if windows.clock and windows.clock.step_name in ("week", "month", "quarter"):
+        return 1.0, windows.clock.step_name
     if windows.times.dtype.kind != "M":
         return (1.0, windows.time_name) if step == 1 else (1.0, "step")
     seconds = float(step / np.timedelta64(1, "s"))

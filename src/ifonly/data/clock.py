@@ -142,11 +142,16 @@ class Clock:
             return show_duration(pd.Timedelta(self.step, "D" if self.kind == "day" else "us"))
         return f"{self.step:.6g}"
 
+    @property
+    def step_name(self) -> str:
+        """Such as "week", or else "step"."""
+        if self.hours:
+            return f"open {_PACE_NAMES.get(self.hours.pace, 'step')}"
+        return _STEP_NAMES.get((self.kind, self.step), "step")
+
     def span(self, steps: int) -> str:
         """Such as "14 days"."""
-        if self.hours:
-            return counted(steps, f"open {_PACE_NAMES.get(self.hours.pace, 'step')}")
-        return counted(steps, _STEP_NAMES.get((self.kind, self.step), "step"))
+        return counted(steps, self.step_name)
 
     def cycles(self) -> list[float]:
         """The lengths of the calendar's cycles (day, week, year), in steps."""

@@ -332,6 +332,5 @@ def _exposure(record: AlarmRecord, calm: np.ndarray, clock: Clock | None) -> tup
     steps = max(len(calm), 1) * (max(float(np.median(apart)), 1.0) if len(apart) else 1.0)
     if clock is None or not clock.dated:
         return "step", "1,000 steps", steps / 1000
-    name = clock.span(1).removeprefix("1 ")
     days = 7 / clock.hours.per_day.sum() if clock.hours else clock.step * _DAYS[clock.kind]
-    return name, "month", steps * days / _DAYS["month"]
+    return clock.step_name, "month", steps * days / _DAYS["month"]

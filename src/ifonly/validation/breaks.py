@@ -61,15 +61,18 @@ class Sensitivity:
     late_steps: int
     bias: float
 
-    def __str__(self) -> str:
+    def sentence(self, step: str = "step") -> str:
         if np.isinf(self.midway):
             return "The record is too short or too unsteady for any break to show."
         seen = [f"errors {self.midway:.1f} times as large from half way"]
         if np.isfinite(self.late):
-            seen.append(f"{self.late:.1f} times in the last {self.late_steps} steps")
+            seen.append(f"{self.late:.1f} times in the last {self.late_steps} {step}s")
         if np.isfinite(self.bias):
             seen.append(f"a bias of {self.bias:.1f} times the mean error")
         return f"The smallest break that it could have seen: {joined(seen, 'or')}."
+
+    def __str__(self) -> str:
+        return self.sentence()
 
 
 def size_cuts(track: Track, price: float = STEP_PRICE, eager: bool = True) -> list[Cut]:

@@ -100,6 +100,8 @@ class AuditResult(Gate, Result):
         What is wrong, worst first.
     notes
         What was left out or assumed.
+    step
+        What a step of the data is called, such as "week".
     """
 
     json_format = "ifonly-audit"
@@ -112,6 +114,7 @@ class AuditResult(Gate, Result):
     predictions: pd.DataFrame
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
+    step: str = "step"
 
     @property
     def skill(self) -> float:
@@ -230,7 +233,7 @@ class TracedResult(AuditResult):
 
     def sections(self) -> list[Section]:
         found, *rest = super().sections()
-        seen = Text(str(self.sensitivity), "muted") if self.sensitivity else None
+        seen = Text(self.sensitivity.sentence(self.step), "muted") if self.sensitivity else None
         return [replace(found, blocks=[*found.blocks, seen]), *rest]
 
 

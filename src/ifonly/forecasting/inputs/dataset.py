@@ -87,7 +87,7 @@ class History:
     @property
     def step_name(self) -> str:
         """Such as "week"."""
-        return self.clock.span(1).partition(" ")[2]
+        return self.clock.step_name
 
     @cached_property
     def groups(self) -> np.ndarray | None:

@@ -150,6 +150,7 @@ def audit_classifier(
         **score_verdicts(table, windows.groups(), names, sound),
         fails_within=fails_within,
         alarms=alarms,
+        step=windows.clock.step_name if windows.clock else "step",
         notes=notes,
         provenance=source,
     )

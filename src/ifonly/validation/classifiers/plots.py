@@ -29,7 +29,7 @@ def overview(report: ClassifierReport | AlarmReport, ax: Any = None) -> Figure:
             alarms = (near["predicted"] != report.healthy).groupby(near["steps_left"]).mean()
             axes[0].axvspan(0, due, color=AMBER, alpha=0.15, lw=0, label="alarm due")
             axes[0].plot(alarms, color=RED)
-            axes[0].set(xlabel="steps before failure", xlim=(alarms.index.max(), 0))
+            axes[0].set(xlabel=f"{report.step}s before failure", xlim=(alarms.index.max(), 0))
             as_shares(axes[0], "Units in alarm")
             side_legend(axes[0])
         if timed:
@@ -53,7 +53,7 @@ def calibration(table: pd.DataFrame) -> Figure:
     return plots.calibration(table)
 
 
-def units(table: pd.DataFrame) -> Figure:
+def units(table: pd.DataFrame, step: str) -> Figure:
     """The first units of `table`: their balanced accuracy, and their warning time."""
     shown, warned = table.head(MOST_UNITS), "warning" in table
     places = np.arange(len(shown))
@@ -62,7 +62,7 @@ def units(table: pd.DataFrame) -> Figure:
         as_shares(axes[0], "Balanced accuracy")
         if warned:
             axes[1].bar(places, shown["warning"], color=AMBER)
-            axes[1].set(title="Steps of warning", ylim=(0, None))
+            axes[1].set(title=f"Warning, in {step}s", ylim=(0, None))
         names = [str(name)[:12] for name in shown.index]
         axes[-1].set_xticks(places, names, rotation=90 * (sum(map(len, names)) > 100))
     return figure

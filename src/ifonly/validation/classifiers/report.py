@@ -52,7 +52,8 @@ class ClassifierReport(AuditResult):
         accuracy = self.scores["balanced_accuracy"]
         answer = f"The model {verdict} its balanced accuracy is {accuracy:.1%}"
         if "warning" in self.scores:
-            answer += f", and it typically warns {self.scores['warning']:.0f} steps before failure"
+            warning = f"{self.scores['warning']:.0f} {self.step}s"
+            answer += f", and it typically warns {warning} before failure"
         if not self.alarms:
             return f"{answer}."
         return f"{answer}. It {self.alarms.summary(warning=self.fails_within is None)}."
@@ -88,8 +89,11 @@ class ClassifierReport(AuditResult):
             cells = cells.rename(columns=lambda name: name.replace("_", " "))
             text = "The worst come first."
             if "warning" in table:
-                text += " The warning counts the steps from which the alarm stays on until failure."
-            yield Section("By unit", [Text(text), Chart("units", of=table), figures(cells)])
+                text += f" The warning counts the {self.step}s of unbroken alarm before failure."
+            yield Section(
+                "By unit",
+                [Text(text), Chart("units", of=table, options={"step": self.step}), figures(cells)],
+            )
 
     def _record(self) -> dict[str, Any]:
         return super()._record() | {"recall": self.recall.to_dict()}

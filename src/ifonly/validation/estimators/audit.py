@@ -170,6 +170,7 @@ def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any
         model=type(estimator[-1] if isinstance(estimator, Pipeline) else estimator).__name__,
         target=design.series.name,
         horizon=design.horizon,
+        step=design.series.panel.clock.step_name,
         test=measure_skill(*losses, design.horizon),
         baseline=tested.baseline,
         rivals=tested.rivals,

@@ -71,20 +71,20 @@ def compare_windows(
     def skill(loss: np.ndarray, rival: np.ndarray, part: np.ndarray) -> Skill:
         return measure_skill(loss[part], rival[part], design.ticks[rows[part]], design.horizon)
 
+    def label(length: int | None) -> str:
+        clock = design.series.panel.clock
+        return "all the past" if length is None else f"the last {clock.span(length)}"
+
     skills = pd.DataFrame(
         {
             name: [skill(loss, audited.naive_loss, part).value for loss in losses.values()]
             for name, part in (("earlier", ~later), ("later", later))
         },
-        pd.Index(list(map(_label, losses)), name="window"),
+        pd.Index(list(map(label, losses)), name="window"),
     )
     chosen = list(losses)[skills["earlier"].argmax()]
     gain = skill(losses[chosen], audited.loss, later)
-    return WindowChoice(skills, _label(chosen), gain, bool((chosen or np.inf) < (window or np.inf)))
-
-
-def _label(window: int | None) -> str:
-    return "all the past" if window is None else f"the last {window} steps"
+    return WindowChoice(skills, label(chosen), gain, bool((chosen or np.inf) < (window or np.inf)))
 
 
 def compare_shuffled(estimator: Any, audited: OutOfSample, rng: np.random.Generator) -> Shuffled:

@@ -69,12 +69,14 @@ class AuditReport(TracedResult):
     @property
     def subject(self) -> str:
         """What was predicted."""
-        return f"the {self.change}-step change of {self.target}" if self.change else self.target
+        return (
+            f"the {self.change}-{self.step} change of {self.target}" if self.change else self.target
+        )
 
     @property
     def headline(self) -> str:
         task = f"predicting {self.subject}"
-        task += f" {self.horizon} steps ahead" if self.horizon > 1 else ""
+        task += f" {self.horizon} {self.step}s ahead" if self.horizon > 1 else ""
         doubt = f" But {self.leaks[0].column} may be giving the answer away." if self.leaks else ""
         return self._verdict(self.model, task) + doubt
 
@@ -96,6 +98,7 @@ class AuditReport(TracedResult):
 
     def _memory(self) -> Section:
         tests = self.stationarity.map(_fixed).add_suffix(" p")
+        tests["ADF p"] = tests["ADF p"].replace("0.00", "< 0.01")
         tests["KPSS p"] = tests["KPSS p"].replace({"0.01": "≤ 0.01", "0.10": "≥ 0.10"})
         text = (
             "A target that follows its own past closely gives any model a high R². Errors that "

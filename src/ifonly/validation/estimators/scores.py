@@ -23,7 +23,14 @@ class OutOfSample:
         self.fold_numbers = np.searchsorted([test.start for _, test in folds], rows, "right")
         series = design.series
         periods = [season] if season else seasons(series.panel, series.target[series.recorded])
-        naive = naive_forecasts(series, series.target, design.rows[rows], design.horizon, periods)
+        naive = naive_forecasts(
+            series,
+            series.target,
+            design.rows[rows],
+            design.horizon,
+            periods,
+            series.panel.clock.step_name,
+        )
         self.rivals = {name: _rmse(values - self.actual) for name, values in naive.items()}
         self.baseline = min(self.rivals, key=self.rivals.__getitem__)
         self.naive = naive[self.baseline]

@@ -107,6 +107,7 @@ def audit_forecaster(
         **score_forecasts(forecasts, starts[0], values),
         model=adapter.name,
         fitting=adapter.fitting,
+        step=panel.clock.step_name,
         target=str(target),
         notes=[*panel.notes, *adapter.notes],
         provenance=Provenance(panel.source, adapter.name, options),

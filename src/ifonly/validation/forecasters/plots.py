@@ -30,16 +30,16 @@ def overview(report: ForecasterReport, ax: Any = None) -> Figure:
     return figure
 
 
-def steps(table: pd.DataFrame) -> Figure:
+def steps(report: ForecasterReport) -> Figure:
     """Loss and coverage at each step ahead."""
-    is_point = "coverage" not in table
+    table, is_point, ahead = report.by_step, report.is_point, f"{report.step}s ahead"
     with panels(1, 1 if is_point else 2, height=2.6, sharex=True) as (figure, (left, *others)):
         left.plot(table["loss"], "o-", color=BLUE, ms=4, label="model")
         left.plot(table["naive_loss"], "o-", color=MUTED, ms=4, label="naive")
-        left.set(title="MAE" if is_point else "Quantile loss", xlabel="steps ahead", ylim=(0, None))
+        left.set(title="MAE" if is_point else "Quantile loss", xlabel=ahead, ylim=(0, None))
         left.xaxis.set_major_locator(MaxNLocator(integer=True))
         side_legend(left)
         for right in others:
             _draw_coverage(right, table["coverage"])
-            right.set_xlabel("steps ahead")
+            right.set_xlabel(ahead)
     return figure

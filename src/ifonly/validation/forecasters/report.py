@@ -79,14 +79,14 @@ class ForecasterReport(AuditResult):
 
     def _evidence(self) -> Iterator[Section]:
         text = (
-            f"The model {self.fitting} forecast {len(self.by_step)} "
-            f"steps from each of {len(self.over_time)} later points. Skill is the share of the "
+            f"The model {self.fitting} forecast {len(self.by_step)} {self.step}s "
+            f"from each of {len(self.over_time)} later points. Skill is the share of the "
             f"naive forecast's {'error' if self.is_point else 'quantile loss'} that it removes."
         )
         yield Section("When it worked", [Text(text), OVERVIEW])
-        text = "Loss usually grows with each step ahead."
+        text = f"Loss usually grows with each {self.step} ahead."
         text += "" if self.is_point else " Coverage should stay near 80%."
-        yield Section("How far ahead it works", [Text(text), Chart("steps", of=self.by_step)])
+        yield Section("How far ahead it works", [Text(text), Chart("steps")])
 
 
 def forecaster_findings(

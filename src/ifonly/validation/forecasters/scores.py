@@ -71,7 +71,9 @@ def _naive_losses(
     periods, parts = seasons(first.panel, values), []
     for step, asked in forecasts.groupby("step"):
         rows, losses = asked["row"].to_numpy(), {}
-        rivals = naive_forecasts(first.index, values, np.append(early, rows), step, periods)
+        rivals = naive_forecasts(
+            first.index, values, np.append(early, rows), step, periods, first.panel.clock.step_name
+        )
         for name, naive in rivals.items():
             if is_point:
                 losses[name] = np.abs(values[rows] - naive[len(early) :])

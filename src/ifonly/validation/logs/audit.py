@@ -189,6 +189,7 @@ def _report(
         model=model.name,
         target=str(log.keys.target),
         horizon=log.horizon,
+        step=log.sample.clock.step_name,
         loss=task.loss_name,
         interval=scoring.interval.name if scoring.interval else None,
         test=scoring.skill(),

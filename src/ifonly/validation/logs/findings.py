@@ -32,7 +32,7 @@ def log_findings(report: LogReport, scoring: Scoring, has_inputs: bool) -> Itera
     if scoring.has_numbers:
         advice = f"Use {report.baseline} instead."
         if report.horizon == 1:
-            advice += " But if it predicts further than one step ahead, say so with --horizon."
+            advice += f" But if it predicts further than one {report.step} ahead, give --horizon."
     cause = present_break(report.present, report.breaks)
     unexplained = cause and not cause.reasons and not has_inputs and not report.present.is_harder
     for finding in history_findings(
@@ -65,7 +65,7 @@ def gaps_in(scoring: Scoring) -> tuple[list[str], list[Finding]]:
         if waiting > allowed + max(0.1 * len(track), 3):
             evidence = (
                 f"No outcome is known after {until}, though predictions go on for "
-                f"{counted(waiting, 'step')}: this audit says nothing of those."
+                f"{log.sample.clock.span(waiting)}: this audit says nothing of those."
             )
             findings.append(Finding("stale", "caution", evidence, f"Check the feed of {target}."))
     if (unsaid := ~said & (log.moments >= track.ticks[0])).any():
@@ -75,7 +75,7 @@ def gaps_in(scoring: Scoring) -> tuple[list[str], list[Finding]]:
         if silence > 2 * np.diff(active).max(initial=1):
             evidence = (
                 f"It has predicted nothing since {show_time(log.times[active[-1]])}, though "
-                f"{target} goes on for {counted(silence, 'step')}."
+                f"{target} goes on for {log.sample.clock.span(silence)}."
             )
             findings.append(Finding("unpredicted", "bad", evidence, "Check that it still runs."))
     alone = np.isnan(scoring.task.naive.loss[scoring.rows]).mean()
@@ -156,9 +156,9 @@ def _horizon(report: LogReport) -> Iterator[Finding]:
         yield Finding(
             "horizon",
             "caution",
-            f"From {first} steps ahead it does no better than {report.baseline}, with a skill of "
-            f"{signed(table['skill'].iloc[-1])} at {table.index[-1]}.",
-            f"Trust it for up to {counted(first - 1, 'step')}.",
+            f"From {first} {report.step}s ahead it does no better than {report.baseline}, with a "
+            f"skill of {signed(table['skill'].iloc[-1])} at {table.index[-1]}.",
+            f"Trust it for up to {counted(first - 1, report.step)}.",
         )
 
 

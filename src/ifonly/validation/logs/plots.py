@@ -57,7 +57,7 @@ def horizons(report: LogReport) -> Figure:
             right.set(title="Mean error", ylim=(0, None))
         left.xaxis.set_major_locator(MaxNLocator(integer=True))
         for panel in (left, right):
-            panel.set_xlabel("steps ahead")
+            panel.set_xlabel(f"{report.step}s ahead")
     return figure
 
 

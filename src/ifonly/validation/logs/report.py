@@ -80,7 +80,7 @@ class LogReport(TracedResult):
     def headline(self) -> str:
         task = f"predicting {self.target}"
         if self.horizon > 1:
-            task += f" {'up to ' * (len(self.by_horizon) > 1)}{self.horizon} steps ahead"
+            task += f" {'up to ' * (len(self.by_horizon) > 1)}{self.horizon} {self.step}s ahead"
         answer = self._verdict(self.model, task)
         if self.alarms and self.present.has_declined:
             answer = self._alarms_declined(self.alarms)

@@ -27,7 +27,9 @@ def best_rival(
         "the mean so far": partial(_mean, log),
     }
     for period in [season] if season else seasons(log.sample, log.sample.numbers(["y"])[:, 0]):
-        rivals[f"the seasonal naive rule ({period} steps)"] = partial(_seasonal, log, period)
+        rivals[f"the seasonal naive rule ({log.sample.clock.span(period)})"] = partial(
+            _seasonal, log, period
+        )
     tried = np.arange(len(log.actual))[rows]
     if len(tried) > TRIED_ROWS:
         tried = np.sort(np.random.default_rng(0).choice(tried, TRIED_ROWS, replace=False))
