@@ -44,6 +44,11 @@ def exact(value: float) -> str:
     return f"{value:{_grouping(value)}.12g}"
 
 
+def rounded(value: float, digits: int = 6) -> str:
+    """As "g" formats it, but a large number is in full: 1,461,010 and 0.25."""
+    return exact(float(f"{value:.{digits}g}"))
+
+
 def percent(share: float) -> str:
     """Such as 38% and 1.7%. It reads 0% or 100% only where it is."""
     if 0.995 <= share < 1:

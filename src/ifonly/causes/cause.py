@@ -9,7 +9,7 @@ from ifonly.causes.evidence import Evidence
 from ifonly.causes.record import Record
 from ifonly.causes.shapes import Kind
 from ifonly.causes.suspects import Fault
-from ifonly.text import joined, quantity
+from ifonly.text import joined, quantity, rounded
 
 _VISIBLE = 2.0  # times a channel's usual movement within a window
 _CARRIES = 0.3  # of the strongest pull on a channel, for a link to have carried the effect
@@ -108,7 +108,7 @@ class Cause:
             "drift": f"by {size} from {record.when(self.start)}{earlier}",
             "oscillation": f"{when}, by ±{size} every {record.lasting(self.period or 0)}",
             "noise": f"{when}, with a scatter of {size}",
-            "stuck": f"at {self.size:.6g} {self.unit}".rstrip() + f" {when}",
+            "stuck": f"at {rounded(self.size)} {self.unit}".rstrip() + f" {when}",
         }
         text = f"{self.summary} {amounts.get(self.kind, f'by {size} {when}')}"
         if self.stop is not None and self.kind != "spike":

@@ -72,7 +72,9 @@ def draw_links(
             if label:
                 box = {"fc": "white", "ec": "none", "pad": 1}
                 ink = theme.RED if link in path else theme.MUTED
-                middle = _curve(tail, head, bend)[4]
+                points = _curve(tail, head, bend)[[4, 5, 3, 6, 2]]
+                covered = np.abs(points[:, None] - list(places.values())) < (0.8, 0.27)
+                middle = points[covered.all(2).any(1).argmin()]
                 panel.annotate(
                     label,
                     tuple(middle),

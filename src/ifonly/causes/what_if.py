@@ -14,7 +14,7 @@ from ifonly.models.constraints import position_of
 from ifonly.models.dynamics.plant import Dynamics
 from ifonly.report.blocks import Chart, Section, Table, Text
 from ifonly.report.result import Result
-from ifonly.text import counted, joined, quantity
+from ifonly.text import counted, joined, quantity, rounded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,7 +76,7 @@ class WhatIf(Result):
     def sentence(self) -> str:
         """The settings, their effect, and what the model would have said."""
         held = joined(
-            f"{name} been held at {course[0]:g} {self.record.unit(name)}".rstrip()
+            f"{name} been held at {rounded(course[0])} {self.record.unit(name)}".rstrip()
             if np.ptp(course) == 0
             else f"{name} taken the course given"
             for name, course in self.do.items()
@@ -142,7 +142,7 @@ def read_settings(do: Mapping[str, Any], dynamics: Dynamics, steps: int) -> dict
         low, high = dynamics.values[[0, -1], channel]
         if low == high and (courses[channel] != low).any():
             raise IfonlyError(
-                f"{name!r} is always {low:g} in the history, so its effect is unknown. "
+                f"{name!r} is always {rounded(low)} in the history, so its effect is unknown. "
                 "Give a reference in which it varies."
             )
     return courses

@@ -20,7 +20,7 @@ def demo(*, out: Path = Path("demo"), as_json: Json = False) -> None:
     as_json
         Print each example's question, answer and page as JSON.
     """
-    from ifonly.demo.index import write_all
+    from ifonly.demo.index import provenance, write_all
     from ifonly.storage.records import to_json
 
     index = out / "index.html"
@@ -28,7 +28,7 @@ def demo(*, out: Path = Path("demo"), as_json: Json = False) -> None:
     with progress_bar() as progress:
         examples = write_all(out, progress)
     if as_json:
-        print(to_json({"examples": examples}))
+        print(to_json({"provenance": provenance(), "examples": examples}))
     else:
         print("\n\n".join(f"{example.question}\n{example.answer}" for example in examples))
     tell([f"\nWrote {index}. Open it in a browser."])

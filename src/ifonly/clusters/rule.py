@@ -1,5 +1,6 @@
 """What tells two verdicts apart near one window, in the sensors' own units."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -117,7 +118,8 @@ class Fidelity:
     group_name: str
 
     def __str__(self) -> str:
-        source = f" from {self.groups:,} held-out {self.group_name}" if self.group_name else ""
+        name = re.sub("(?<=ch)es$|s$", "", self.group_name) if self.groups == 1 else self.group_name
+        source = f" from {self.groups:,} held-out {name}" if name else ""
         return (
             f"{self.plain:.1%} ({self.balanced:.1%} balanced) "
             f"of {self.windows:,} unseen windows{source}"

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 
+from ifonly.demo.naming import simulated
 from ifonly.progress import Progress
 from ifonly.validation.estimators.audit import audit
 
@@ -42,6 +43,7 @@ def plant_log(random_state: int = 0) -> pd.DataFrame:
 
 def write(path: Path, progress: Progress) -> str:
     """Write the page, and return its headline."""
-    report = audit(Ridge(), cooling_plant(), target="power", lags=4, progress=progress)
+    table = simulated("cooling plant", cooling_plant())
+    report = audit(Ridge(), table, target="power", lags=4, progress=progress)
     report.to_html(path)
     return report.headline

@@ -6,6 +6,7 @@ from pathlib import Path
 from ifonly.counterfactuals.explainer import Explainer
 from ifonly.data.simulated_machines import pump_fleet
 from ifonly.data.windows import Windows
+from ifonly.demo.naming import simulated
 from ifonly.fleet.run import explain_fleet
 from ifonly.models.training import train
 from ifonly.progress import Progress
@@ -14,7 +15,7 @@ PUMPS = 24
 
 
 def write(path: Path, progress: Progress) -> str:
-    windows = Windows.from_table(pump_fleet(PUMPS), length=20, stride=2)
+    windows = Windows.from_table(simulated("pumps", pump_fleet(PUMPS)), length=20, stride=2)
     explainer = Explainer(train(windows, fails_within=30, progress=progress), windows)
     with tempfile.TemporaryDirectory() as folder:
         study = explain_fleet(

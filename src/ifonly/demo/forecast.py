@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ifonly.data.simulated_sales import Shops
+from ifonly.demo.naming import simulated
 from ifonly.progress import Progress
 
 
@@ -12,11 +13,13 @@ def write(path: Path, progress: Progress) -> str:
     from ifonly.forecasting.report import make_report
 
     shops = Shops(count=16, days=200, carry_over=-0.4, reaction=2, seed=1)
-    history = shops.history.rename(columns={"y": "sales", "control": "discount"})
-    model = CausalDeepAR(14, target="sales", control="discount").fit(history, progress=progress)
+    names = {"unique_id": "shop", "ds": "day", "y": "sales", "control": "discount"}
+    history = simulated("shops", shops.history.rename(columns=names))
+    model = CausalDeepAR(14, unit="shop", time="day", target="sales", control="discount")
+    model.fit(history, progress=progress)
     week = [0, 0, 0] + [0.2] * 7 + [0] * 4
-    largest = history.groupby("unique_id").sales.mean().idxmax()
-    usual = model.forecast(history[history.unique_id == largest], do=0).samples.sum(2).mean()
+    largest = history.groupby("shop").sales.mean().idxmax()
+    usual = model.forecast(history[history.shop == largest]).samples.sum(2).mean()
     money = {"price": 4, "unit_cost": 1}
     planning = {"goal": round(1.05 * usual, -1), "levels": [0, 0.1, 0.2, 0.3], **money}
     report = make_report(model, history, week, 0, planning=planning, progress=progress)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ifonly.progress import Progress
 from ifonly.report.html import render
+from ifonly.report.result import Provenance
 
 # The module that writes each page, its question, and the command that does so for real data.
 _PAGES = (
@@ -29,6 +30,10 @@ class DemoPage:
     command: str
 
 
+def provenance() -> Provenance:
+    return Provenance("simulated")
+
+
 def write_all(folder: Path, progress: Progress) -> list[DemoPage]:
     examples = []
     for name, question, command in _PAGES:
@@ -38,5 +43,7 @@ def write_all(folder: Path, progress: Progress) -> list[DemoPage]:
             page = f"{name}.html"
             answer = import_module(f"ifonly.demo.{name}").write(folder / page, progress)
         examples.append(DemoPage(question, answer, page, f"ifonly {command}"))
-    render("ifonly.demo", "index.html", folder / "index.html", examples=examples)
+    render(
+        "ifonly.demo", "index.html", folder / "index.html", examples=examples, source=provenance()
+    )
     return examples

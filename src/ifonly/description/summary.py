@@ -17,7 +17,7 @@ from ifonly.errors import listing
 from ifonly.report.blocks import Section, Table, Text
 from ifonly.report.result import Result
 from ifonly.storage.files import PathLike
-from ifonly.text import counted
+from ifonly.text import counted, rounded
 
 _KINDS = {"M": "time", "b": "true/false", "i": "whole", "u": "whole", "f": "number"}
 _MOST_LISTED = 60
@@ -204,7 +204,7 @@ def _column(cells: pd.Series, physical_unit: str) -> ColumnSummary:
         values, constant = listing([text[:30] for text in common], 4), len(common) == 1
     else:
         ends = dict.fromkeys([present.min(), present.max()])
-        values = " to ".join(show_time(end) if kind != "number" else f"{end:.6g}" for end in ends)
+        values = " to ".join(show_time(end) if kind != "number" else rounded(end) for end in ends)
         constant = len(ends) == 1
     return ColumnSummary(
         str(cells.name), kind, physical_unit, values, len(cells) - len(present), constant

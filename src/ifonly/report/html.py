@@ -45,16 +45,18 @@ def _layout(
     header: Sequence[str], rows: Sequence[Sequence[Any]], numeric: int
 ) -> tuple[str, list[str]]:
     """The classes of a table and of its columns, by the room that their words need."""
-    pixels, classes = 0, []
+    total, classes = 0, []
     for place, (name, *cells) in enumerate(zip_longest(header, *rows, fillvalue="")):
         texts, figure = [str(cell) for cell in cells], place >= len(header) - numeric
         longest = max(map(len, texts), default=0)
         word = max(map(len, " ".join([str(name), *texts]).split()), default=0)
-        letters = max(word, longest if figure else min(longest // 3, 36), min(longest, 10))
-        pixels += 8 * letters + 10
-        span = "long" if longest > 22 else "double" if max(longest, word) > 10 else ""
+        line = max((len(line) for text in texts for line in text.splitlines()), default=0)
+        total += max(word + 1, longest if figure else min(longest // 3, 36), min(longest, 10))
+        span = "long" if line > 22 else "double" if max(line, word) > 10 else ""
         classes.append(f"{'num' * figure} {span}".strip())
-    return "wide" if pixels > 690 else "medium" if pixels > 340 else "", classes
+    phone, page = 8 * total + 6 * len(header), 8.2 * total + 19 * len(header)  # pixels
+    sizes = {"vast": page > 900, "wide": page > 690, "medium": phone > 350, "": True}
+    return next(size for size, reached in sizes.items() if reached), classes
 
 
 def render(package: str, template: str, path: PathLike | None = None, /, **values: object) -> str:

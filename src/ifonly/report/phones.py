@@ -6,23 +6,21 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
-from matplotlib.ticker import FixedLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator
 
 _LETTERS = 42  # of a line as wide as a panel
 _NAME = 20  # letters of a line of a tick's label
 _LINE = 15  # points
 
 
-def restack(figure: Figure, axes: list[Axes]) -> None:
-    shown = [panel for panel in axes if panel in figure.axes and panel.get_visible()]
-    if len({_place(panel)[1] for panel in shown}) > 1:
-        _stack(figure, shown)
+def fit_words(figure: Figure, shown: list[Axes]) -> None:
+    """Wrap legends, titles and names, and add the height that they take."""
     lines = 0
     for legend in list(figure.legends):
         figure.legends.remove(legend)
         lines += _relay(legend, figure, loc="outside upper left") - 1
     for panel in shown:
-        lines += _fit_words(panel)
+        lines += _fit_panel(panel)
     figure.set_figheight(figure.get_figheight() + lines * _LINE / 72)
 
 
@@ -31,9 +29,11 @@ def _place(panel: Any) -> tuple[int, int]:
     return cell.rowspan.start, cell.colspan.start
 
 
-def _stack(figure: Figure, axes: list[Axes]) -> None:
+def stack(figure: Figure, axes: list[Axes]) -> None:
     """Row by row, but panels without a title stay beneath the one that has theirs."""
     at = {_place(panel): panel for panel in axes}
+    if len({column for _, column in at}) == 1:
+        return
     heads = [place for place, panel in at.items() if panel.get_title("left")]
 
     def turn(panel: Axes) -> tuple[int, int, int]:
@@ -62,7 +62,7 @@ def _stack(figure: Figure, axes: list[Axes]) -> None:
     figure.set_figheight(0.85 * figure.get_figheight() * sum(heights) / sum(ratios))
 
 
-def _fit_words(panel: Axes) -> int:
+def _fit_panel(panel: Axes) -> int:
     """Wrap titles and names, and put a legend from beside the panel above it. Gives lines added."""
     above, legend, letters = 0, panel.get_legend(), _LETTERS
     if isinstance(panel.yaxis.get_major_locator(), FixedLocator):
@@ -71,8 +71,6 @@ def _fit_words(panel: Axes) -> int:
             lines = [fill(name, _NAME, max_lines=2, placeholder="…") for name in names]
             panel.set_yticks(panel.get_yticks(), lines, linespacing=0.9)
         letters -= max(min(longest, _NAME) - 6, 0)
-    if isinstance(ticks := panel.xaxis.get_major_locator(), MaxNLocator):
-        ticks.set_params(nbins=4)
     panel.set_xlabel(fill(panel.get_xlabel(), letters))
     if legend and not panel.bbox.contains(*legend.get_window_extent().corners().mean(0)):
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}

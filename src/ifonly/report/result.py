@@ -108,6 +108,7 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """What `to_json` writes."""
         stamp = {"format": self.json_format, "version": self.json_version}
+        stamp |= {"lead": self.lead} if self.lead else {}
         return stamp | {"headline": self.headline, "provenance": self.provenance} | self._record()
 
     def to_json(self, path: PathLike | None = None) -> str:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.rcsetup import cycler
 
-from ifonly.report.phones import restack
+from ifonly.report.phones import fit_words, stack
 from ifonly.report.ticks import label_plainly
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
@@ -124,10 +124,13 @@ def panels(
         else:
             figure, axes = ax.get_figure(), _divided(ax, rows, columns, grid)
         yield figure, axes
-        for panel in axes:
+        shown = [panel for panel in axes if panel.axes is not None and panel.get_visible()]
+        if figure_width() == PHONE_WIDTH:
+            stack(figure, shown)
+        for panel in shown:
             label_plainly(panel)
         if figure_width() == PHONE_WIDTH:
-            restack(figure, axes)
+            fit_words(figure, shown)
 
 
 def _divided(ax: Any, rows: int, columns: int, grid: dict[str, Any]) -> list[Axes]:

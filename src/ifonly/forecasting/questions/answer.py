@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_ROWS = 100
+_HEADINGS = {
+    name: name.replace("_", " ") for name in ("chance_of_loss", "largest_placebo", "hidden_cause")
+}
 _ASSUMED = (
     "Whatever moved both the controls and the target is in the table: the past, the calendar or a "
     "covariate. Series take sales from each other only within a group that you name. The future "
@@ -60,12 +63,15 @@ class SeriesResult(Result):
         return [self.section(self.notes), ASSUMPTIONS]
 
     def section(self, notes: Sequence[str], opening: str = "", id: object = None) -> Section:
-        """Its part of a page."""
+        """Its part of a page. The rows of the series `id` come first."""
+        frame, unit = self.to_frame(), self.history.names.unit
+        if id is not None and unit in frame:
+            frame = frame.iloc[np.argsort(frame[unit].to_numpy() != id, kind="stable")]
         blocks: list[Text | Chart | Section] = [
             *map(Text, opening.splitlines()),
             *(Text(note, "caution") for note in notes),
             Chart(self.chart.plot, self.chart.caption, of=self, options={"id": id}),
-            folded_table("The numbers", self.to_frame()),
+            folded_table("The numbers", frame),
         ]
         return Section(self.title, blocks, printed=True)
 
@@ -166,7 +172,7 @@ def support_notes(history: History, supported: np.ndarray) -> list[str]:
 
 def worded_table(frame: pd.DataFrame) -> Table:
     cells = list(zip(*(_worded(values) for _, values in frame.items()), strict=True))
-    return Table([str(name) for name in frame], cells, frame.shape[1] - 1)
+    return Table([_HEADINGS.get(name, str(name)) for name in frame], cells, frame.shape[1] - 1)
 
 
 def folded_table(title: str, frame: pd.DataFrame) -> Section:

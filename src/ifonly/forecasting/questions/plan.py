@@ -15,7 +15,7 @@ from ifonly.forecasting.rivals import cut, rivals_under
 from ifonly.forecasting.simulator import Simulation
 from ifonly.report.blocks import Chart
 from ifonly.storage import records
-from ifonly.text import exact, number
+from ifonly.text import number, rounded
 
 PATHS, _ROUNDS = 1000, 20
 _MARGINS = (0.5, 2.0, 4.0)  # standard errors to aim above the probability, attempt by attempt
@@ -80,7 +80,7 @@ class Plan(SeriesResult):
         goal = (
             f"a band in every {self.history.step_name}"
             if total is None
-            else f"a total of {exact(float(f'{total:.6g}'))}"
+            else f"a total of {rounded(total)}"
         )
         goal, chance = f"{goal} for {self._subject()}", f"{self.probability[0]:.0%}"
         if not self.reached[0]:
