@@ -17,7 +17,7 @@ class NeighbourIndex:
     """
 
     def __init__(self, points: np.ndarray, groups: np.ndarray, size: int) -> None:
-        kept = np.arange(len(points))
+        kept: np.ndarray = np.arange(len(points))
         if len(points) > size:
             common = size // 4
             gaps = nearest(points[common:], points[:_FEW])

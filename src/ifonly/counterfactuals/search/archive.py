@@ -34,7 +34,7 @@ class Archive:
             if sum(batch.changes.size for batch in self._batches) > _ROOMY_SAMPLES:
                 pool = Trials.joined(self._batches)
                 ladders = [self.ladder(pool, aim) for aim in self.aims]
-                ladders.append(self._progress(pool, self.aims[0]).argmax(keepdims=True))
+                ladders.append(np.array([self._progress(pool, self.aims[0]).argmax()]))
                 kept = np.unique(np.concatenate([front(pool, tuning.KEPT_FRONT), *ladders]))
                 self._batches = [pool[kept]]
 
