@@ -211,7 +211,7 @@ def described(
     return breaks
 
 
-def sensitivity(track: Track) -> Sensitivity:
+def sensitivity(track: Track, price: float = STEP_PRICE) -> Sensitivity:
     """How small a break the search could have seen, given how unsteady these errors are."""
     late = min(LATE, len(track) // 3)
     if len(track) < 4 * _shortest(track, ALL):
@@ -224,7 +224,7 @@ def sensitivity(track: Track) -> Sensitivity:
     def smallest(name: str, span: slice, after: int | None = None) -> float:
         values = track.means(name, span)
         found = find_steps(values, _shortest(track, span))
-        return smallest_step(values, found, len(values) - (after or len(values) // 2))
+        return smallest_step(values, found, len(values) - (after or len(values) // 2), price)
 
     midway, lately = (
         float(np.interp(shift, shifts, _FACTORS, right=np.inf))

@@ -71,7 +71,7 @@ def best_step(values: np.ndarray, shortest: int) -> int:
     return _split(np.r_[0, values.cumsum()], 0, len(values), min(shortest, len(values) // 2))[1]
 
 
-def smallest_step(values: np.ndarray, found: list[int], place: int) -> float:
+def smallest_step(values: np.ndarray, found: list[int], place: int, price: float) -> float:
     """How large a further step at `place` must be for `find_steps` to find it in most series."""
     rest = np.concatenate([part - part.mean() for part in np.split(values, found)])
     if not rest.any():
@@ -80,7 +80,7 @@ def smallest_step(values: np.ndarray, found: list[int], place: int) -> float:
     free = grams[:, 1:, 1:] - grams[:, 1:, :1] * grams[:, :1, 1:] / grams[:, :1, :1]
     step, left = free[:, 0, 0], free[:, 1, 1]
     without = np.exp(SPELL_PRICE * _SPELLS / len(rest))
-    paid = without * np.exp((STEP_PRICE + AMID_SPELLS * _SPELLS) / len(rest))
+    paid = without * np.exp((price + AMID_SPELLS * _SPELLS) / len(rest))
     needed = (left * paid).min() / without
     return float(_SURE * rest.std() * np.sqrt(((needed - left) / step).max()))
 

@@ -40,7 +40,7 @@ def trace(tested: OutOfSample, features: np.ndarray) -> dict[str, Any]:
         "over_time": over_time,
         "present": present,
         "breaks": described(track, found, _circumstances(tested, features)),
-        "sensitivity": sensitivity(searched or track),
+        "sensitivity": sensitivity(searched or track, SPREAD_PRICE),
     }
 
 
