@@ -128,6 +128,20 @@ def test_a_forecasters_coverage_and_loss(width, coverage):
         assert "Coverage of the 80% interval" in report.to_html()
 
 
+def test_a_forecaster_is_scored_on_the_zeros_that_an_export_dropped():
+    sales = shops().drop(columns="x")
+    sales["y"] = np.random.default_rng(0).poisson(0.3, len(sales))
+    sales.loc[sales.ds == sales.ds.min(), "y"] = 1
+
+    def audited(table, **options):
+        return audit_forecaster(lambda past, horizon: np.ones(horizon), table, horizon=4, **options)
+
+    whole, exported = audited(sales), audited(sales[sales.y > 0])
+    assert exported.predictions.equals(whole.predictions) and exported.skill < 0
+    assert "without a row as zero y" in " ".join(exported.notes)
+    assert audited(sales[sales.y > 0], gaps="missing").predictions.actual.min() == 1
+
+
 def test_a_forecaster_needs_room_and_the_protocol():
     with pytest.raises(IfonlyError, match="shorten the horizon"):
         audit_forecaster(Oracle(1), shops(20))

@@ -54,6 +54,9 @@ class BacktestOptions:
         Add the mean and spread of this many steps as features.
     ignore_gaps
         Take each row as one step after the last, however long after it comes.
+    gaps
+        For a forecaster, what a step without a row means. By default zero for counts that come
+        near it but never show it, and otherwise missing.
     folds
         How many times to refit (5), or for a forecaster how many times to forecast (12).
     window
@@ -77,6 +80,7 @@ class BacktestOptions:
     smooth: int | None = None
     rolling: int | None = None
     ignore_gaps: bool = False
+    gaps: Literal["zero", "missing"] | None = None
     folds: int | None = None
     window: int | None = None
     compare: str | None = None
@@ -397,6 +401,8 @@ def _audit_estimator(
         return _audit_forecaster(estimator, panel, given["target"], options)
     if options.trained_until is not None:
         raise IfonlyError("Leave out --trained-until: this model is refitted.")
+    if options.gaps is not None:
+        raise IfonlyError("--gaps is for a forecaster. Use --fill or --ignore-gaps instead.")
     with progress_bar() as progress:
         return ifonly.audit(estimator, panel, progress=progress, **given, **options.keywords())
 
@@ -406,7 +412,8 @@ def _audit_forecaster(
 ) -> "AuditResult":
     from ifonly.backtesting.adapters import names_its_columns
 
-    _refuse(options, "are not for a forecaster", ("known", "horizon", "folds", "trained_until"))
+    allowed = "known", "horizon", "gaps", "folds", "trained_until"
+    _refuse(options, "are not for a forecaster", allowed)
     with progress_bar() as progress:
         return ifonly.audit_forecaster(
             model,
@@ -414,6 +421,7 @@ def _audit_forecaster(
             horizon=options.steps_ahead(),
             target=None if names_its_columns(model) and model.target == target else target,
             known=names_in(options.known or "none"),
+            gaps=options.gaps,
             trained_until=options.trained_until,
             origins=12 if options.folds is None else options.folds,
             progress=progress,
@@ -423,7 +431,8 @@ def _audit_forecaster(
 def _audit_deepar(
     panel: "Panel", target: str, seed: int, options: BacktestOptions
 ) -> "AuditResult":
-    _refuse(options, "are not for deepar", ("control", "known", "horizon", "season", "folds"))
+    allowed = "control", "known", "horizon", "season", "gaps", "folds"
+    _refuse(options, "are not for deepar", allowed)
     model = ifonly.CausalDeepAR(
         horizon=14 if options.horizon is None else options.steps_ahead(),
         target=target,
@@ -432,6 +441,7 @@ def _audit_deepar(
         unit=panel.unit,
         covariates=names_in(options.known or "none"),
         season=options.season,
+        gaps=options.gaps or "auto",
         random_state=seed,
     )
     origins = 12 if options.folds is None else options.folds

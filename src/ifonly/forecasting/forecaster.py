@@ -26,7 +26,7 @@ from ifonly.forecasting.inputs.dataset import (
     refuse_unclear_blanks,
     whole_panel,
 )
-from ifonly.forecasting.inputs.gaps import running, with_zeros
+from ifonly.forecasting.inputs.gaps import filled, running
 from ifonly.forecasting.inputs.goals import read_goals
 from ifonly.forecasting.inputs.scenarios import (
     Scenario,
@@ -388,7 +388,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
 
     def read_history(self, table: LongTable, *, ended: bool = False) -> History:
         """A table as the fitted model reads it. With `ended`, series that stop early are kept."""
-        history = with_zeros(History(*self.read(table, fitted=True)), self.gaps)
+        history = filled(History(*self.read(table, fitted=True)), self.gaps)
         return history if ended else running(history, self.horizon)
 
     def _read_anew(self, table: LongTable) -> History:
@@ -397,7 +397,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
         if history.panel.firsts.all():
             raise IfonlyError("No series has two rows, so the time step is unknown: add history.")
         refuse_unclear_blanks(history)
-        return with_zeros(history, self.gaps, ask=True)
+        return filled(history, self.gaps, ask=True)
 
     def _fitted(self) -> Learnt:
         if not hasattr(self, "simulator_"):

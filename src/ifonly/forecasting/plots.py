@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from ifonly.errors import IfonlyError
 from ifonly.forecasting.inputs.dataset import History
-from ifonly.forecasting.inputs.gaps import steps_late
 from ifonly.forecasting.inputs.goals import PlanGoal
 from ifonly.forecasting.questions.answer import setting
 from ifonly.forecasting.questions.backtest import ForecastBacktest
@@ -68,7 +67,7 @@ def calendar(result: BestPlan, ax: Any = None) -> Figure:
     rows = np.argsort(-result.gains.mean(1), kind="stable")
     rows = rows[result.promoted[rows].any(1)][: _SHOWN_SERIES // min(lines, 2)]
     with panels(ax=ax, height=0.7 + len(rows) * (0.1 + 0.14 * lines)) as (figure, (panel,)):
-        shifts = steps_late(history)[rows]
+        shifts = history.late[rows]
         for place, step in np.argwhere(result.promoted[rows]):
             row, along = rows[place], step - shifts[place]
             panel.barh(place, 0.94, 0.86, along - 0.47, color=BLUE, alpha=0.25, linewidth=0)

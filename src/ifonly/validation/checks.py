@@ -17,17 +17,10 @@ from ifonly.text import counted
 MOST_REPEATS = 0.1
 
 
-def indexed(
-    table: pd.DataFrame | Panel,
-    unit: Any,
-    time: Any,
-    readings: Sequence[Any],
-    used: Sequence[Any] = (),
-    *,
-    ignore_gaps: bool = False,
-    skip_holidays: bool = True,
-) -> tuple[Panel, StepIndex]:
-    """A panel without repeated times, with notes on what was assumed, and its rows' steps.
+def without_repeats(
+    table: pd.DataFrame | Panel, unit: Any, time: Any, readings: Sequence[Any], used: Sequence[Any]
+) -> Panel:
+    """A panel with one row for each time, and notes on what was assumed.
 
     `readings`, such as the target, are never guessed as unit or time. A column that is `used` as
     an input is no unit, unless it is named or needed as one.
@@ -44,7 +37,14 @@ def indexed(
     if panel.repeats.any():
         notes.append(f"Left out {_few_repeats(panel)}.")
         panel = panel.take(~panel.repeats)
-    holidays = panel.holidays & skip_holidays
+    return replace(panel, notes=tuple(notes))
+
+
+def indexed(
+    panel: Panel, *, ignore_gaps: bool = False, skip_holidays: bool = True
+) -> tuple[Panel, StepIndex]:
+    """A panel without repeats, with notes on its gaps, and its rows' steps."""
+    notes, holidays = list(panel.notes), panel.holidays & skip_holidays
     if holidays.any():
         closed = "closed times" if panel.clock.hours else "weekends"
         pauses = counted(panel.times[holidays].nunique(), "short pause")

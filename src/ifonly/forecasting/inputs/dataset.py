@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.backtesting.origins import Origin
+from ifonly.data.absent_rows import refuse_mostly_absent, steps_behind, steps_late
 from ifonly.data.clock import off_grid
 from ifonly.data.panel import Panel
 from ifonly.data.roles import column, flattened
@@ -58,7 +59,7 @@ class History:
         if self.blank_controls.any(axis=None):
             self.table[names.controls] = _carried_on(self.table[names.controls], self.series)
         self.target, self.controls = self.table[names.target], self.table[names.controls]
-        position, ends = _grid_positions(panel), np.roll(panel.firsts, -1)
+        position, ends = _grid_positions(panel), panel.lasts
         self.ages = position[ends][self.series] - position  # steps to the end of the row's series
         self.last = panel.times[ends]
 
@@ -81,8 +82,12 @@ class History:
     @property
     def behind(self) -> np.ndarray:
         """The steps by which each series ends before the table does."""
-        ticks = self.clock.ticks(self.last)
-        return np.round((ticks.max() - ticks) / self.clock.step).astype(int)
+        return steps_behind(self.clock, self.last)
+
+    @property
+    def late(self) -> np.ndarray:
+        """By series, how many of the steps after its last row have already passed."""
+        return steps_late(self.clock, self.last)
 
     @property
     def step_name(self) -> str:
@@ -238,9 +243,5 @@ def _grid_positions(panel: Panel) -> np.ndarray:
             f"Series {series} goes from {panel.times[row - 1]} to {time}, which is no whole number "
             "of steps: resample it."
         )
-    if steps.sum() > 20 * len(panel) + 10_000:
-        raise IfonlyError(
-            "Over 95% of the time steps have no row: look for a stray time, or resample the "
-            "table to a coarser step."
-        )
+    refuse_mostly_absent(panel)
     return steps.round().astype(int).cumsum()

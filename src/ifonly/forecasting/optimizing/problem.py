@@ -19,7 +19,6 @@ from ifonly.forecasting.inputs.controls import (
     used_levels,
 )
 from ifonly.forecasting.inputs.dataset import History
-from ifonly.forecasting.inputs.gaps import steps_late
 from ifonly.forecasting.optimizing.rules import Rules
 
 MOST_MOVES = 6000  # steps times combinations of levels
@@ -97,7 +96,7 @@ def pose(
         seen &= (combined[:, j] == 0) | ((low <= options[..., j]) & (options[..., j] <= high))
     past = history.recent(history.controls, rules.least_gap + (rules.longest or 0))
     phases = rules.phases(departs(past, resting[:, None])[..., planned].max(-1))
-    gone = np.arange(steps)[:, None] < steps_late(history)[:, None, None]
+    gone = np.arange(steps)[:, None] < history.late[:, None, None]
     fixed = np.where(gone & np.isnan(fixed), options[:, :1], fixed)  # too late to promote
     following = regular[:, None].repeat(after, 1)
     problem = Problem(planned, options, seen, fixed, gone, resting, following, rules, phases)

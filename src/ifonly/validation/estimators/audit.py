@@ -11,7 +11,7 @@ from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, check_count
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
-from ifonly.validation.checks import indexed
+from ifonly.validation.checks import indexed, without_repeats
 from ifonly.validation.estimators import comparisons, diagnostics, importance
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.findings import estimator_findings
@@ -104,9 +104,8 @@ def audit(
         raise IfonlyError("Without lags the inputs go unseen: ask for lags, or name them known.")
 
     known, inputs = _listed(known), _listed(inputs)
-    panel, index = indexed(
-        table, unit, time, [target], [*known, *(inputs or ())], ignore_gaps=ignore_gaps
-    )
+    panel = without_repeats(table, unit, time, [target], [*known, *(inputs or ())])
+    panel, index = indexed(panel, ignore_gaps=ignore_gaps)
     series = assign_roles(panel, index, target, inputs if back else (), known)
     if max(season or 0, horizon, change or 0) >= index.span:
         raise IfonlyError(

@@ -1,6 +1,7 @@
 """`audit_forecaster`: quantile loss and coverage over time, for any forecaster."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import pandas as pd
 from ifonly.backtesting.adapters import Adapter, EngineAdapter, SamplingAdapter, names_its_columns
 from ifonly.backtesting.origins import Origin, rolling_origins
 from ifonly.backtesting.steps import StepIndex
+from ifonly.data.absent_rows import with_zeros
 from ifonly.data.locating import read_until
+from ifonly.data.names import one_or_many
 from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, check_count
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
-from ifonly.validation.checks import indexed, target_values
+from ifonly.validation.checks import finite, indexed, target_values, without_repeats
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.findings import leak_finding
 from ifonly.validation.estimators.leaks import find_leaks
@@ -35,6 +38,7 @@ def audit_forecaster(
     unit: str | None = None,
     time: str | None = None,
     known: Sequence[str] = (),
+    gaps: str | None = None,
     trained_until: object = None,
     origins: int = 12,
     progress: Progress = silent,
@@ -56,27 +60,35 @@ def audit_forecaster(
         The columns. By default y, and the ids and times that are found.
     known
         Columns that are known in advance. By default those of a fitted `MLForecast`.
+    gaps
+        What a step without a row means: "zero" or "missing". By default what the model says, or
+        else zero for counts that come near it but never show it.
     trained_until
         The last time that a model which cannot be refitted learnt from. Only later ones are tested.
     origins
         The most points to forecast from. Their horizons never overlap.
     """
     check_count("origins", origins, 2)
-    adapter: Adapter | None = None
+    sampling = None
     if names_its_columns(model):
         if any([horizon, target, unit, time, known]):
             raise IfonlyError(f"{type(model).__name__} has its own horizon and columns: set those.")
-        adapter = SamplingAdapter(model)
+        sampling = SamplingAdapter(model)
+        if gaps and hasattr(model, "gaps"):
+            raise IfonlyError(f"{sampling.name} has its own option gaps: set that.")
         target = model.target
         # The usual names are looked for in any case, and a table may have others.
         unit = None if model.unit == "unique_id" else model.unit
         time = None if model.time == "ds" else model.time
     readings = [target or "y", *np.atleast_1d(getattr(model, "control", []))]
-    # A forecaster's horizon counts holidays as steps.
-    panel, index = indexed(table, unit, time, readings, known, skip_holidays=False)
+    panel = without_repeats(table, unit, time, readings, known)
     target = panel.column(target or "y", "target column")
+    meaning = gaps or getattr(model, "gaps", "auto")
+    panel = _with_zeros(panel, target, meaning, sampling.covariates if sampling else known)
+    # A forecaster's horizon counts holidays as steps.
+    panel, index = indexed(panel, skip_holidays=False)
     values = target_values(panel, target)
-    adapter = adapter or EngineAdapter(model, panel, target, horizon, known)
+    adapter: Adapter = sampling or EngineAdapter(model, panel, target, horizon, known)
     seen = 0 if trained_until is None else _ticks_until(trained_until, panel, index)
     starts = rolling_origins(panel, index, adapter.horizon, origins, seen)
 
@@ -100,6 +112,7 @@ def audit_forecaster(
         unit=panel.unit,
         known=known or None,
         horizon=adapter.horizon,
+        gaps=gaps,
         origins=origins,
         trained_until=None if trained_until is None else str(trained_until),
     )
@@ -117,6 +130,14 @@ def audit_forecaster(
     return report.with_findings(
         [*leaks, *forecaster_findings(report, exposure, adapter.unanswered)]
     )
+
+
+def _with_zeros(panel: Panel, target: Any, gaps: str, known: Sequence[Any]) -> Panel:
+    """So that a forecast is also scored where nothing was sold."""
+    columns = [panel.column(name, "known column") for name in one_or_many(known)]
+    values = finite(panel, [target]).to_numpy()[:, 0]
+    panel, notes = with_zeros(panel, target, values, gaps, columns, ask=True)
+    return replace(panel, notes=(*panel.notes, *notes))
 
 
 def _leaking_columns(
