@@ -18,6 +18,7 @@ from ifonly.forecasting.inputs.controls import (
     refuse_unvaried,
     regular_levels,
     resting_levels,
+    varied_controls,
 )
 from ifonly.forecasting.inputs.dataset import (
     ColumnNames,
@@ -336,8 +337,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
     def check(self, history: LongTable, *, progress: Progress = silent) -> PlaceboChecks:
         """Test each control's effect against placebos, and size a hidden cause to cancel it."""
         run = self._start(history, progress, ended=True)
-        fixed = np.array([not control.deviation for control in run.simulator.controls])
-        refuse_unvaried(run.simulator.controls, fixed & fixed.all())
+        self._varied(None)  # refuses if there is none
         return check(run)
 
     def backtest(
@@ -436,11 +436,11 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
 
     def _failing(self, history: History) -> list[Any]:
         """The controls whose effect `check` cannot tell from chance, in a bounded sample."""
-        if not any(control.deviation for control in self.simulator_.controls):
+        if not varied_controls(self.simulator_.controls):
             return []
         if len(history.ids) > _CHECKED_SERIES:
             some = np.random.default_rng(0).choice(len(history.ids), _CHECKED_SERIES, False)
-            history = History(history.panel.take(np.isin(history.series, some)), history.names)
+            history = history.only(some)
         checks = check(self._run(self.simulator_, history, silent))
         return [
             name for name, passed in zip(checks.controls, checks.passed, strict=True) if not passed
@@ -461,7 +461,7 @@ class WhatIfForecaster(BaseEstimator, ABC, Generic[Learnt]):
             match_name(name, known, "control")
             for name in np.atleast_1d(np.array(names or [], object))
         ]
-        js = js or [j for j, control in enumerate(controls) if control.deviation] or [0]
+        js = js or varied_controls(controls) or [0]
         refuse_unvaried(controls, np.isin(np.arange(len(controls)), js))
         return sorted(set(js))
 

@@ -21,6 +21,7 @@ from ifonly.forecasting.questions.elasticities import Elasticities
 from ifonly.forecasting.questions.forecast import Forecast
 from ifonly.forecasting.questions.placebos import PlaceboChecks
 from ifonly.forecasting.questions.plan import Plan
+from ifonly.numerics.thinning import thinned
 from ifonly.report.theme import (
     AMBER,
     BLUE,
@@ -80,8 +81,7 @@ def calendar(result: BestPlan, ax: Any = None) -> Figure:
             ]
             if len(steps) <= room // min(lines, 2):
                 panel.text(along, place, "\n".join(words), ha="center", va="center")
-        places = np.arange(len(steps))
-        places = places[:: 1 + (len(places) - 1) // (room // 3 + 2)]
+        places = thinned(np.arange(len(steps)), room // 3 + 2)
         times = history.times(int(history.behind.argmin()), places + 1)
         dated = isinstance(times, pd.DatetimeIndex)
         panel.set_xticks(places, date_labels(list(times)) if dated else list(map(exact, times)))

@@ -10,13 +10,14 @@ import pandas as pd
 from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.forecasting.forecaster import LongTable, WhatIfForecaster
+from ifonly.forecasting.inputs.controls import varied_controls
 from ifonly.forecasting.inputs.dataset import History, read_numbers
 from ifonly.forecasting.inputs.scenarios import Scenario, read_scenario
 from ifonly.forecasting.questions.answer import (
     ASSUMPTIONS,
     SeriesResult,
     folded_table,
-    interval,
+    total_tile,
     with_columns,
     worded_table,
 )
@@ -28,7 +29,7 @@ from ifonly.progress import Progress, silent
 from ifonly.report.blocks import Section, Text, Tile, Tone
 from ifonly.report.result import Result
 from ifonly.storage import records
-from ifonly.text import joined, number, text_table
+from ifonly.text import joined, text_table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -119,7 +120,7 @@ class ForecastReport(Result):
         totals: dict[str, Forecast | Effect] = {"Total": focus}
         if isinstance(focus, Effect):
             totals = {"Total if done": focus.do, "Total otherwise": focus.versus, "Effect": focus}
-        tiles = [_total_tile(label, result.samples.sum(2)) for label, result in totals.items()]
+        tiles = [total_tile(label, result.samples.sum(2)) for label, result in totals.items()]
         tone: Tone = "good" if fine.all() else "caution"
         label = f"Supported {focus.history.step_name}s"
         return [*tiles, Tile(label, f"{fine.sum()} of {fine.size}", "by the history", tone)]
@@ -178,32 +179,31 @@ def make_report(
         plans = [planned] if np.isnan(planned).all() else [planned, np.full_like(planned, np.nan)]
     given: dict[str, Any] = {"future": future if names.covariates else None, "progress": progress}
 
-    def by_name(plan: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(names.controls, np.moveaxis(plan, -1, 0), strict=True))
-
     best = None
     if optimizing:
         # The table's own plan is the one to beat, and binds only the controls that are not planned.
         wanted = np.atleast_1d(optimizing.get("control") or names.controls).tolist()
         free = [match_name(name, names.controls, "control") for name in wanted]
         plans[0][..., free] = read_scenario(do, past, steps)[..., free]
-        fixed, otherwise = map(by_name, plans)
+        fixed, otherwise = map(names.by_control, plans)
         best = model.optimize(panel, **optimizing, do=fixed, versus=otherwise, **given)
         overall = Effect(best.history, best.forecast, best.versus, provenance=best.provenance)
     else:
         ask: Any = model.effect if len(plans) == 2 else model.forecast
-        overall = ask(panel, *map(by_name, plans), **given)
+        overall = ask(panel, *map(names.by_control, plans), **given)
     overall.totals(by=by)  # refuses a wrong column before the slow part
     if best and id is None and best.promoted.any():
         row = int(np.where(best.promoted.any(1), best.gains.mean(1), -np.inf).argmax())
     focus = overall.only(past.ids[row])
     one = focus.history.panel
     more: list[SeriesResult] = []
-    varied = [j for j, control in enumerate(model.simulator_.controls) if control.deviation]
+    varied = varied_controls(model.simulator_.controls)
     if varied or planning:
         lead = names.controls[next(iter([*named, *varied]), 0)]
         j = match_name((planning or {}).get("control") or lead, names.controls, "control")
-        others = by_name(np.where(np.arange(len(names.controls)) == j, np.nan, plans[0][row]))
+        others = names.by_control(
+            np.where(np.arange(len(names.controls)) == j, np.nan, plans[0][row])
+        )
         if planning:
             options = {**planning, "control": names.controls[j]}
             more.append(model.plan(one, do=others, **options, **given))
@@ -247,8 +247,3 @@ def _future_rows(panel: Panel, target: str) -> np.ndarray:
     if not ahead.groupby(panel.units).any().all():  # then a blank at the end of one is only missing
         ahead = times > ends.max()
     return ahead.to_numpy()
-
-
-def _total_tile(label: str, totals: np.ndarray) -> Tile:
-    low, high = interval(totals, 0.8)[:, 0]
-    return Tile(label, number(totals.mean()), f"80%: {number(low)} to {number(high)}")

@@ -78,6 +78,11 @@ class Control:
         return (np.asarray(values) - self.mean) / (self.deviation or np.inf)
 
 
+def varied_controls(controls: list[Control]) -> list[int]:
+    """The positions of those whose effect the history can show."""
+    return [j for j, control in enumerate(controls) if control.deviation]
+
+
 def refuse_unvaried(controls: list[Control], changed: np.ndarray) -> None:
     """`changed` marks the controls whose effect is asked for."""
     for control, asked in zip(controls, changed, strict=True):

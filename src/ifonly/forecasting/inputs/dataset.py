@@ -43,6 +43,10 @@ class ColumnNames:
     def features(self) -> list[Any]:
         return self.covariates + self.static
 
+    def by_control(self, values: np.ndarray) -> dict[Any, np.ndarray]:
+        """The parts of an array (..., controls), by name."""
+        return dict(zip(self.controls, np.moveaxis(values, -1, 0), strict=True))
+
 
 class History:
     """A panel whose rows lie on its clock's grid. Arrays by row follow the panel's order.
@@ -70,9 +74,9 @@ class History:
         before.last = pd.Index(self.clock.around(self.last[origin.series], np.r_[-steps])[:, 0])
         return before
 
-    def only(self, row: int) -> "History":
-        """One of its series."""
-        return History(self.panel.take(self.series == row), self.names)
+    def only(self, rows: int | np.ndarray) -> "History":
+        """The series at these positions."""
+        return History(self.panel.take(np.isin(self.series, rows)), self.names)
 
     @property
     def lengths(self) -> np.ndarray:

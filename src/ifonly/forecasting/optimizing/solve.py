@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ifonly.forecasting.inputs.dataset import History
 from ifonly.forecasting.optimizing.budget import Menu, share_budget
 from ifonly.forecasting.optimizing.objectives import Objective
 from ifonly.forecasting.optimizing.problem import Problem
@@ -16,7 +15,7 @@ from ifonly.forecasting.simulator import SeriesState, Simulation
 from ifonly.progress import silent
 
 _PATHS = 64  # that measure the luck's spread for the search
-WORST = 0.2  # the share of the paths that safety looks at
+_WORST = 0.2  # the share of the paths that safety looks at
 
 
 @dataclass(frozen=True)
@@ -83,21 +82,17 @@ class Solver:
                 menus = self._menus(search, state, cut(usual, rows))
                 self.held_back[rows[moves]] = search.held_back[moves]
                 for k in np.flatnonzero(moves):
-                    self.menus[rows[k]], self.choice[rows[k]] = (
-                        menus[k],
-                        menus[k].frontier().choices[-1],
-                    )
+                    self.menus[rows[k]] = menus[k]
+                    self.choice[rows[k]] = menus[k].frontier().choices[-1]
             if search.rivals is not None:
                 self.exposure[rows] = self._exposure(search, search.rivals)
         if turn.any():
             self._share()
 
     def _share(self) -> None:
-        menus, budget = (
-            [self.menus[row].frontier() for row in sorted(self.menus)],
-            self.request.budget,
-        )
-        for row, place in enumerate(share_budget(menus, np.inf if budget is None else budget)):
+        menus = [self.menus[row].frontier() for row in sorted(self.menus)]
+        budget = np.inf if self.request.budget is None else self.request.budget
+        for row, place in enumerate(share_budget(menus, budget)):
             self.choice[row], self.spend[row] = menus[row].choices[place], menus[row].spends[place]
 
     def _keep_supported(self) -> None:
@@ -107,11 +102,8 @@ class Solver:
         resting = self.problem.plan(judged)[:, : self.horizon]
         while (new := (self.choice != judged).any(1)).any():
             rows, judged = np.flatnonzero(np.isin(groups, groups[new])), self.choice.copy()
-            some = History(history.panel.take(np.isin(history.series, rows)), history.names)
-            plan, run = (
-                self.problem.plan(judged),
-                replace(self.run, history=some, paths=16, progress=silent),
-            )
+            plan = self.problem.plan(judged)
+            run = replace(self.run, history=history.only(rows), paths=16, progress=silent)
             for part, rollout in run.rollouts(self.request.covariates[rows, : self.horizon]):
                 odd = unsupported(rollout, plan[rows[part], : self.horizon], resting[rows[part]])
                 for row, steps in zip(rows[part], odd, strict=True):
@@ -131,7 +123,7 @@ class Solver:
         rows, value = state.rows, request.objective.value
         rollout = state.rollout(request.covariates[rows], self.run.paths)
         baseline = value(rows, *rollout.simulate(request.otherwise[rows], usual)[:2]).sum(2)
-        worst = max(round(WORST * self.run.paths), 1)
+        worst = max(round(_WORST * self.run.paths), 1)
         risks = []
         for place in range(max(len(menu.values) for menu in menus)):
             choice = np.array([menu.choices[min(place, len(menu.values) - 1)] for menu in menus])

@@ -11,7 +11,7 @@ import pandas as pd
 from ifonly.data.roles import find
 from ifonly.errors import IfonlyError, listing
 from ifonly.forecasting.inputs.dataset import History
-from ifonly.report.blocks import Chart, Section, Table, Text
+from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.report.result import Result
 from ifonly.storage import records
 from ifonly.text import exact, number
@@ -147,10 +147,21 @@ def interval(samples: np.ndarray, level: float) -> np.ndarray:
     return np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=1)
 
 
+def grand_total(totals: np.ndarray) -> tuple[float, float, float]:
+    """Totals (series, paths) summed over the series: the mean, and the 80% interval's ends."""
+    low, high = interval(totals.sum(0, keepdims=True), 0.8)[:, 0].tolist()
+    return float(totals.mean(1).sum()), low, high
+
+
 def amount(totals: np.ndarray) -> str:
-    """The mean of totals (series, paths), summed over the series, with its interval."""
-    low, high = interval(totals.sum(0, keepdims=True), 0.8)[:, 0]
-    return f"{number(totals.mean(1).sum())} (80% interval {number(low)} to {number(high)})"
+    """The grand total in words."""
+    mean, low, high = map(number, grand_total(totals))
+    return f"{mean} (80% interval {low} to {high})"
+
+
+def total_tile(label: str, totals: np.ndarray) -> Tile:
+    mean, low, high = map(number, grand_total(totals))
+    return Tile(label, mean, f"80%: {low} to {high}")
 
 
 def setting(value: float) -> str:

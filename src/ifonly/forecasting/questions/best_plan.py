@@ -12,7 +12,9 @@ from ifonly.forecasting.questions.answer import (
     SeriesResult,
     amount,
     folded_table,
+    grand_total,
     interval,
+    total_tile,
     with_columns,
 )
 from ifonly.forecasting.questions.forecast import Forecast, forecast_rows
@@ -108,16 +110,13 @@ class BestPlan(SeriesResult):
         return " ".join(sentences)
 
     def tiles(self) -> list[Tile]:
-        low, high = interval(self.gains.sum(0, keepdims=True), 0.8)[:, 0]
         request, history = self.request, self.history
         budget = "" if request.budget is None else f"of {exact(request.budget)}, "
         promoted = f"{budget}on {counted(self.promoted.sum(), f'promoted {history.step_name}')}"
-        planned, usual = (
-            item.samples.sum(2).mean(1).sum() for item in (self.forecast, self.versus)
-        )
+        planned, usual = self.forecast.expected, self.versus.expected
         safe = self.chance_of_loss <= 0.1 and not self.doubtful
         return [
-            Tile("Gain", number(self.gain), f"80%: {number(low)} to {number(high)}"),
+            total_tile("Gain", self.gains),
             Tile("Chance of a loss", self._chance(), "", "good" if safe else "caution"),
             Tile("Spend", number(self.spend.sum()), promoted),
             Tile(f"Total {history.names.target}", number(planned), f"against {number(usual)}"),
@@ -125,10 +124,9 @@ class BestPlan(SeriesResult):
 
     def to_frame(self) -> pd.DataFrame:
         """By series and time: every control and the expected target. `do=` accepts it."""
-        controls = np.moveaxis(self.forecast.plan, -1, 0)
         return with_columns(
             self._keys(self.forecast.times),
-            dict(zip(self.history.names.controls, controls, strict=True)),
+            self.history.names.by_control(self.forecast.plan),
             {"mean": self.forecast.samples.mean(1), "promoted": self.promoted},
             {"supported": self.forecast.supported},
         )
@@ -144,7 +142,7 @@ class BestPlan(SeriesResult):
         return with_columns(
             self._keys().iloc[np.nonzero(firsts)[0]].reset_index(drop=True),
             {"first": times[firsts], "last": times[lasts]},
-            dict(zip(self.history.names.controls, plan[firsts].T, strict=True)),
+            self.history.names.by_control(plan[firsts]),
         )
 
     def totals(self, level: float = 0.8, by: Any = None) -> pd.DataFrame:
@@ -180,8 +178,8 @@ class BestPlan(SeriesResult):
         return percent(self.chance_of_loss)
 
     def _record(self) -> dict[str, Any]:
-        low, high = interval(self.gains.sum(0, keepdims=True), 0.8)[:, 0]
-        whole = {"gain": self.gain, "low": low, "high": high, "chance_of_loss": self.chance_of_loss}
+        gain, low, high = grand_total(self.gains)
+        whole = {"gain": gain, "low": low, "high": high, "chance_of_loss": self.chance_of_loss}
         tables = {"totals": records.rows(self.totals()), "calendar": records.rows(self.calendar())}
         return super()._record() | {"objective": self.request.objective.explained} | whole | tables
 

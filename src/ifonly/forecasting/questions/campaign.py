@@ -11,7 +11,14 @@ from ifonly.data.clock import show_time
 from ifonly.errors import IfonlyError
 from ifonly.forecasting.inputs.controls import departs, refuse_unvaried, resting_levels
 from ifonly.forecasting.inputs.dataset import History
-from ifonly.forecasting.questions.answer import SeriesResult, interval, support_notes, with_columns
+from ifonly.forecasting.questions.answer import (
+    SeriesResult,
+    amount,
+    interval,
+    support_notes,
+    total_tile,
+    with_columns,
+)
 from ifonly.forecasting.questions.effect import replay
 from ifonly.forecasting.simulator import Simulation
 from ifonly.report.blocks import Chart, Tile
@@ -81,29 +88,26 @@ class Campaign(SeriesResult):
     @property
     def headline(self) -> str:
         first, last = map(show_time, self.times[self.during][[0, -1]])
-        after, (low, high) = int(self.during[::-1].argmax()), self.interval()
+        after = int(self.during[::-1].argmax())
         later = f", counting the {self.history.clock.span(after)} after it" if after else ""
         where = f" in {self.treated.sum():,} series" if len(self.ids) > 1 else ""
         sentence = (
             f"The campaign from {first} to {last} changed {self.history.names.target}{where} by "
-            f"{number(self.total)} (80% interval {number(low)} to {number(high)}){later}"
+            f"{amount(self.samples[None])}{later}"
         )
         if self.untreated.any():
             return f"{sentence}, against {self.untreated.sum():,} untreated series."
         return f"{sentence}.{self._warning()}"
 
     def tiles(self) -> list[Tile]:
-        low, high = self.interval()
         gained, base = (
             np.nansum(part[self.during]) for part in (self.actual - self.without, self.without)
         )
-        during = Tile("During the campaign", number(gained), f"on top of {number(base)}")
-        total = Tile("Total", number(self.total), f"80%: {number(low)} to {number(high)}")
-        return (
-            [total, during]
-            if self.during[-1]
-            else [total, during, Tile("After it", number(self.total - gained))]
-        )
+        tiles = [
+            total_tile("Total", self.samples[None]),
+            Tile("During the campaign", number(gained), f"on top of {number(base)}"),
+        ]
+        return tiles if self.during[-1] else [*tiles, Tile("After it", number(self.total - gained))]
 
     def to_frame(self) -> pd.DataFrame:
         """By time, from the campaign's start: the treated series' sum `with` and `without` it."""
@@ -163,10 +167,8 @@ def campaign(run: Simulation, first: int, last: int, js: list[int], after: int) 
         without, samples = actual - np.nansum(by_step[treated], 0), modelled
         untreated[:] = False
     by_time = by_time[: len(actual)]
-    times, shaded = (
-        history.times(int(behind.argmin()), by_time),
-        (first <= by_time) & (by_time <= last),
-    )
+    times = history.times(int(behind.argmin()), by_time)
+    shaded = (first <= by_time) & (by_time <= last)
     parts = treated, untreated, undone.supported, actual, without, samples, modelled, taken
     return Campaign(history, times, shaded, *parts, provenance=run.provenance)
 

@@ -80,6 +80,11 @@ class Forecast(SeriesResult):
         return controls[..., 0] if controls.shape[-1] == 1 else controls
 
     @property
+    def expected(self) -> float:
+        """The mean total of all series over the horizon."""
+        return float(self.samples.mean(1).sum())
+
+    @property
     def notes(self) -> list[str]:
         notes = super().notes + percent_notes(self.history, self.plan)
         return notes + support_notes(self.history, self.supported)
@@ -126,7 +131,7 @@ class Forecast(SeriesResult):
             self._keys(self.times),
             {"mean": self.samples.mean(1)},
             {f"q{100 * share:g}": value for share, value in zip(quantiles, values, strict=True)},
-            dict(zip(self.history.names.controls, np.moveaxis(controls, -1, 0), strict=True)),
+            self.history.names.by_control(controls),
             {"supported": self.supported},
         )
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ifonly.forecasting.inputs.controls import varied_controls
 from ifonly.forecasting.questions.answer import SeriesResult
 from ifonly.forecasting.simulator import Simulation
 from ifonly.report.blocks import Chart
@@ -82,7 +83,7 @@ class PlaceboChecks(SeriesResult):
 
 
 def check(run: Simulation) -> PlaceboChecks:
-    varied = [j for j, control in enumerate(run.simulator.controls) if control.deviation]
+    varied = varied_controls(run.simulator.controls)
     lags = np.arange(1, 1 + min(int(np.median(run.history.lengths)) // 11, _MOST_LAGS))
     sums = np.zeros((3, len(varied), len(_SHIFTS) + len(lags)))
     for state in run.states(1):

@@ -60,7 +60,7 @@ class Plan(SeriesResult):
 
     @property
     def headline(self) -> str:
-        planned, usual = (item.samples.sum(2).mean(1).sum() for item in (self.forecast, self.usual))
+        planned, usual = self.forecast.expected, self.usual.expected
         outcome = f"Expect {number(planned)}, against {number(usual)} as usual"
         if self.profit is not None and self.usual_profit is not None:
             planned, usual = self.profit.sum(), self.usual_profit.sum()
@@ -90,8 +90,7 @@ class Plan(SeriesResult):
 
     def to_frame(self) -> pd.DataFrame:
         """By series and time, every control: a table that `do=` accepts."""
-        controls = np.moveaxis(self.forecast.plan, -1, 0)
-        columns = dict(zip(self.history.names.controls, controls, strict=True))
+        columns = self.history.names.by_control(self.forecast.plan)
         return with_columns(
             self._keys(self.forecast.times), columns, {"supported": self.forecast.supported}
         )
