@@ -1,6 +1,6 @@
 """Plans for profit and past campaigns, in simulated shops where the truth is known.
 
-python benchmarks/forecast_plans.py [profit|campaign|speed]
+python benchmarks/forecast_plans.py [profit|payback|campaign|speed]
 """
 
 import sys
@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import ifonly
 from ifonly.data.simulated_sales import Shops
@@ -69,6 +70,62 @@ def profit():
         print(f"stated over true gain {np.mean(claims):.2f}", flush=True)
 
 
+def stocking_shops(seed, count=60, days=280):
+    """Shops that discount after weak sales, and whose customers stock up: a third of each lift is
+    paid back over the next week or two. Gives the history, and each plan's true expected profit."""
+    rng = np.random.default_rng(seed)
+    size, response = rng.lognormal(3.3, 0.5, count), 2.6 * rng.lognormal(0, 0.35, count)
+    week, kept = rng.normal(0, 0.15, 7), rng.uniform(0.5, 0.8)
+
+    def day_of(day, discount, stock):
+        lift = response * discount
+        usual = size * np.exp(week[day % 7] + lift)
+        return usual, np.exp(-0.35 * stock), kept * stock + (1 - kept) * lift
+
+    (stock, strength), drift, rows = np.zeros((2, count)), rng.normal(0, 0.15, count), []
+    for day in range(days):
+        discount = rng.choice(LEVELS[1:], count) * (rng.random(count) < expit(-1.3 - 5 * strength))
+        usual, paid_back, stock = day_of(day, discount, stock)
+        drift = 0.9 * drift + rng.normal(0, 0.06, count)
+        y = rng.poisson(usual * paid_back * np.exp(drift) * rng.gamma(40, 1 / 40, count))
+        strength = 0.7 * strength + 0.3 * np.log((y + 1) / (usual + 1))
+        date = pd.Timestamp("2024-01-01") + pd.Timedelta(days=day)
+        rows.append({"unique_id": range(count), "ds": date, "y": y, "control": discount})
+
+    def earn(plan):
+        held, total = stock, 0
+        for ahead, discount in enumerate(np.pad(plan, [(0, 0), (0, 30)]).T, 1):
+            usual, paid_back, held = day_of(days + ahead - 1, discount, held)
+            level = np.exp(drift * 0.9**ahead + 0.06**2 / 2 * (1 - 0.81**ahead) / 0.19)
+            total += (usual * paid_back * level * (MARGIN - discount)).sum()
+        return total
+
+    return pd.concat(map(pd.DataFrame, rows), ignore_index=True), earn
+
+
+def payback():
+    """The stated gain against the true one. The same plans, dealt out to the shops at random, show
+    how much of the error comes from choosing them."""
+    results = []
+    for seed in range(300, 312):
+        history, earn = stocking_shops(seed)
+        model = ifonly.CausalDeepAR(HORIZON).fit(history)
+        best = optimize(model, history, versus=0)
+        shuffled = np.random.default_rng(seed).permutation(best.values)
+        dealt = optimize(model, history, versus=0, do=shuffled)
+        true, by_chance = (earn(plan.values) - earn(0 * plan.values) for plan in (best, dealt))
+        low, high = np.quantile(best.gains.sum(0), [0.1, 0.9])
+        errors = (best.gain - true) / true, (dealt.gain - by_chance) / true
+        results.append([*errors, low <= true <= high])
+    chosen, dealt, held = np.transpose(results)
+    print(
+        f"stated gain {chosen.mean():+.0%} ({chosen.min():+.0%} to {chosen.max():+.0%});", end=" "
+    )
+    print(
+        f"dealt at random {dealt.mean():+.0%}; 80% interval holds {held.sum():.0f} of {len(held)}"
+    )
+
+
 def campaign():
     """Half of the shops get a week at 20% off, in a chain whose shops share part of their luck."""
     errors, held = [], []
@@ -105,5 +162,6 @@ def speed():
         print(f"{name}: {time.process_time() - start:.1f} CPU s", flush=True)
 
 
-for name in sys.argv[1:] or ["profit", "campaign", "speed"]:
-    {"profit": profit, "campaign": campaign, "speed": speed}[name]()
+PARTS = {part.__name__: part for part in (profit, payback, campaign, speed)}
+for name in sys.argv[1:] or PARTS:
+    PARTS[name]()
