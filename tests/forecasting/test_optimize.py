@@ -116,6 +116,15 @@ def test_several_controls_are_planned_together_each_at_its_cost():
     assert best.values[0].tolist() == plans[earned.sum(1).argmax()].tolist()
     assert best.values[0, :, 1].tolist() == [0, 0.3, 0]
     assert "y × (2 × (1 − discount) − 0), less 200 for each week with feature" in str(best)
+    unpaid = model.optimize(history, price=2, unit_cost=0, levels=levels)
+    assert "uses feature at no cost" in str(unpaid) and "at no cost" not in str(best)
+
+
+def test_the_end_of_a_promotion_is_supported_however_rare_the_leap():
+    prices = {"levels": (3.0, 3.0, 3.0, 2.0)}
+    model, history = fitted(history=prices, control="price", lifts=(-1.0,), horizon=2, odd_step=1)
+    plans = [2, 3], [2, 2], [3, 3]
+    assert [model.forecast(history, plan).supported[0, 1] for plan in plans] == [True, False, False]
 
 
 def test_a_price_rests_at_its_regular_level_and_costs_come_from_a_column():

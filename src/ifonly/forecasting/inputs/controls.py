@@ -167,6 +167,18 @@ def departs(controls: np.ndarray, rest: np.ndarray) -> np.ndarray:
     return np.abs(controls - rest) > _WOBBLE * np.abs(rest)
 
 
+def returns_to_rest(history: History, plan: np.ndarray, first: int = 1) -> np.ndarray:
+    """(series, steps): where a plan that starts `first` steps after each end closes a promotion.
+
+    Any history supports that, though a leap back to one exact price is a rare setting to a model.
+    """
+    if np.isnan(plan).all():
+        return np.zeros(plan.shape[:2], bool)
+    rest, before = resting_levels(history)[:, None], history.recent(history.controls, 2 - first)
+    promoted = departs(np.hstack([before[:, :1], plan[:, :-1]]), rest).any(-1)
+    return promoted & (np.isclose(plan, rest) | np.isnan(plan)).all(-1)
+
+
 def used_levels(history: History, control: Control, count: int, most: np.ndarray) -> np.ndarray:
     """(series, levels): settings that were really used, short of the extremes and up to `most`."""
     if control.discrete:

@@ -26,6 +26,7 @@ class Objective(NamedTuple):
     value: ByStep
     spend: ByStep
     explained: str  # both, in words
+    free: list[int]  # the planned controls for which profit is charged nothing
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ def read_objective(
 ) -> Objective:
     """`objective` is "profit", "revenue" or a function. The rest are None where not given."""
     fees, fees_told = _fees(terms, promotion_cost)
+    controls, free = terms.history.names.controls, []
     if isinstance(objective, str):
         name = ["profit", "revenue"][match_name(objective, ["profit", "revenue"], "objective")]
         if (unit_cost is None) == (name == "profit"):
@@ -129,7 +131,7 @@ def read_objective(
                 if name == "profit"
                 else "Revenue takes no unit cost: leave it out, or maximize profit."
             )
-        paid, formula = _paid(terms, price)
+        paid, formula, priced = _paid(terms, price)
         cost = terms.money(0 if unit_cost is None else unit_cost, "unit cost")
         charged = name == "profit"
 
@@ -144,6 +146,7 @@ def read_objective(
         if charged:
             formula = f"({formula} − {_told(unit_cost, 'unit cost')})"
             formula += f", less {fees_told}" if fees_told else ""
+            free = [j for j in terms.planned if controls[j] not in priced and not fees_told]
         explained = f"{name.capitalize()} is {terms.history.names.target} × {formula}."
         spending = "the price cuts given away" + (" and promotion costs" if fees_told else "")
     else:
@@ -166,11 +169,11 @@ def read_objective(
     if spend is not None:
         spending = "your function"
     counted = spent if spend is None else terms.function(spend, "spend")
-    return Objective(name, value, counted, f"{explained} Spending counts {spending}.")
+    return Objective(name, value, counted, f"{explained} Spending counts {spending}.", free)
 
 
-def _paid(terms: Terms, price: Any) -> tuple[ByStep, str]:
-    """What a customer pays for a unit, and how that is reckoned."""
+def _paid(terms: Terms, price: Any) -> tuple[ByStep, str, list[Any]]:
+    """What a customer pays for a unit, how that is reckoned, and from which columns."""
     history, controls = terms.history, terms.history.names.controls
     if price is None:
         named = [name for name in controls if is_price(name)]
@@ -182,13 +185,14 @@ def _paid(terms: Terms, price: Any) -> tuple[ByStep, str]:
     own = history.panel.column(price) if isinstance(price, str) else None
     name = next((name for name in controls if name != own and _is_discount(history, name)), None)
     if name is None:
-        return listed, told
+        return listed, told, [own]
     if history.table[name].max() > 1 and history.unit_of(name) != "%":
         raise IfonlyError(
             f"{name!r} could be money or per cent: write it as a share, such as 0.2, or as 20%."
         )
     whole, discount = 100 if history.unit_of(name) == "%" else 1, terms.column(name)
-    return (lambda *at: listed(*at) * (1 - discount(*at) / whole)), f"{told} × (1 − {name})"
+    told = f"{told} × (1 − {name})"
+    return (lambda *at: listed(*at) * (1 - discount(*at) / whole)), told, [own, name]
 
 
 def _is_discount(history: History, name: Any) -> bool:

@@ -21,7 +21,7 @@ from ifonly.forecasting.questions.forecast import Forecast, forecast_rows
 from ifonly.forecasting.simulator import Simulation
 from ifonly.report.blocks import Chart, Section, Text, Tile
 from ifonly.storage import records
-from ifonly.text import counted, exact, number, percent
+from ifonly.text import counted, exact, joined, number, percent
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,6 +74,13 @@ class BestPlan(SeriesResult):
                 f"Settings that the history does not support were ruled out for {limited.sum():,} "
                 f"series: {listing(self.history.ids[limited], 5)}."
             )
+        used = ~np.isclose(self.forecast.plan, problem.rest[:, None]).all((0, 1))
+        if free := [j for j in self.request.objective.free if used[j]]:
+            names = joined(str(self.history.names.controls[j]) for j in free)
+            notes.append(
+                f"The plan uses {names} at no cost. If there is one, give promotion_cost "
+                "(--promotion-cost)."
+            )
         return notes
 
     @property
@@ -104,9 +111,7 @@ class BestPlan(SeriesResult):
         ]
         if after := self.request.problem.after.shape[1]:
             later = number(self.later_gains.sum(), self.gain / 10)
-            sentences.append(
-                f"The gain counts the {span(after)} after the plan, which add {later}."
-            )
+            sentences.append(f"The gain counts {later} for the {span(after)} after the plan.")
         return " ".join(sentences)
 
     def tiles(self) -> list[Tile]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.forecasting.inputs.controls import returns_to_rest
 from ifonly.forecasting.inputs.scenarios import differing, percent_notes
 from ifonly.forecasting.questions.answer import (
     SeriesResult,
@@ -120,6 +121,7 @@ def replay(run: Simulation, plan: np.ndarray) -> Effect:
         samples[rows], supported[rows] = state.replay(
             plan[rows], actual[rows], run.paths, cut(rivals, rows)
         )
+    supported |= returns_to_rest(history, np.where(np.isnan(plan), real, plan), 1 - steps)
 
     def scenario(plan: np.ndarray, outcomes: np.ndarray, supported: np.ndarray) -> Forecast:
         controls = np.where(np.isnan(plan), real, plan)[:, None]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import IfonlyError
+from ifonly.forecasting.inputs.controls import returns_to_rest
 from ifonly.forecasting.inputs.scenarios import percent_notes
 from ifonly.forecasting.questions.answer import (
     SeriesResult,
@@ -151,10 +152,14 @@ def forecast_rows(
     run: Simulation, plans: Sequence[np.ndarray], covariates: np.ndarray, draw: int = 0
 ) -> Iterator[tuple[np.ndarray, list[Simulated]]]:
     """Some series at a time, and each plan's outcome for them, all with the same luck."""
-    cases = [(plan, rivals_under(run, plan)) for plan in plans]
+    cases = [(plan, rivals_under(run, plan), returns_to_rest(run.history, plan)) for plan in plans]
     for state in run.states(run.paths * covariates.shape[1]):
         rollout = state.rollout(covariates[rows := state.rows], run.paths, draw)
-        yield rows, [rollout.simulate(plan[rows], cut(rivals, rows)) for plan, rivals in cases]
+        outcomes = []
+        for plan, rivals, returns in cases:
+            outcome = rollout.simulate(plan[rows], cut(rivals, rows))
+            outcomes.append(outcome._replace(supported=outcome.supported | returns[rows]))
+        yield rows, outcomes
 
 
 def forecast(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import IfonlyError, listing
+from ifonly.forecasting.inputs.controls import returns_to_rest
 from ifonly.forecasting.optimizing.objectives import Objective
 from ifonly.forecasting.questions.answer import SeriesResult, with_columns
 from ifonly.forecasting.questions.forecast import Forecast, forecast
@@ -153,4 +154,5 @@ def _search(
             result.fill(state.rows, fresh)
             if not met or (search.goal.misses(fresh.samples[0]) == 0).mean() >= request.probability:
                 break
+    result.supported[returns_to_rest(run.history, plan)] = True
     return result, cost
