@@ -26,7 +26,7 @@ def choose_reference(
     """
     store = MachineStore(study)
     if (manifest := store.begun()) and not (read_given or renew):
-        return store.reference(), []
+        return model.reference(store.reference()), []
     windows = read_given() if read_given else source.reference(model)
     if ordered or model.signature.names_channels:
         return windows, []
