@@ -63,6 +63,10 @@ _LOOKS_DATED = re.compile(
 )
 
 
+class AmbiguousDates(IfonlyError):
+    """A file's dates fit several orders. Other files of its kind may tell which."""
+
+
 def looks_dated(cell: str) -> bool:
     """Whether a cell is a date or a time of day, by a quick and lenient test."""
     return len(cell) < 60 and bool(_LOOKS_DATED.match(cell))
@@ -206,7 +210,7 @@ def _parse_days(texts: pd.Series, order: DateOrder | None) -> pd.Series | None:
         )
     for other in fitting[1:]:
         if (differ := readings[other] != days).any():
-            raise IfonlyError(
+            raise AmbiguousDates(
                 f"Dates in {texts.name!r}, such as {texts[differ.idxmax()]!r}, read both "
                 f"{fitting[0]} and {other}. Give --dates {fitting[0]} or --dates {other} "
                 f"(in Python, dates={fitting[0]!r})."

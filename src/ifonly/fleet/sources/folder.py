@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ import pandas as pd
 from ifonly.data import roles
 from ifonly.data.io.archives import is_archive, read_windows
 from ifonly.data.io.signals import parse_rates, shared_rate_note
+from ifonly.data.io.stamps import AmbiguousDates
 from ifonly.data.io.suffixes import is_data
 from ifonly.data.io.tables import read_panel
 from ifonly.data.names import natural_order
@@ -25,6 +27,7 @@ from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet.sources import files
+from ifonly.fleet.sources.date_order import DateOrder
 from ifonly.fleet.sources.delivery import Delivery, Request, SourceDown
 from ifonly.fleet.sources.files import Bookmark
 from ifonly.fleet.store.blobs import join
@@ -64,6 +67,7 @@ class Folder:
         self._reading = {name: value for name, value in options.items() if value is not None}
         self._notify = notify
         self._told: dict[str, None] = {}
+        self._dates = DateOrder(self.files, self._tell)
         rates = parse_rates(options.get("sample_rate"))
         if isinstance(rates, dict) and not options.get("resample"):
             self._reading["resample"] = f"{min(rates.values()):.12g}Hz"
@@ -101,7 +105,9 @@ class Folder:
             raise SourceDown(f"There are no data files in {self.path}. Give a --reference.")
         length = model.signature.length or self._cutting["length"]
         if len(paths) == 1:
-            windows = model.read(paths[0], **self._cutting, **self._reading)
+            windows = self._dates.read(
+                partial(model.read, paths[0], **self._cutting), self._reading
+            )
             self._tell(windows.left_out)
             return windows
         size, parts, errors = self._files_per_part(model, paths, length), [], []
@@ -150,7 +156,8 @@ class Folder:
                 cutting = {name: self._cutting[name] for name in ("length", "stride", "channels")}
                 return model.cut(panel, **named, **cutting).measured()
         with self._with_its_keys(paths[0]) as part:
-            return model.read(part, **self._cutting, **self._reading).measured()
+            read = partial(model.read, part, **self._cutting)
+            return self._dates.read(read, self._reading).measured()
 
     def deliveries(self, request: Request) -> Iterator[Delivery]:
         found, reading = self.files(), request.reading
@@ -170,6 +177,8 @@ class Folder:
                 note = f"Left out {name}: {error.strerror}."
                 delivery = Delivery(name, replace(refused, stamp=""), note=note)
             except IfonlyError as error:
+                if isinstance(error, AmbiguousDates):  # a later file may tell
+                    refused = replace(refused, stamp="")
                 delivery = Delivery(name, refused, note=f"Left out {name}: {error}")
             yield replace(delivery, if_refused=refused)
 
@@ -236,7 +245,8 @@ class Folder:
         """A file's table, by these unit and time columns where it has them."""
         named = {name: self._cutting[name] for name in ("unit", "time")}
         with self._with_its_keys(path) as part:
-            panel = read_panel(part, **named, expected=(unit, time), **reading)
+            read = partial(read_panel, part, **named, expected=(unit, time))
+            panel = self._dates.read(read, reading)
         usual = {"unit": roles.find(panel.table, unit), "time": roles.find(panel.table, time)}
         panel = Panel.from_table(panel, **{role: named[role] or usual[role] for role in named})
         self._tell(panel.info.notes)
