@@ -102,6 +102,13 @@ def test_later_cases_take_the_name_and_the_notes_or_are_new(worn, path):
     assert not study.table()["new"].any() and "oil leak: 5 machines" in study.to_html()
 
 
+def test_several_cases_of_a_new_mode_are_new_before_any_group_is_named(worn, path):
+    study = ifonly.explain_fleet(worn, machines([0, 1] * 6), path=path, budget=1)
+    table = study.add(machines([2, 0, 2, 2], first=20)).table()
+    assert sorted(table["unit"][table["new"]]) == [20, 22, 23]
+    assert not study.add(machines([0, 1, 2] * 3, first=30)).table()["new"].any()
+
+
 def test_names_join_groups_move_cases_and_can_be_withdrawn(worn, path):
     study = ifonly.explain_fleet(worn, machines([0, 1] * 4), path=path, budget=1)
     before = study.table()["group"]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from math import comb
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from ifonly.fleet.store.groups import GroupStore
 FAINT = "no clear pattern"
 _NOTES = 5
 _ESTABLISHED = 3  # cases
+_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,8 @@ class Group(Mode):
     name, named
         The name that an expert gave, and True; or else its cause or its pattern in short.
     new
-        It has no name, and either all its cases came after groups were first named, or it is one
-        or two cases that fit no other group.
+        It has no name, and its cases all came late in the study or after groups were first named,
+        or it is one or two cases that fit no other group.
     pattern, cause
         Such as "T50 and Ps30 up; phi down". Under a detector, the cause that most cases share.
     members, notes
@@ -116,6 +118,7 @@ def fault_modes(store: GroupStore) -> list[Mode]:
         faint, cause = key == modes.UNCLEAR, _cause(cases.iloc[keys[key]])
         name = key if isinstance(key, str) else _new_name(faint, cause, departure, manifest, taken)
         unfamiliar = members[0] > seen or len(members) < _ESTABLISHED <= largest
+        unfamiliar |= _came_late(members, cases["id"])
         own = set(members)
         found.append(
             Mode(
@@ -130,6 +133,13 @@ def fault_modes(store: GroupStore) -> list[Mode]:
             )
         )
     return found
+
+
+def _came_late(members: list[int], numbers: pd.Series) -> bool:
+    """Whether a group began in the latter half of the cases, and too late for that to be chance."""
+    since, count = int((numbers >= members[0]).sum()), len(members)
+    rare = comb(since, count) / comb(len(numbers), count) < _BY_CHANCE
+    return rare and 2 * since <= len(numbers)
 
 
 def _with_names(numbers: np.ndarray, names: pd.Series, points: np.ndarray) -> list[str | int]:
