@@ -18,6 +18,7 @@ import pytest
 from fleet import plant
 
 import ifonly
+from ifonly.data.simulated_plant import Fault, reactor
 from ifonly.review.answers import Note
 from ifonly.review.session import ReviewSession
 
@@ -247,3 +248,48 @@ def test_a_mistyped_command_shows_no_password(folder, run, words):
     days([CALM + HOT])[0].to_csv(folder / "1.csv", index=False)
     done = run(*words)
     assert done.status == 2 and not re.search("hunter2|s3cret", done.out + done.err)
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p"])
+def test_daily_files_take_the_order_of_day_and_month_from_each_other(folder, form):
+    rows = plant.hot_days(["." * 24] * 4 + ["." * 18 + "#" * 6] + ["." * 24] * 8, dated=True)
+    watching = ifonly.Watch(plant.hot_explainer(True), folder, budget=40)
+    for day in rows[3:12]:
+        day.to_csv(folder / f"{day['cycle'].min():%d.%m.%Y}.csv", index=False, date_format=form)
+    assert "read both day-first and month-first" in watching.check().troubles[0]
+    rows[12].to_csv(folder / "13.03.2024.csv", index=False, date_format=form)
+    check = watching.check()
+    assert not check.troubles and "from 2024-03-05 18:00" in check.alerts[0].title
+    reference = ifonly.Folder(folder, length=plant.LENGTH, time="cycle").reference(plant.is_hot)
+    assert set(pd.DatetimeIndex(reference.ends).day) == set(range(4, 14))
+
+
+def test_people_hear_once_of_machines_that_give_no_usable_data(folder, hooks, monkeypatch):
+    first, second = (plant.hot_days(["." * 24] * 4, n, dated=True) for n in (1, 2))
+    watching = ifonly.Watch(plant.hot_explainer(True), folder, notify=hooks[0].url)
+
+    def titles_after(name, *tables):
+        pd.concat(tables).to_csv(folder / f"{name}.csv", index=False)
+        watching.check(), watching.check()
+        return [message["title"] for message in hooks[0].got]
+
+    assert not titles_after(1, first[0], second[0])
+    assert not titles_after(2, first[1])  # the other's export may come later in the day
+    assert titles_after(3, first[2]) == ["machine 2: no usable data"]
+    assert "Its last row is from 2024-03-01 23:00" in hooks[0].got[0]["message"]
+    assert len(titles_after(4, first[3], *second[1:])) == 1
+    for days_on in (1.1, 2, 3):  # and then the exports stop
+        monkeypatch.setattr("time.time", lambda at=folder.stat().st_mtime + 86_400 * days_on: at)
+        watching.check()
+    assert [message["title"] for message in hooks[0].got][1:] == ["2 machines: no usable data"]
+
+
+def test_a_trained_detector_watches_on_the_second_day_too(folder, run):
+    rows = reactor().run(900, [Fault("coolant inlet", "step", 850, 6.0)])
+    rows[:800].to_csv(folder / "1.csv", index=False)
+    assert run("train", folder, "--normal", "--out", "plant.ifonly").status == 0
+    words = "watch", folder, "--model", "plant.ifonly", "--once", "--budget", 20
+    assert run(*words).status == 0
+    rows[800:].to_csv(folder / "2.csv", index=False)
+    done = run(*words)
+    assert done.status == 4 and "coolant inlet stepped up" in done.out

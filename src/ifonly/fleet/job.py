@@ -120,10 +120,11 @@ class Job:
             return replace(finished, sentence=words)
         found = self.causes.explain(x, record=x.earlier or x)  # a worker has no other record
         finished = replace(finished, diagnosis=blobs.compress(found.to_json().encode()))
+        finished = replace(finished, sentence=f"{found.sentence} {finished.sentence}")
         if not found.causes:
             return finished
-        first, words = found.causes[0], f"{found.sentence} {finished.sentence}"
-        return replace(finished, sentence=words, cause=first.summary, cause_channel=first.channel)
+        first = found.causes[0]
+        return replace(finished, cause=first.summary, cause_channel=first.channel)
 
     def pickled(self) -> bytes:
         """For `receive`. Workers search the standardised reference, and need no raw one."""

@@ -29,7 +29,8 @@ class Receiver:
         if not known:
             raise IfonlyError(
                 f"Apprise cannot use the URL of {self.name}. Give one such as "
-                "mailtos://user:password@example.com, slack://a/b/c or json://host/path."
+                "mailtos://user:password@example.com or slack://a/b/c. For a webhook of your own, "
+                "write jsons:// in place of https://, or json:// in place of http://."
             )
         self.tag = cache(self._tag)
 

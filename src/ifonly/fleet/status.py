@@ -140,19 +140,19 @@ class FleetStatus(Result):
         return {"counts": self.counts, "machines": self.machines, "notes": self.notes}
 
 
-def fleet_status(store: MachineStore, live: bool = True) -> FleetStatus:
+def fleet_status(store: MachineStore, live: bool = True, patient: bool = False) -> FleetStatus:
     """Its cost depends on the number of machines, and not on the length of their records.
 
     Unless it is `live`, the records are taken as history, and their age makes no machine silent.
+    If it is `patient`, a machine may lag one delivery behind the others.
     """
     with store.snapshot() as store:
         manifest, settings, notes = store.manifest(), store.settings(), store.notes()
         machines, incidents = store.machines(), store.latest_incidents()
     statuses = []
     if manifest and settings.timebase:
-        board = _Board(
-            settings, settings.timebase, manifest.shape, machines, store.path.stat().st_mtime, live
-        )
+        timebase, written = settings.timebase, store.path.stat().st_mtime
+        board = _Board(settings, timebase, manifest.shape, machines, written, live, patient)
         statuses = [board.status(m, incidents.get(m.id)) for m in machines if not m.retired]
     return FleetStatus(
         machines=sorted(statuses, key=lambda machine: STATES.index(machine.status)),
@@ -174,9 +174,10 @@ class _Board:
         machines: list[Machine],
         written: float,
         live: bool,
+        patient: bool,
     ) -> None:
         self._settings, self._timebase, self._shape = settings, timebase, shape
-        self._live = live
+        self._live, self._patient = live, patient
         self._now, self._written, self._dated = time.time(), written, timebase.clock.dated
         self._step = timebase.step / SECOND if self._dated else 0
         self._grace = max(2.5 * self._step, min(_GRACE, shape.length * self._step))
@@ -236,7 +237,8 @@ class _Board:
         if not self._dated:
             return machine.missed or unheard > 1.5 * _DAY
         rhythm = min((machine.advance or float("inf")) / SECOND, max(_DAY, self._step))
-        return behind > self._grace or unheard > 1.5 * rhythm + max(self._grace, _GRACE)
+        lag = self._grace + (rhythm if self._patient else 0)
+        return behind > lag or unheard > 1.5 * rhythm + max(self._grace, _GRACE)
 
     def _is_recent(self, machine: Machine, key: float) -> bool:
         """Within the machine's last day or, where times are numbers, its latest rows."""

@@ -24,6 +24,8 @@ from ifonly.storage.files import PathLike
 from ifonly.text import counted
 
 _FLOOD = 20  # old alarms in a first look, past which they share one message
+_DAY = 86_400  # seconds, within which a machine's data may come and go without a further message
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ class Watch:
         As for `explain_fleet`. The source is a `Folder` or its path, or a `Query`.
     notify
         Apprise URLs, which need the extra `notify`. Each gets one message for each alarm that
-        lasts, other than those that were over before the study was first watched.
+        lasts, other than those that the study held as over before it was first watched. Each also
+        gets one when machines no longer give usable data.
     silent_after
         The time without rows, such as "2h", after which a machine has no usable data. The study
         remembers it. By default it follows from the rhythm in which rows come.
@@ -161,6 +164,7 @@ class Watch:
         try:
             self._status = fleet_status(self._outbox)
             alerts += self._write_messages()
+            self._tell_of_unusable()
             sent += deliver(self._outbox, self._receivers, down)
             # Alarms that people wait for are explained first, and each is sent at once.
             urgent = {incident["case_id"] for incident in self._outbox.untold()}
@@ -226,6 +230,31 @@ class Watch:
                 body = "\n\n".join(filter(None, parts))
                 outbox.add_message(alert.id, alert.case, alert.title, body)
         return alerts
+
+    def _tell_of_unusable(self) -> None:
+        """People who wait for messages take none for good news."""
+        known = self._outbox.settings().told_unusable
+        if not self._receivers or not (known or self._status.counts["no usable data"]):
+            return
+        machines, now = fleet_status(self._outbox, patient=True).machines, time.time()
+        unusable = {m.machine: m for m in machines if m.status == "no usable data"}
+        with self._outbox.transaction() as outbox:
+            settings = outbox.settings()
+            known = settings.told_unusable
+            told = {key: at for key, at in known.items() if key in unusable or now - at < _DAY}
+            if news := [machine for key, machine in unusable.items() if key not in told]:
+                name = f"{settings.identity}-{secrets.token_hex(4)}"
+                who = news[0].name if len(news) == 1 else counted(len(news), "machine")
+                lines = [str(machine) for machine in news[:_MOST_LISTED]]
+                if len(news) > _MOST_LISTED:
+                    lines.append(f"And {len(news) - _MOST_LISTED:,} more.")
+                lines += ["", "No alarm can be raised until usable rows come.", ""]
+                lines.append(f"See {self.study.path.name}. Message {name}.")
+                title = " ".join(f"{who}: no usable data".split())
+                outbox.add_message(name, None, title, "\n".join(lines))
+                told |= {machine.machine: now for machine in news}
+            if told != known:
+                outbox.set_settings(replace(settings, told_unusable=told))
 
     def _alert(self, incident: sqlite3.Row, settings: Any, modes: list[Mode]) -> Alert:
         manifest = self._growing.manifest

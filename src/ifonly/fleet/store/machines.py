@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import msgspec
@@ -35,6 +35,7 @@ class Settings:
     silent_after: float | None = None  # seconds
     seen_cases: int = 0  # those that there were when a group was first named
     identity: str = ""  # sets its messages apart from other studies'; empty until it is watched
+    told_unusable: dict[int, float] = field(default_factory=dict)  # by machine, when that was sent
 
 
 @dataclass
