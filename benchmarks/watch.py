@@ -7,6 +7,7 @@ python benchmarks/watch.py rate
 import resource
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +28,25 @@ def rows(machines, channels, step, first, count, seed=0):
     return table.assign(machine=np.tile(np.arange(machines), count), time=times.repeat(machines))
 
 
-def explainer(channels, step):
-    """A forest that has learnt that the first sensor rises before a failure."""
+def history_of(channels, step):
     history = rows(12, channels, step, 0, 300, seed=1)
     history["sensor 0"] += 8 * np.exp((history.index // 12 - 300) / 25)
-    windows = ifonly.Windows.from_table(history, unit="machine", time="time", length=30)
-    return ifonly.Explainer(ifonly.train(windows, fails_within=40), windows)
+    return ifonly.Windows.from_table(history, unit="machine", time="time", length=30)
+
+
+def train(channels, step, path):
+    ifonly.train(history_of(channels, step), fails_within=40).save(path)
+
+
+def explainer(channels, step, folder):
+    """A forest that has learnt that the first sensor rises before a failure.
+
+    It is trained in another process, whose peak of memory would hide any growth of the watch.
+    """
+    path = Path(folder, "model.ifonly")
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(train, channels, step, path).result()
+    return ifonly.Explainer(ifonly.load_model(path), history_of(channels, step))
 
 
 def peak_memory():
@@ -45,7 +59,8 @@ def days(last: int = 300, machines: int = 20, channels: int = 10):
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name, "exports")).mkdir()
         path, seconds, memory = Path(name, "study.db"), [], []
-        watch = ifonly.Watch(explainer(channels, "15min"), folder, path=path, budget=100)
+        watch = ifonly.Watch(explainer(channels, "15min", name), folder, path=path, budget=100)
+        print(f"Before the first day: {peak_memory():.0f} MB at the peak so far.")
         for day in range(last + 3):
             table = rows(machines, channels, "15min", 96 * day, 96)
             hot = (table["machine"] == day % machines) & table["time"].dt.hour.between(8, 11)
@@ -67,7 +82,7 @@ def rate(machines: int = 1000, channels: int = 20):
     """A row a minute from each machine, in files of one, ten and sixty minutes."""
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name, "exports")).mkdir()
-        watch = ifonly.Watch(explainer(channels, "1min"), folder, path=Path(name, "study.db"))
+        watch = ifonly.Watch(explainer(channels, "1min", name), folder, path=Path(name, "s.db"))
         first = 0
         for report, minutes in enumerate([100, 1, 10, 60]):
             rows(machines, channels, "1min", first, minutes).to_csv(
