@@ -278,8 +278,9 @@ def test_people_hear_once_of_machines_that_give_no_usable_data(folder, hooks, mo
     assert titles_after(3, first[2]) == ["machine 2: no usable data"]
     assert "Its last row is from 2024-03-01 23:00" in hooks[0].got[0]["message"]
     assert len(titles_after(4, first[3], *second[1:])) == 1
+    now = folder.stat().st_mtime
     for days_on in (1.1, 2, 3):  # and then the exports stop
-        monkeypatch.setattr("time.time", lambda at=folder.stat().st_mtime + 86_400 * days_on: at)
+        monkeypatch.setattr("time.time", lambda at=now + 86_400 * days_on: at)
         watching.check()
     assert [message["title"] for message in hooks[0].got][1:] == ["2 machines: no usable data"]
 
