@@ -188,3 +188,12 @@ def test_a_score_that_rests_on_an_event_or_two_says_so(events, warned):
     windows = ifonly.Windows.from_table(table, length=4, label="state")
     report = ifonly.audit_classifier(lambda w: np.where(w[:, 0, -1] > 2, "worn", "ok"), windows)
     assert (f"only {events} event" in str(report)) == warned
+
+
+def test_warning_is_counted_in_working_days():
+    days = pd.bdate_range("2024-01-01", periods=200)
+    worn = np.arange(200) % 50 >= 40  # from a Monday to the Friday of the next week
+    table = pd.DataFrame({"date": days, "x": 1.0 * worn, "state": np.where(worn, "worn", "ok")})
+    windows = ifonly.Windows.from_table(table, length=3, label="state")
+    alarms = ifonly.audit_classifier(lambda w: np.where(w[:, 0, -1], "worn", "ok"), windows).alarms
+    assert (alarms.caught, alarms.warning, alarms.step) == (4, 9, "working day")

@@ -1,19 +1,27 @@
 """`ifonly audit`: does a model hold up over time?"""
 
 import shutil
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import ifonly
+from ifonly.cli.audit_options import (
+    AlarmOptions,
+    BacktestOptions,
+    ClassifierOptions,
+    LogOptions,
+    refuse,
+)
 from ifonly.cli.console import output_aside, progress_bar, tell
 from ifonly.cli.failures import Failures
 from ifonly.cli.options import Json, Seed, Trust
 from ifonly.cli.outputs import check_outputs, deliver
-from ifonly.cli.reading import Reading, Windowing, names_in
+from ifonly.cli.reading import Reading, Windowing
 from ifonly.cli.subject import SubjectOptions
+from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError, listing
 
 if TYPE_CHECKING:
@@ -23,176 +31,6 @@ if TYPE_CHECKING:
     from ifonly.validation.report import AuditResult
 
 _MODELS = ("ridge", "linear", "forest", "boosting", "deepar")
-
-
-@Parameter(name="*", group="Predicting a column")
-@dataclass(frozen=True, kw_only=True)
-class BacktestOptions:
-    """What an estimator sees, and how it is tested.
-
-    Parameters
-    ----------
-    lags
-        How many past values the model sees (10), or which, as in 1,2,24.
-    inputs
-        Columns whose past it also sees, separated by commas, or 'none'. By default all.
-    known
-        Columns that are known in advance, separated by commas.
-    horizon
-        How many steps ahead to predict: 1, or 14 for deepar. For a log, it may be a column.
-    season
-        The period of the seasonal naive rival. By default the calendar's and the data's own.
-    change
-        Predict the percent change against a trailing window of this length.
-    fill
-        Carry values over at most this many missing steps.
-    outliers
-        Replace values that lie this many standard deviations from the recent level.
-    smooth
-        Smooth what the model sees over this many steps.
-    rolling
-        Add the mean and spread of this many steps as features.
-    ignore_gaps
-        Take each row as one step after the last, however long after it comes.
-    gaps
-        For a forecaster, what a step without a row means. By default zero for counts that come
-        near it but never show it, and otherwise missing.
-    folds
-        How many times to refit (5), or for a forecaster how many times to forecast (12).
-    window
-        Train on only this many of the latest steps.
-    compare
-        Other training windows to try, as in 50,100; or 'yes' or 'no'.
-    control
-        For deepar, the columns that you set, such as a price, separated by commas.
-    trained_until
-        For a forecaster that cannot be refitted, the last time that it learnt from.
-    """
-
-    lags: str | None = None
-    inputs: str | None = None
-    known: str | None = None
-    horizon: str | None = None
-    season: int | None = None
-    change: int | None = None
-    fill: int | None = None
-    outliers: float | None = None
-    smooth: int | None = None
-    rolling: int | None = None
-    ignore_gaps: bool = False
-    gaps: Literal["zero", "missing"] | None = None
-    folds: int | None = None
-    window: int | None = None
-    compare: str | None = None
-    control: str | None = None
-    trained_until: str | None = None
-
-    def steps_ahead(self) -> Any:
-        """The horizon as a number, if it is one."""
-        is_number = self.horizon and self.horizon.removeprefix("-").isdecimal()
-        return int(self.horizon or 0) if is_number else self.horizon
-
-    def keywords(self) -> dict[str, Any]:
-        """Those that were given, as `ifonly.audit` takes them."""
-        from ifonly.validation.preparation import FillGaps, ReplaceOutliers, Rolling, Smooth
-
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        if self.horizon is not None:
-            given["horizon"] = self.steps_ahead()
-        steps = {
-            "fill": FillGaps,
-            "outliers": ReplaceOutliers,
-            "smooth": Smooth,
-            "rolling": Rolling,
-        }
-        given["prepare"] = [step(given.pop(name)) for name, step in steps.items() if name in given]
-        given |= {name: names_in(given[name]) for name in ("inputs", "known") if name in given}
-        if self.lags is not None:
-            lags = _whole_numbers(self.lags, "--lags")
-            given["lags"] = lags if "," in self.lags else lags[0]
-        if self.compare in ("yes", "no"):
-            given["compare"] = self.compare == "yes"
-        elif self.compare is not None:
-            given["compare"] = _whole_numbers(self.compare, "--compare")
-        return given
-
-
-@Parameter(name="*", group="Auditing a window classifier")
-@dataclass(frozen=True, kw_only=True)
-class ClassifierOptions:
-    """A fitted classifier's answers.
-
-    Parameters
-    ----------
-    new_data
-        The model from 'ifonly train' has seen none of this file, so score all of it.
-    classes
-        Names for the model's output columns, in order and separated by commas.
-    model_layout
-        The axis order that the model takes. Needed with several channels, unless it declares it.
-    model_output
-        What the model returns, where its answers do not show it.
-    model_head
-        The name or position of the output that is the model's answer, where it has several.
-    """
-
-    new_data: bool = False
-    classes: str | None = None
-    model_layout: Literal["channels_first", "channels_last", "time_only"] | None = None
-    model_output: Literal["probabilities", "logits", "labels"] | None = None
-    model_head: str | None = None
-
-
-@Parameter(name="*", group="Auditing a log of predictions")
-@dataclass(frozen=True, kw_only=True)
-class LogOptions:
-    """What a model in production really predicted.
-
-    Parameters
-    ----------
-    predicted
-        The column of predictions, or several to compare, separated by commas. The first is audited.
-    cutoff
-        The column of the last time that was known. A table with a column 'cutoff' is a log.
-    actuals
-        A table of outcomes from before the log, or that came later.
-    quantiles
-        The levels of columns whose names do not say, as in low=0.1,high=0.9.
-    baseline
-        A column to measure skill against. By default the best naive forecast.
-    """
-
-    predicted: str | None = None
-    cutoff: str | None = None
-    actuals: Path | None = None
-    quantiles: str | None = None
-    baseline: str | None = None
-
-
-@Parameter(name="*", group="Judging alarms")
-@dataclass(frozen=True, kw_only=True)
-class AlarmOptions:
-    """For a log of classes, or a window classifier.
-
-    Parameters
-    ----------
-    fails_within
-        An alarm is due when a failure is at most this many steps away. By default as trained.
-    healthy
-        The class that is no alarm.
-    threshold
-        Take the model's one number as a score, and any above this as an alarm.
-    miss_cost
-        What a failure without an alarm costs.
-    false_alarm_cost
-        What a false call costs. With --miss-cost, it gives the best threshold.
-    """
-
-    fails_within: int | None = None
-    healthy: str | None = None
-    threshold: float | None = None
-    miss_cost: float | None = None
-    false_alarm_cost: float | None = None
 
 
 def audit(
@@ -249,6 +87,7 @@ def audit(
         'bad'; 'caution', which takes in bad ones; or 'none'.
     """
     from ifonly.backtesting.engines.chronos import names_chronos
+    from ifonly.validation.logs.columns import is_cross_validation
     from ifonly.validation.report import checked_gate
 
     check_outputs([data, model, log.actuals], page=out, tables=[predictions])
@@ -259,25 +98,25 @@ def audit(
         raise IfonlyError(f"There is no model {model!r}. Give a file, or {listing(_MODELS)}.")
     checked_gate(fail_on, fail_under)
     if model is not None:
-        _refuse(log, "are for a log, which needs no --model")
+        refuse(log, "are for a log, which needs no --model")
     if model and is_own and target is None:
-        _refuse(backtest, "need --target")
+        refuse(backtest, "need --target")
         report = _audit_classifier(
             data, model, trust, classifier, alarms, failures, windowing, reading
         )
     else:
-        _refuse(classifier, "are for a window classifier")
-        _refuse(failures, "are for a window classifier")
-        _refuse(windowing, "are for a window classifier", allowed=("unit", "time"))
+        refuse(classifier, "are for a window classifier")
+        refuse(failures, "are for a window classifier")
+        refuse(windowing, "are for a window classifier", allowed=("unit", "time"))
         target, panel = target or "y", None
         if log == LogOptions():
             readings = [target, *names_in(backtest.control or "")]
             panel = reading.panel(data, windowing.unit, windowing.time, readings)
-        if panel is None or (model is None and _is_cross_validation(panel)):
+        if panel is None or (model is None and is_cross_validation(panel.table)):
             table = _read_log(data, windowing, reading) if panel is None else panel
             report = _audit_log(table, target, log, backtest, alarms, windowing, reading)
         else:
-            _refuse(alarms, "are for a window classifier, or for a log with --predicted")
+            refuse(alarms, "are for a window classifier, or for a log with --predicted")
             if model == "deepar":
                 report = _audit_deepar(panel, target, seed, backtest)
             else:
@@ -294,25 +133,6 @@ def audit(
     failed = report.failures(fail_on, fail_under) if gated else []
     tell(f"Failed. {reason}" for reason in failed)
     return int(bool(failed))
-
-
-def _is_cross_validation(panel: "Panel") -> bool:
-    """As Nixtla's libraries and Prophet write it."""
-    table = panel.table
-    return {"ds", "cutoff"} <= set(table) and bool(
-        (table["cutoff"].dtype.kind == table["ds"].dtype.kind)
-        and (table["cutoff"] < table["ds"]).all()
-    )
-
-
-def _refuse(options: Any, why: str, allowed: tuple[str, ...] = ()) -> None:
-    given = [
-        f"--{field.name.replace('_', '-')}"
-        for field in fields(options)
-        if getattr(options, field.name) is not field.default and field.name not in allowed
-    ]
-    if given:
-        raise IfonlyError(f"Leave out {', '.join(given)}: such options {why}.")
 
 
 def _audit_classifier(
@@ -355,7 +175,7 @@ def _audit_log(
     windowing: Windowing,
     reading: Reading,
 ) -> "AuditResult":
-    _refuse(backtest, "are for a model that is refitted", ("inputs", "horizon", "season"))
+    refuse(backtest, "are for a model that is refitted", ("inputs", "horizon", "season"))
     return ifonly.audit_predictions(
         table,
         target=target,
@@ -366,7 +186,7 @@ def _audit_log(
         cutoff=log.cutoff,
         actuals=log.actuals and _read_log(log.actuals, windowing, reading),
         inputs=None if backtest.inputs is None else names_in(backtest.inputs),
-        quantiles=None if log.quantiles is None else _levels(log.quantiles),
+        quantiles=log.levels(),
         baseline=log.baseline,
         season=backtest.season,
         **vars(alarms),
@@ -377,14 +197,6 @@ def _read_log(path: Path, windowing: Windowing, reading: Reading) -> "pd.DataFra
     table = ifonly.read_table(path, unit=windowing.unit, time=windowing.time, **vars(reading))
     tell(table.attrs["notes"])
     return table
-
-
-def _levels(text: str) -> dict[str, float]:
-    pairs = (part.rpartition("=") for part in names_in(text))
-    try:
-        return {name: float(level) for name, _, level in pairs}
-    except ValueError:
-        raise IfonlyError(f"--quantiles is {text!r}. Write it as in low=0.1,high=0.9.") from None
 
 
 def _audit_estimator(
@@ -413,14 +225,14 @@ def _audit_forecaster(
     from ifonly.backtesting.adapters import names_its_columns
 
     allowed = "known", "horizon", "gaps", "folds", "trained_until"
-    _refuse(options, "are not for a forecaster", allowed)
+    refuse(options, "are not for a forecaster", allowed)
     with progress_bar() as progress:
         return ifonly.audit_forecaster(
             model,
             panel,
             horizon=options.steps_ahead(),
             target=None if names_its_columns(model) and model.target == target else target,
-            known=names_in(options.known or "none"),
+            known=names_in(options.known or ""),
             gaps=options.gaps,
             trained_until=options.trained_until,
             origins=12 if options.folds is None else options.folds,
@@ -432,14 +244,14 @@ def _audit_deepar(
     panel: "Panel", target: str, seed: int, options: BacktestOptions
 ) -> "AuditResult":
     allowed = "control", "known", "horizon", "season", "gaps", "folds"
-    _refuse(options, "are not for deepar", allowed)
+    refuse(options, "are not for deepar", allowed)
     model = ifonly.CausalDeepAR(
         horizon=14 if options.horizon is None else options.steps_ahead(),
         target=target,
         control=names_in(options.control or "control"),
         time=panel.time or "ds",
         unit=panel.unit,
-        covariates=names_in(options.known or "none"),
+        covariates=names_in(options.known or ""),
         season=options.season,
         gaps=options.gaps or "auto",
         random_state=seed,
@@ -447,10 +259,3 @@ def _audit_deepar(
     origins = 12 if options.folds is None else options.folds
     with progress_bar() as progress:
         return ifonly.audit_forecaster(model, panel, origins=origins, progress=progress)
-
-
-def _whole_numbers(text: str, option: str) -> list[int]:
-    try:
-        return [int(part) for part in text.removesuffix(",").split(",")]
-    except ValueError:
-        raise IfonlyError(f"{option} is {text!r}. Give whole numbers, as in 1,2,24.") from None

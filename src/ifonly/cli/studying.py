@@ -76,7 +76,7 @@ class Studying:
             model,
             source,
             self.study,
-            self.reference and partial(options.windows, model, self.reference),
+            partial(options.windows, model, self.reference) if self.reference else None,
             renew=self.renew_reference,
             ordered=bool(options.windowing.channels),
         )

@@ -385,3 +385,12 @@ class Windows:
             blocks = time_blocks(starts[own], ends[own])
             groups[own] = np.where(blocks < 0, -1, blocks + groups.max() + 1)
         return groups
+
+
+def check_windows(given: object, taker: str) -> None:
+    """Refuse anything but `Windows`, in the name of the function `taker`."""
+    if not isinstance(given, Windows):
+        raise IfonlyError(
+            f"{taker} takes Windows, not a {type(given).__name__}. "
+            "Make them with Windows.from_table or Windows.from_array."
+        )

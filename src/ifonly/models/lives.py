@@ -84,16 +84,22 @@ class Lives:
 
 def steps_to_last_row(windows: Windows) -> np.ndarray:
     """From each window's last sample to its unit's last."""
-    ends, lasts, units = windows.ends, windows.last_times, windows.unit_ids
-    if ends is None or lasts is None or units is None or len(pd.unique(units)) < 2:
+    lasts, units = windows.last_times, windows.unit_ids
+    if windows.ends is None or lasts is None or units is None or len(pd.unique(units)) < 2:
         raise IfonlyError(
             "Time to failure needs a table of several units that each run until they fail. "
             "Name the column of their ids with --unit, or use --label."
         )
+    return steps_until(windows, lasts)
+
+
+def steps_until(windows: Windows, times: np.ndarray) -> np.ndarray:
+    """From each window's last sample to a time of its own. Closed hours and days do not count."""
+    ends: Any = windows.ends
     if (clock := windows.clock) and (clock.hours or clock.kind in ("workday", "month")):
-        return np.round((clock.ticks(pd.Index(lasts)) - clock.ticks(pd.Index(ends))) / clock.step)
-    step = as_numbers(ends - windows.starts).mean() / (windows.length - 1)
-    return np.round(as_numbers(lasts - ends) / step)
+        return np.round((clock.ticks(pd.Index(times)) - clock.ticks(pd.Index(ends))) / clock.step)
+    step = as_numbers(ends - windows.starts).mean() / max(windows.length - 1, 1)
+    return np.round(as_numbers(times - ends) / (step or 1))
 
 
 def _still_running(

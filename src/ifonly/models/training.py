@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ifonly.data.windows import Windows
+from ifonly.data.windows import Windows, check_windows
 from ifonly.errors import IfonlyError
 from ifonly.models.detection.training import train_detector
 from ifonly.models.lives import Marks
@@ -74,11 +74,7 @@ def train(
     extra
         More windows to train on, labelled with class names. None may be of a held-out unit.
     """
-    if not isinstance(windows, Windows):
-        raise IfonlyError(
-            f"train takes Windows, not a {type(windows).__name__}. "
-            "Make them with Windows.from_table or Windows.from_array."
-        )
+    check_windows(windows, "train")
     if normal:
         unused = {
             "--kind": kind != "forest",

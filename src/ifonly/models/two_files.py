@@ -32,8 +32,8 @@ def read_both(
             real = model.read(reference, **unitless)
     if windows.holes and set(real.channels) < set(windows.channels):
         # A hole in a column that the model does not get must stop nothing.
-        used = [name for name in windows.channels if name in real.channels]
-        windows = model.read(data, **options | {"channels": used})
+        options["channels"] = [name for name in windows.channels if name in real.channels]
+        windows = model.read(data, **options)
     return windows, real
 
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from ifonly.data.clock import Clock, show_time
 from ifonly.data.closures import DAY
@@ -20,8 +19,8 @@ from ifonly.errors import IfonlyError, check_count
 from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.text import counted, exact, number
 from ifonly.validation.findings import Finding
+from ifonly.validation.thresholds import safest_threshold, worth_trying
 
-MOST_THRESHOLDS = 40  # from the failures' peaks, and as many from the other scores
 FEWEST_EVENTS = 5
 _DAYS = {"instant": 1 / DAY, "day": 1, "workday": 7 / 5, "month": 365.25 / 12}
 
@@ -218,10 +217,8 @@ def judge_alarms(
     A failure that the model said nothing before, as it was not yet running, does not count.
     """
     said = ~np.isnan(scores)
-    due, calm = (
-        np.flatnonzero((record.events >= 0) & said),
-        np.flatnonzero((record.due == 0) & said),
-    )
+    due = np.flatnonzero((record.events >= 0) & said)
+    calm = np.flatnonzero((record.due == 0) & said)
     starts = np.flatnonzero(np.diff(record.events[due], prepend=-1))
     leads = record.failures[record.events[due]] - record.places[due]
     peaks = np.maximum.reduceat(scores[due], starts) if len(due) else np.empty(0)
@@ -235,7 +232,7 @@ def judge_alarms(
     beside = coming[np.searchsorted(coming, record.places)] - record.places <= record.early
     beside |= np.r_[False, record.due[:-1] != 0] & np.r_[False, np.diff(record.units) == 0]
     rows, raised = {}, calm
-    for limit in _thresholds(peaks, scores[calm], threshold):
+    for limit in worth_trying(peaks, scores[calm], threshold):
         raised, ahead = raised[scores[raised] > limit], warnings(limit)
         caught = ahead[~np.isnan(ahead)]
         calls = count_calls(record.places[raised], beside[raised], record.span)
@@ -251,7 +248,7 @@ def judge_alarms(
     if costs:
         missed = len(peaks) - table["caught"]
         table["cost"] = costs.miss * missed + costs.false_alarm * table["false_calls"]
-        safest = _safest(table, peaks, scores[calm], costs)
+        safest = safest_threshold(table, peaks, scores[calm], costs.miss)
         best = {"best_threshold": safest, "best_cost": table.loc[safest, "cost"]}
         threshold = best["best_threshold"] if threshold is None else threshold
         best["cost"] = table.loc[threshold, "cost"]
@@ -275,20 +272,6 @@ def judge_alarms(
     )
 
 
-def _safest(table: pd.DataFrame, peaks: np.ndarray, calm: np.ndarray, costs: Costs) -> float:
-    """Of the thresholds that catch as many as the cheapest, the best for failures yet to come.
-
-    The cheapest lies just under some failure's peak, and the next failure's may be a little lower.
-    """
-    alike = table[table["caught"] == table["caught"].iloc[table["cost"].argmin()]]
-    if len(alike) == 1 or not len(calm) or not alike["caught"].iloc[0]:
-        return float(alike["cost"].idxmin())
-    blur = 0.03 * abs(np.median(peaks) - np.median(calm[:: len(calm) // 10_000 + 1])) + 1e-300
-    peaks = np.sort(peaks)[-alike["caught"].iloc[0] :][:100]
-    risk = expit((alike.index.to_numpy()[:, None] - peaks) / blur).sum(axis=1)
-    return float((alike["cost"] + costs.miss * risk).idxmin())
-
-
 def count_calls(places: np.ndarray, beside: np.ndarray, span: int) -> int:
     """The false calls among alarms at `places`. One `beside` an event is spared once."""
     if not len(places):
@@ -297,33 +280,6 @@ def count_calls(places: np.ndarray, beside: np.ndarray, span: int) -> int:
     last = np.r_[first[1:], len(places)] - 1
     calls = (places[last] - places[first]) // span + 1
     return int((calls - (span > 1) * (beside[first] | beside[last])).sum())
-
-
-def _thresholds(peaks: np.ndarray, calm: np.ndarray, given: float | None) -> list[float]:
-    """Round numbers between the scores at which something changes, in rising order."""
-    calm = np.sort(calm[:: len(calm) // 200_000 + 1])
-    tops = np.geomspace(1, max(len(calm), 1), MOST_THRESHOLDS).astype(int)[: len(calm)]
-    marks = (
-        np.quantile(peaks, np.linspace(0, 1, MOST_THRESHOLDS), method="lower")
-        if len(peaks)
-        else peaks
-    )
-    scores = np.unique(np.r_[calm, peaks])
-    above = np.searchsorted(scores, np.concatenate([marks, calm[-tops]]))
-    limits = {float(scores[-1]), *([] if given is None else [float(given)])}
-    above = above[above > 0]
-    limits |= (
-        {float(f"{even:.2g}") for even in np.linspace(scores[0], scores[-1], 21)[1:-1]}
-        if len(scores) > 2
-        else set()
-    )
-    return sorted({*limits, *map(round_between, scores[above - 1], scores[above])})
-
-
-def round_between(low: float, high: float) -> float:
-    """The shortest number near the middle that `high` lies above and `low` does not."""
-    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 17))
-    return next((limit for limit in rounded if low <= limit < high), float(low))
 
 
 def _exposure(record: AlarmRecord, calm: np.ndarray, clock: Clock | None) -> tuple[str, str, float]:

@@ -103,7 +103,7 @@ def history_findings(
     for later in [found for found in breaks if found.time > cause.time] if cause else breaks[-1:]:
         yield from (_reason(one, later) for one in later.reasons if one.kind in _STILL_DEAD)
     if others := [found for found in breaks if found is not cause]:
-        yield _breaks(others, " more" * bool(cause))
+        yield _breaks(others, "more break" if cause else "break")
 
 
 def present_break(present: Present, breaks: Sequence[Break]) -> Break | None:
@@ -153,7 +153,7 @@ def _reason(reason: Reason, found: Break) -> Finding:
     return Finding(reason.kind, "caution", evidence, advice)
 
 
-def _breaks(breaks: Sequence[Break], more: str) -> Finding:
+def _breaks(breaks: Sequence[Break], noun: str) -> Finding:
     def clause(found: Break) -> str:
         sizes = f" (MAE {number(found.before)} before, {number(found.after)} after)"
         known = np.isfinite(found.before + found.after)
@@ -162,8 +162,9 @@ def _breaks(breaks: Sequence[Break], more: str) -> Finding:
 
     calmer = all(found.kind == "spread" and not found.after > found.before for found in breaks)
     only_spread = all(found.kind == "spread" for found in breaks)
-    count = counted(len(breaks), f"{more} break".lstrip())
-    count += f", of which the latest {MOST_TOLD}" * (len(breaks) > MOST_TOLD)
+    count = counted(len(breaks), noun)
+    if len(breaks) > MOST_TOLD:
+        count += f", of which the latest {MOST_TOLD}"
     return Finding(
         "break",
         "note" if calmer else "caution",

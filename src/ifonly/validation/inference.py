@@ -12,13 +12,15 @@ import numpy as np
 from scipy.fft import dct
 from scipy.special import stdtrit
 
+from ifonly.numerics.thinning import thinned
+
 MOST_BINS = 2000
 
 
 def bin_starts(ticks: np.ndarray, most: int = MOST_BINS) -> np.ndarray:
     """Where each of at most `most` runs of rows begins. Rows of one time stay together."""
     starts = np.flatnonzero(np.diff(ticks, prepend=ticks[0] - 1))
-    return starts[:: -(-len(starts) // most)]
+    return thinned(starts, most)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from ifonly.data.names import one_or_many
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 
 STATISTICS = ("mean", "std", "min", "max", "median")
@@ -166,7 +167,7 @@ class Rolling(Step):
 
     def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
         check_count("The window of rolling features", self.window, 2)
-        asked = [self.statistics] if isinstance(self.statistics, str) else self.statistics
+        asked = one_or_many(self.statistics)
         names = [STATISTICS[match_name(name, STATISTICS, "statistic")] for name in asked]
         added = [
             _trailing(table, self.window, name).add_suffix(f"_{name}{self.window}")

@@ -72,7 +72,7 @@ class Gate:
             else textwrap.fill(
                 line,
                 width,
-                subsequent_indent=" " * (line.find(" ") + 1) * line[:1].isdigit(),
+                subsequent_indent=" " * (line.find(" ") + 1) if line[:1].isdigit() else "",
                 break_long_words=False,
                 break_on_hyphens=False,
             )

@@ -44,6 +44,15 @@ def signed(skill: float) -> str:
     return f"{round(skill, 2) + 0:.2f}" if skill > -1000 else f"{skill:.2g}"
 
 
+def pinball(actual: np.ndarray, quantiles: dict[float, np.ndarray]) -> np.ndarray:
+    """Twice the mean pinball loss, which for a median is the absolute error."""
+    total = np.zeros(len(actual))
+    for level, values in quantiles.items():
+        misses = actual - values
+        total += misses * (level - (misses < 0))
+    return total * (2 / len(quantiles))
+
+
 def measure_skill(loss: np.ndarray, naive: np.ndarray, ticks: np.ndarray, horizon: int) -> Skill:
     """The skill of rows' losses against the naive ones; the rest is as in `Uncertainty.of_sums`."""
     own, rival = float(loss.sum()), float(naive.sum())

@@ -120,10 +120,14 @@ def _levels(
             cells = [row[place] for place in used]
             if all(cells) and len(set(cells)) == len(cells):
                 return None  # A row that names the columns by itself needs no other.
-        spread = accumulate(upper, lambda last, cell: cell or last)
-        levels = [[group * (place in used) for place, group in enumerate(spread)], lower]
+        spread = list(accumulate(upper, _or_before))
+        levels = [[group if place in used else "" for place, group in enumerate(spread)], lower]
     names = [join_levels(parts) for parts in zip(*levels, strict=True)]
     return top, start, names, units[0] if units else [""] * width
+
+
+def _or_before(before: str, cell: str) -> str:
+    return cell or before
 
 
 def _names_the_index(rows: list[list[str]], filled: list[int], index: int) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ifonly.data.events import count_events
 from ifonly.data.holdout import holdout
-from ifonly.data.windows import Windows
+from ifonly.data.windows import Windows, check_windows
 from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.card import ModelCard
 from ifonly.models.lives import Marks, steps_to_last_row
@@ -19,7 +19,7 @@ from ifonly.models.sampling import is_small
 from ifonly.models.targets import Targets, healthy_among, lives_of
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
-from ifonly.text import counted
+from ifonly.text import counted, plain_label
 from ifonly.validation.alarms import Costs
 from ifonly.validation.classifiers.alarms import AlarmReport
 from ifonly.validation.classifiers.events import judge_windows
@@ -71,11 +71,7 @@ def audit_classifier(
     layout, classes, output
         As for `Model`.
     """
-    if not isinstance(windows, Windows):
-        raise IfonlyError(
-            f"audit_classifier takes Windows, not a {type(windows).__name__}. "
-            "Make them with Windows.from_table or Windows.from_array."
-        )
+    check_windows(windows, "audit_classifier")
     costs = Costs.of(miss_cost, false_alarm_cost)
     model = Model.of(model, layout=layout, classes=classes, output=output)
     given, windows = windows, model.reference(windows)
@@ -178,7 +174,7 @@ def _false_alarms(
 def _held_out(card: ModelCard, windows: Windows, by_labels: bool) -> tuple[Windows, str]:
     """The windows that training never saw, and a note that says so."""
     ids = pd.Index([] if windows.unit_ids is None else windows.unit_ids)
-    if not any(isinstance(name, str) for name in card.held_out):  # an older model read 007 as 7
+    if not any(isinstance(name, str) for name in card.held_out):  # version 1 has 007 as 7
         ids = pd.Index(pd.to_numeric(ids, errors="coerce"))
     if (unseen := ids.isin(card.held_out)).any():
         units = counted(ids[unseen].nunique(), "unit")
@@ -222,7 +218,7 @@ def _alarms_due(windows: Windows, healthy: Any) -> np.ndarray:
         return np.zeros(len(windows), bool)
     codes, distinct = pd.factorize(np.asarray(windows.labels))
     labels = distinct.tolist()
-    known = [f"{label:g}" if isinstance(label, float) else str(label) for label in labels]
+    known = list(map(plain_label, labels))
     if healthy is None:
         healthy = healthy_among(labels)
     if healthy is None and set(known) in ({"0", "1"}, {"False", "True"}, {"0"}, {"False"}):

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ifonly.data.windows import Windows
-from ifonly.models.signature import as_numbers
-from ifonly.validation.alarms import AlarmRecord, Alarms, Costs, judge_alarms, round_between
+from ifonly.models.lives import steps_until
+from ifonly.validation.alarms import AlarmRecord, Alarms, Costs, judge_alarms
+from ifonly.validation.thresholds import round_between
 
 
 def judge_windows(
@@ -23,10 +24,9 @@ def judge_windows(
     """`table` has the verdicts, which turn on `scores`. `sound` is the healthy class."""
     units, ids = pd.factorize(table.get("unit", pd.Series(0, table.index)), sort=True)
     ends: Any = windows.ends
-    steps: Any = None if steps_left is None else -steps_left
-    if steps is None:
-        step = as_numbers(ends - windows.starts).mean() / max(windows.length - 1, 1)
-        steps = np.round(as_numbers(ends - ends.max()) / (step or 1))
+    if steps_left is None:
+        steps_left = steps_until(windows, np.full(len(ends), ends.max()))
+    steps = -steps_left
     stride = 2 * (np.abs(steps).max() + (fails_within or 0) + 1)
     order = np.lexsort((steps, units))
     units, due = units[order], (table["actual"] != sound).to_numpy(float)[order]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from ifonly.data.names import one_or_many
 from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, check_count
 from ifonly.progress import Progress, silent
@@ -103,7 +104,7 @@ def audit(
     if not back and inputs is not None and len(inputs):
         raise IfonlyError("Without lags the inputs go unseen: ask for lags, or name them known.")
 
-    known, inputs = _listed(known), _listed(inputs)
+    known, inputs = one_or_many(known), None if inputs is None else one_or_many(inputs)
     panel = without_repeats(table, unit, time, [target], [*known, *(inputs or ())])
     panel, index = indexed(panel, ignore_gaps=ignore_gaps)
     series = assign_roles(panel, index, target, inputs if back else (), known)
@@ -190,10 +191,6 @@ def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any
     )
     supported = pd.Series(fit.coefficients, design.names).iloc[np.argsort(-np.abs(fit.weights))]
     return report.with_findings(estimator_findings(report, shifting, supported, tested.bias()))
-
-
-def _listed(names: Any) -> Any:
-    return names if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _checked_lengths(compare: Any, folds: int) -> list[int] | None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.backtesting.steps import take
+from ifonly.numerics.thinning import thinned
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.scores import OutOfSample
 
@@ -30,7 +31,7 @@ def autocorrelations(tested: OutOfSample) -> pd.DataFrame:
 
 def lag_pairs(design: Design) -> pd.DataFrame:
     """A sample of the target, in column 0, beside its values at the nearest and furthest lag."""
-    series, places = design.series, design.rows[:: len(design.rows) // 400 + 1]
+    series, places = design.series, thinned(design.rows, 400)
     lags = [0, design.horizon, max([*design.lags, design.horizon + 1])]
     return pd.DataFrame({lag: take(series.target, series.earlier(places, lag)) for lag in lags})
 
@@ -47,8 +48,7 @@ def stationarity(tested: OutOfSample) -> pd.DataFrame:
 def _unit_root_tests(values: np.ndarray) -> tuple[float, float]:
     from statsmodels.tsa.stattools import adfuller, kpss
 
-    values = values[~np.isnan(values)]
-    values = values[:: len(values) // TESTED_POINTS + 1]
+    values = thinned(values[~np.isnan(values)], TESTED_POINTS)
     if len(values) < 30 or not np.ptp(values) > 0:
         return np.nan, np.nan
     values = (values - values.mean()) / values.std()

@@ -100,7 +100,7 @@ def _jump(jumps: list[Jump], in_target: bool) -> Finding:
         f"{after}, {first.size:.0f} times a large step of that period.{cause}"
         + (f" Others: {also}{more}." if also else ""),
         "Check the source, and correct it there"
-        + (": it weighs on every score." * in_target or "."),
+        + (": it weighs on every score." if in_target else "."),
     )
 
 

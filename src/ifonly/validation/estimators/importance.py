@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtri, stdtrit
 
+from ifonly.numerics.thinning import thinned
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.folds import Fitted, Fold
 from ifonly.validation.inference import LeastSquares, Uncertainty
@@ -21,7 +22,7 @@ def linear_coefficients(predict: Fitted, features: np.ndarray) -> np.ndarray | N
 
     They are read from its predictions, so scalers, PCA and searches need no special care.
     """
-    sample = features[:: -(-len(features) // 200)]
+    sample = thinned(features, 200)
     centre, steps = sample.mean(axis=0), np.where(np.ptp(sample, 0) > 0, sample.std(axis=0), 1)
     answers = predict(np.vstack([sample, centre, centre + np.diag(steps)]))
     real, base, moved = np.split(answers, [len(sample), len(sample) + 1])
@@ -69,7 +70,7 @@ class Reliance:
 
     def __init__(self, design: Design, folds: list[Fold], rng: np.random.Generator) -> None:
         self.design, self.rng, self.groups = design, rng, _groups(design)
-        self.permuted = folds[:: -(-len(folds) // PERMUTED_FOLDS)]
+        self.permuted = thinned(folds, PERMUTED_FOLDS)
         self.slopes: list[np.ndarray | None] = []
         self.rows: list[np.ndarray] = []
         self.losses: list[np.ndarray] = []
@@ -100,8 +101,8 @@ class Reliance:
         donors = np.concatenate(
             [np.resize(blocks[following[i]], len(block)) for i, block in enumerate(blocks)]
         )
-        stride = -(-len(rows) // max(PERMUTED_ROWS // len(self.permuted), 2))
-        rows, donors = rows[::stride], donors[::stride]
+        most = max(PERMUTED_ROWS // len(self.permuted), 2)
+        rows, donors = thinned(rows, most), thinned(donors, most)
         batch = np.tile(features[rows], (len(self.groups) + 1, 1, 1))
         for copy, columns in zip(batch[1:], self.groups.values(), strict=True):
             copy[:, columns] = features[donors][:, columns]

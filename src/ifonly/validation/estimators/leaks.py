@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from ifonly.backtesting.steps import take
+from ifonly.numerics.thinning import thinned
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.inference import LeastSquares
 
@@ -46,8 +47,8 @@ def _giveaways(design: Design, fit: LeastSquares) -> list[Leak]:
     if own.all() or fit.spare_rows < 20:
         return []
     # Ranks see through a logarithm, or any other bend.
-    sample = slice(None, None, len(fit.centred) // RANKED_ROWS + 1)
-    ranked = LeastSquares(rankdata(fit.standard[sample], axis=0), rankdata(fit.centred[sample]))
+    features, target = (thinned(part, RANKED_ROWS) for part in (fit.standard, fit.centred))
+    ranked = LeastSquares(rankdata(features, axis=0), rankdata(target))
     by_past, by_all = fit.unexplained(own), fit.unexplained(np.ones_like(own))
     by_past_ranks = ranked.unexplained(own)
     # What each feature holds beyond the target's past, and shares with the target.
@@ -78,7 +79,7 @@ def _derived(design: Design) -> list[Leak]:
     series = design.series
     columns = {**series.inputs, **series.known}
     longest = int(np.bincount(series.units).max())
-    rows = design.rows[:: len(design.rows) // SAMPLED_ROWS + 1]
+    rows = thinned(design.rows, SAMPLED_ROWS)
     if not columns or len(rows) < 40:
         return []
     reach = min(FAR, longest // 3)

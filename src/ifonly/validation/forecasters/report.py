@@ -47,7 +47,7 @@ class ForecasterReport(AuditResult):
     @property
     def headline(self) -> str:
         leaks = any(found.kind == "leak" and found.severity == "bad" for found in self.findings)
-        return self._verdict + " It may have seen what it was tested on." * leaks
+        return self._verdict + (" It may have seen what it was tested on." if leaks else "")
 
     @property
     def _verdict(self) -> str:

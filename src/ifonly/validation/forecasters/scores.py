@@ -8,7 +8,7 @@ import pandas as pd
 from ifonly.backtesting.naive import naive_forecasts
 from ifonly.backtesting.origins import Origin
 from ifonly.data.seasons import seasons
-from ifonly.validation.skill import measure_skill
+from ifonly.validation.skill import measure_skill, pinball
 
 LEVELS = np.arange(1, 10) / 10
 FEWEST_SERIES = 5  # for a band around one origin's skill
@@ -59,8 +59,7 @@ def score_forecasts(forecasts: pd.DataFrame, first: Origin, values: np.ndarray) 
 
 
 def _pinball(actual: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    misses = actual[:, None] - quantiles
-    return 2 * np.maximum(LEVELS * misses, (LEVELS - 1) * misses).mean(axis=1)
+    return pinball(actual, dict(zip(LEVELS, quantiles.T, strict=True)))
 
 
 def _naive_losses(

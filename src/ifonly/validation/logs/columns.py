@@ -10,6 +10,7 @@ import pandas as pd
 
 from ifonly.data import roles
 from ifonly.errors import IfonlyError, listing
+from ifonly.text import plain_label
 
 USUAL_NAMES = ("yhat", "y_hat", "y_pred", "predicted", "prediction", "forecast")
 PROPHET_LEVELS = {"lower": 0.1, "upper": 0.9}  # its intervals are of 80% unless it is told
@@ -50,6 +51,13 @@ def quantile_of(column: Any) -> tuple[str, float] | None:
     else:
         return None
     return (model, round(level, 6)) if 0 < level < 1 else None
+
+
+def is_cross_validation(table: pd.DataFrame) -> bool:
+    """Whether it is a log as Nixtla's libraries and Prophet write one."""
+    if not {"ds", "cutoff"} <= set(table) or table["cutoff"].dtype.kind != table["ds"].dtype.kind:
+        return False
+    return bool((table["cutoff"] < table["ds"]).all())
 
 
 def unnamed_models(table: pd.DataFrame, taken: Sequence[Any], every: bool) -> list[Any]:
@@ -135,11 +143,6 @@ def class_predictors(
 def names_class(column: Any, label: Any) -> re.Match[str] | None:
     """A match, whose group is the model, if the column's name ends with the class's."""
     return re.fullmatch(rf"(?:(.*)[-_ .:])?{re.escape(plain_label(label))}", str(column), re.I)
-
-
-def plain_label(label: Any) -> str:
-    """A class as text. A column with blanks turns 1 into 1.0, and that is the same class."""
-    return f"{label:g}" if isinstance(label, float) else str(label)
 
 
 def _level(level: Any) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import IfonlyError, listing
-from ifonly.text import number
-from ifonly.validation.logs.columns import Predictor, plain_label
+from ifonly.text import number, plain_label
+from ifonly.validation.logs.columns import Predictor
 from ifonly.validation.logs.log import Log
+from ifonly.validation.skill import pinball
 
 SQUARED, QUANTILE = "squared error", "quantile loss"
 BRIER, BALANCED = "Brier score", "balanced error"
@@ -51,15 +52,6 @@ def of_forecast(log: Log, model: Predictor, by_quantiles: bool) -> Losses:
             model.name, np.mean(list(quantiles.values()), axis=0), loss, loss, None, quantiles
         )
     return Losses(model.name, point, loss, loss, point - log.actual, quantiles)
-
-
-def pinball(actual: np.ndarray, quantiles: dict[float, np.ndarray]) -> np.ndarray:
-    """Twice the mean pinball loss, which for a median is the absolute error."""
-    total = np.zeros(len(actual))
-    for level, values in quantiles.items():
-        misses = actual - values
-        total += misses * (level - (misses < 0))
-    return total * (2 / len(quantiles))
 
 
 def with_spread(log: Log, naive: Losses, levels: Sequence[float]) -> Losses:

@@ -21,7 +21,7 @@ def overview(report: LogReport, ax: Any = None) -> Figure:
             panel = next(free)
             panel.plot(path["actual"], color=INK, lw=0.9, label="actual")
             panel.plot(path["predicted"], color=SKY, lw=0.9, label="predicted")
-            means = ", averaged" * (len(path) < len(report.predictions))
+            means = ", averaged" if len(path) < len(report.predictions) else ""
             panel.set_title(
                 f"{'Share of rows in alarm' if report.alarms else report.target}{means}"
             )

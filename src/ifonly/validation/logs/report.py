@@ -65,7 +65,8 @@ class LogReport(TracedResult):
         if self.models.empty:
             return None
         lately = self.present.state != "steady"
-        gain, chance = (self.models[name + "_lately" * lately] for name in ("gain", "p_value"))
+        suffix = "_lately" if lately else ""
+        gain, chance = self.models[f"gain{suffix}"], self.models[f"p_value{suffix}"]
         fit = (
             (gain > SMALLEST_GAIN)
             & (chance < 0.05)
@@ -74,13 +75,14 @@ class LogReport(TracedResult):
         if not fit.any():
             return None
         name = gain[fit].idxmax()
-        return name, gain[name], f" since {show_time(self.present.since)}" * lately
+        return name, gain[name], f" since {show_time(self.present.since)}" if lately else ""
 
     @property
     def headline(self) -> str:
         task = f"predicting {self.target}"
         if self.horizon > 1:
-            task += f" {'up to ' * (len(self.by_horizon) > 1)}{self.horizon} {self.step}s ahead"
+            up_to = "up to " if len(self.by_horizon) > 1 else ""
+            task += f" {up_to}{self.horizon} {self.step}s ahead"
         answer = self._verdict(self.model, task)
         if self.alarms and self.present.has_declined:
             answer = self._alarms_declined(self.alarms)
@@ -126,7 +128,7 @@ class LogReport(TracedResult):
             others = self.models.drop(self.model)
             if len(level := others[(others["p_value"] >= 0.05) | (others["gain"] >= 0)]):
                 alike = level.index[0]
-                return f" It cannot be told from {alike}." * (alike != self.baseline)
+                return "" if alike == self.baseline else f" It cannot be told from {alike}."
             rest = others.index[0] if len(others) == 1 else f"the {len(others)} other models"
             return f" It is clearly better than {rest}."
         if self.alarms and (best := self.alarms.best_threshold) is not None:

@@ -9,11 +9,11 @@ import pandas as pd
 from ifonly.validation.breaks import LATE, merged, size_cuts, skill_cuts
 from ifonly.validation.calibration import reliability
 from ifonly.validation.logs.log import Log, Rows, mask_rows
-from ifonly.validation.logs.losses import BALANCED, SQUARED, Losses, pinball
+from ifonly.validation.logs.losses import BALANCED, SQUARED, Losses
 from ifonly.validation.logs.tasks import Task
 from ifonly.validation.present import STOPPED_RATIO, Present, present_state
 from ifonly.validation.shifts import STEP_PRICE
-from ifonly.validation.skill import Skill, measure_skill
+from ifonly.validation.skill import Skill, measure_skill, pinball
 from ifonly.validation.track import Track
 
 FEWEST_SERIES = 8  # to stand in for stretches of time, where a log has too few of those

@@ -8,9 +8,10 @@ import numpy as np
 
 from ifonly.errors import IfonlyError, listing, match_name
 from ifonly.models.targets import healthy_among
+from ifonly.text import plain_label
 from ifonly.validation.alarms import AlarmRecord, Alarms, Costs, judge_alarms
 from ifonly.validation.logs import losses
-from ifonly.validation.logs.columns import Predictor, names_class, plain_label
+from ifonly.validation.logs.columns import Predictor, names_class
 from ifonly.validation.logs.log import Log, mask_rows
 from ifonly.validation.logs.losses import Losses
 from ifonly.validation.logs.rivals import NAIVE_MODELS, best_rival
