@@ -52,7 +52,8 @@ class CausalDeepAR(WhatIfForecaster[DeepARSimulator]):
         What a step without a row means: "zero", "missing", or "auto" to judge by the counts.
     distribution
         "negative_binomial", "lognormal" or "student_t". "auto" takes the first for counts that come
-        near zero, the second for other positive values whose changes multiply, and else the third.
+        near zero, the second for other positive values, and else the third. Positive values with
+        decimals get the third too if their changes clearly add.
     signs
         1 for a control that never lowers the target, -1 for one that never raises it, by name.
     season

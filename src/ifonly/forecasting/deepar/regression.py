@@ -157,6 +157,7 @@ def start(
     """A model with its terms chosen and its linear weights fitted, on all of the history.
 
     With `any_scale`, a log-normal target becomes Student's t if its changes prove to be additive.
+    Counts never do: their noise may add, but what acts on them multiplies.
     """
     waves, batches = 2 * len(schema.frequencies), make_batches(history, schema)
     starts = waves + np.cumsum([0, *(item.width for item in schema.covariates)])
@@ -165,7 +166,7 @@ def start(
     ]
     grouped = max(schema.groups.values(), default=1) > 1
     search = Search(schema.controls, numeric[:MOST_LOCAL_COVARIATES], schema.cycles, grouped)
-    if any_scale and schema.distribution == "lognormal":
+    if any_scale and schema.distribution == "lognormal" and not schema.whole:
         additive = replace(schema, distribution="student_t")
         other = make_batches(history, additive)
         if _adds_up(*(_tried(*pair, search) for pair in [(schema, batches), (additive, other)])):
@@ -198,8 +199,6 @@ def _adds_up(logged: list[FittedValues], plain: list[FittedValues]) -> bool:
     for log, line in zip(logged, plain, strict=True):
         batch = line.fit.batch
         gain = _likelihood(line) - _likelihood(log) + np.log(batch.target / batch.scale)
-        if line.fit.model.schema.whole:  # counts lie half way, and what acts on them multiplies
-            gain -= log.location.var(1, where=batch.seen, keepdims=True) / 2
         gains.append(gain[batch.scored])
         times.append(batch.times[batch.scored])
     # Series that share their luck are one witness at each time.

@@ -110,7 +110,7 @@ def _target_loss(model: DeepARModel, batch: Tensors) -> Tensor:
     loss = model.distribution.loss(
         batch["linked"], location, log_dispersion, batch["scale"], network.freedom
     )
-    boldness = shift**2 + log_factor**2 + widening**2 + log_gain**2
+    boldness = shift**2 + log_factor**2 + widening**2
     penalty = _GAIN_PENALTY * log_gain**2 + batch["caution"] * boldness
     return _mean(loss + penalty, batch["counted"] * batch["scored"])
 
