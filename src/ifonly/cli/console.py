@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from rich import progress as bars
 from rich.console import Console
 
-from ifonly.progress import Progress
+from ifonly.progress import Progress, silent
 
 
 @contextmanager
@@ -30,17 +30,17 @@ def output_aside() -> Iterator[None]:
 def progress_bar() -> Iterator[Progress]:
     """Yield a progress callback that draws on a terminal and is silent elsewhere."""
     console = Console(stderr=True)
+    if not console.is_terminal:
+        with output_aside():
+            yield silent
+        return
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.MofNCompleteColumn(),
         bars.TimeElapsedColumn(),
     )
-    quiet = not console.is_terminal
-    with (
-        output_aside(),
-        bars.Progress(*columns, console=console, transient=True, disable=quiet) as bar,
-    ):
+    with output_aside(), bars.Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda stage, done, total: bar.update(
             task, description=stage, completed=done, total=total
