@@ -247,10 +247,8 @@ def random_plant(
             gain = rng.choice([-1, 1]) * rng.uniform(0.6, 1.4) / np.sqrt(drivers)
             limit = rng.uniform(1.5, 4) if bent and rng.random() < 0.6 else np.inf
             links.append(Link(names[driver], name, float(gain), delay, limit))
-        scale, lag = (
-            10 ** rng.uniform(-2, 2),
-            rng.uniform(0.5, 7) if drivers else rng.uniform(3, 15),
-        )
+        scale = 10 ** rng.uniform(-2, 2)
+        lag = rng.uniform(0.5, 7) if drivers else rng.uniform(3, 15)
         noise = rng.uniform(0.2, 0.6) if drivers else 1.0
         quantities.append(Quantity(name, "", 20 * scale, scale, lag, noise, instrument_noise))
     for valve, place in zip(names[size:], rng.choice(size, loops, replace=False), strict=True):

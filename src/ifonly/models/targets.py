@@ -1,7 +1,7 @@
 """What a model is to learn, and which channels would give the answer away."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from ifonly.errors import IfonlyError, check_count, listing, match_name
 from ifonly.models.card import Label
 from ifonly.models.lives import Lives, Marks
 from ifonly.numerics.thinning import thinned
+from ifonly.text import plain_label
 
 MOST_CLASSES = 100
 _MOST_FRACTIONS = 10  # more distinct labels such as 0.37 are a quantity
@@ -23,6 +24,14 @@ def healthy_among(classes: Iterable[Any]) -> Any:
     """The only class with a name such as "ok" or "Normal_0", or None."""
     likely = [c for c in classes if str(c).casefold().rstrip("0123456789_- ") in _HEALTHY_WORDS]
     return likely[0] if len(likely) == 1 else None
+
+
+def normal_among(labels: Sequence[Any]) -> Any:
+    """The label of normal running: as `healthy_among`, or else the 0 or False of a flag."""
+    spelt = {plain_label(label): label for label in labels}
+    if set(spelt) in ({"0"}, {"0", "1"}, {"False"}, {"False", "True"}):
+        return spelt[min(spelt)]
+    return healthy_among(labels)
 
 
 def _refuse_respellings(labels: np.ndarray) -> None:

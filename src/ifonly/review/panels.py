@@ -45,8 +45,9 @@ class Panels:
 
     def _draw(self, name: str, case: int, version: object) -> str:
         """A run may replace a case's window, and a constraint its edit."""
+        parts = self._examples, self._timeline, self._diagnosis, self._figure
         with DRAWING:
-            return getattr(self, f"_{name}")(case)
+            return parts[NAMES.index(name)](case)
 
     def _examples(self, case: int) -> str:
         window = self._session.store.window(case)

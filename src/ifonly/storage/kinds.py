@@ -7,8 +7,11 @@ from pathlib import Path
 
 from ifonly.errors import IfonlyError
 
-_BY_SUFFIX = {".html": "page", ".htm": "page", ".csv": "table", ".parquet": "table", ".pq": "table"}
-_BY_SUFFIX |= {".json": "json"}
+_BY_SUFFIX = {
+    **dict.fromkeys((".html", ".htm"), "page"),
+    **dict.fromkeys((".csv", ".parquet", ".pq"), "table"),
+    ".json": "json",
+}
 _IN_WORDS = {
     "page": "a page",
     "table": "a table",

@@ -19,7 +19,7 @@ from ifonly.models.detection.hidden_faults import Suspect
 from ifonly.models.detection.learning import learn
 from ifonly.models.detection.trained import TrainedDetector
 from ifonly.models.signature import Signature, settings_among
-from ifonly.models.targets import clocks, healthy_among, plain
+from ifonly.models.targets import clocks, normal_among, plain
 from ifonly.progress import Progress
 from ifonly.text import counted
 
@@ -131,9 +131,7 @@ def _healthy(windows: Windows, named: Any) -> Windows:
         return windows
     codes, distinct = pd.factorize(plain(windows.labels), sort=True)
     classes = distinct.tolist()
-    if named is None:
-        named = 0 if classes in ([0], [0, 1]) else healthy_among(classes)
-    if named is None:
+    if named is None and (named := normal_among(classes)) is None:
         raise IfonlyError(f"Say with --healthy which of {listing(classes)} is normal running.")
     sound = codes == match_name(named, classes, "healthy class")
     ends = Stretches.of(windows).ends

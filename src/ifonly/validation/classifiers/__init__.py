@@ -16,7 +16,7 @@ from ifonly.models.card import ModelCard
 from ifonly.models.lives import Marks, steps_to_last_row
 from ifonly.models.model import Model
 from ifonly.models.sampling import is_small
-from ifonly.models.targets import Targets, healthy_among, lives_of
+from ifonly.models.targets import Targets, healthy_among, lives_of, normal_among
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
 from ifonly.text import counted, plain_label
@@ -218,16 +218,11 @@ def _alarms_due(windows: Windows, healthy: Any) -> np.ndarray:
         return np.zeros(len(windows), bool)
     codes, distinct = pd.factorize(np.asarray(windows.labels))
     labels = distinct.tolist()
-    known = list(map(plain_label, labels))
-    if healthy is None:
-        healthy = healthy_among(labels)
-    if healthy is None and set(known) in ({"0", "1"}, {"False", "True"}, {"0"}, {"False"}):
-        healthy = min(known)
-    if healthy is None:
+    if healthy is None and (healthy := normal_among(labels)) is None:
         raise IfonlyError(f"Say which of {listing(labels)} is normal running, with healthy.")
     if healthy in labels:
         return codes != labels.index(healthy)
-    return codes != match_name(str(healthy), known, "healthy label")
+    return codes != match_name(str(healthy), map(plain_label, labels), "healthy label")
 
 
 def _healthy_class(model: Model, names: list[Any], healthy: Any) -> int | None:

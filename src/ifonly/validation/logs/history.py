@@ -8,7 +8,7 @@ from scipy.stats import binom, hypergeom
 from ifonly.validation import breaks
 from ifonly.validation.alarms import Alarms, count_calls
 from ifonly.validation.logs.scoring import Scoring
-from ifonly.validation.present import Present, present_state, state_from
+from ifonly.validation.present import Present, State, present_state, state_from
 from ifonly.validation.reasons import Circumstances, Readings
 from ifonly.validation.report import stated
 
@@ -74,16 +74,13 @@ def _alarm_state(scoring: Scoring, alarms: Alarms, cuts: list[breaks.Cut]) -> tu
         chances = hypergeom.logcdf(caught[tried], len(events), caught[-1], later[tried])
         last = tried[chances.argmin()]
         if chances.min() < np.log(BY_CHANCE):
-            share, earlier = (
-                caught[last] / later[last],
-                (caught[-1] - caught[last]) / (len(events) - later[last]),
-            )
+            share = caught[last] / later[last]
+            earlier = (caught[-1] - caught[last]) / (len(events) - later[last])
             first = track.times.searchsorted(events["time"].iloc[-later[last]])
             place = max(int(first) - alarms.span, 1)
             if share < 0.9 * earlier:
-                return state_from(
-                    track, "stopped" if share < earlier / 2 else "worse", place
-                ), place
+                state: State = "stopped" if share < earlier / 2 else "worse"
+                return state_from(track, state, place), place
     present, place = present_state(track, cuts, noise_counts=False)
     if present.state == "stopped" and present.skill.value > present.before.value / 2:
         present = state_from(track, "worse", place)  # false alarms that double may still be few
