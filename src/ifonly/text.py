@@ -63,6 +63,11 @@ def quantity(value: float, unit: str = "", resolution: float | None = None) -> s
     return f"{number(value, resolution)} {unit}".rstrip()
 
 
+def with_unit(name: str, unit: str) -> str:
+    """Such as "speed (m/s)", for an axis or a title."""
+    return f"{name} ({unit})" if unit else name
+
+
 def against_threshold(score: float, threshold: float) -> str:
     """Such as "score 3.10, threshold 2.00", with the digits to show which is higher."""
     near = 10 * abs(score - threshold)

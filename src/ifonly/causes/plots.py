@@ -14,6 +14,7 @@ from ifonly.causes.diagram import draw_links
 from ifonly.causes.record import Record
 from ifonly.causes.what_if import WhatIf
 from ifonly.report import theme
+from ifonly.text import with_unit
 
 _MOST_PANELS, _MOST_STRIPS, _MOST_BOXES = 6, 16, 12
 _SHADES = [(0, theme.BLUE), (0.42, "#f4f6f8"), (0.58, "#f4f6f8"), (1, theme.RED)]
@@ -53,7 +54,7 @@ def _signals(
             panel.plot(times, record.values[channel], color=theme.INK, label="as recorded")
             if name in starts:
                 panel.axvline(times[record.lead + starts[name]], color=theme.RED, ls="--", lw=1)
-            panel.set_title(f"{name} ({unit})" if unit else name)
+            panel.set_title(with_unit(name, unit))
             panel.margins(x=0.005)
         for unused in axes[len(names) :]:
             unused.set_visible(False)
@@ -172,6 +173,6 @@ def _by_deviation(record: Record, names: Sequence[str] | Mapping[str, int]) -> l
 def _label_time(ax: Axes, record: Record) -> None:
     if record.times.dtype.kind != "M":
         name, unit = record.time_name, record.time_unit
-        ax.set_xlabel(f"{name} ({unit})" if unit else name)
+        ax.set_xlabel(with_unit(name, unit))
     if record.times.dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ifonly.errors import IfonlyError, match_name
-from ifonly.models.constraints import Channel, Constraints, Steps
+from ifonly.errors import IfonlyError
+from ifonly.models.constraints import Channel, Constraints, Steps, position_of
 
 
 class ConstraintArrays:
@@ -53,9 +53,7 @@ class ConstraintArrays:
         ]
 
     def _find(self, channel: Channel, option: str) -> int:
-        if isinstance(channel, int) and 0 <= channel < len(self._channels):
-            return channel
-        return match_name(channel, self._channels, f"channel in {option}")
+        return position_of(channel, self._channels, option)
 
     def _all(self, channels: Sequence[Channel], option: str) -> np.ndarray:
         return np.array([self._find(channel, option) for channel in channels], int)

@@ -1,6 +1,5 @@
 """`explain_forecast`: what a series' latest values would have had to be for another forecast."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +18,7 @@ from ifonly.data.seasons import seasons
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError, check_count, listing
 from ifonly.models.model import Model
+from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress, silent
 
 _FEWEST_WINDOWS, _MOST_WINDOWS = 30, 200  # to compare with; each costs a forecast
@@ -151,5 +151,5 @@ def _reference(origin: Origin, target: Any, length: int | None) -> Windows:
     ends = np.arange(steps - length, -1, -season)[::-1]
     missing = np.convolve(np.isnan(series.values), np.ones(length) / length, "valid")
     ends = ends[(missing[ends] <= _MOST_MISSING) | (ends == ends[-1])]
-    kept = ends[::-1][:: math.ceil(len(ends) / _MOST_WINDOWS)][::-1]
+    kept = thinned(ends[::-1], _MOST_WINDOWS)[::-1]
     return windows[kept].replace(source=origin.panel.source)

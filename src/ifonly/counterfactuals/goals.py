@@ -43,14 +43,6 @@ class Goal(ABC):
         """An answer as one cell of a table."""
         return verdict if self.is_class else self.says(verdict)
 
-    def turned(self, before: Any, after: Any, confidence: float | None) -> str:
-        """The answer after an edit."""
-        return self.says(after, confidence)
-
-    def met(self, verdict: Any, confidence: float | None) -> str:
-        """An answer that reaches the goal."""
-        return self.says(verdict, confidence)
-
 
 @dataclass(frozen=True)
 class ClassGoal(Goal):
@@ -128,12 +120,6 @@ class Band(Goal):
             return ", ".join(number(value, fine) for value in verdict)
         low, high = number(min(verdict), fine), number(max(verdict), fine)
         return f"{low} throughout" if low == high else f"values between {low} and {high}"
-
-    def turned(self, before: Any, after: Any, confidence: float | None) -> str:
-        return f"{self.says(after)} instead of {self.says(before)}"
-
-    def met(self, verdict: Any, confidence: float | None) -> str:
-        return f"{self.says(verdict)}, and the goal is {self}"
 
 
 def read_aim(aim: Any) -> str:

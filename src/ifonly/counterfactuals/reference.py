@@ -9,6 +9,7 @@ from ifonly.data.regimes import Regimes
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.models.model import Model
+from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress
 
 FEWEST_WINDOWS = 2
@@ -48,12 +49,12 @@ class Reference:
             raise IfonlyError("No channel of the reference varies. Give real, differing windows.")
         self.standard = self.standardise(values)
         self.squared_norms = np.einsum("nct,nct->n", self.standard, self.standard, dtype=float)
-        self.noise = sensor_noise(self.standard[:: -(-values.size // _SAMPLED_READINGS)])
+        most = _SAMPLED_READINGS / (channels * length)
+        self.noise = sensor_noise(thinned(self.standard, most))
         self.groups = self.windows.groups()
         self.plausibility = Plausibility(self.standard, self.groups, np.flatnonzero(~self.fixed))
 
-        sample = values[:: -(-values.size // _SAMPLED_READINGS)]
-        readings = sample.swapaxes(0, 1).reshape(channels, -1)
+        readings = thinned(values, most).swapaxes(0, 1).reshape(channels, -1)
         self.decimals, self.levels = recorded_decimals(readings), two_levels(readings)
         self.extremes = values.min((0, 2))[:, None], values.max((0, 2))[:, None]
 

@@ -15,6 +15,7 @@ from ifonly.counterfactuals.resemblance import Resemblance
 from ifonly.errors import IfonlyError, listing
 from ifonly.models.model import Model
 from ifonly.models.outputs import Answers
+from ifonly.numerics.thinning import thinned
 
 ON_TARGET = -1
 _NORMAL_SAMPLES = 2**20
@@ -59,8 +60,8 @@ class TargetRegion(ABC):
                 sure = self.confidence(reference.answers)[self.donors]
                 odds = logit(np.quantile(sure, tuning.LEAST_SURE)) - self.safe_lead
                 self.usual_confidence = min(float(expit(odds)), tuning.FIRM)
-            stride = -(-len(self.donors) * reference.standard[0].size // _NORMAL_SAMPLES)
-            ends = np.quantile(reference.standard[self.donors[::stride]], [0.05, 0.95], axis=0)
+            some = thinned(self.donors, _NORMAL_SAMPLES / reference.standard[0].size)
+            ends = np.quantile(reference.standard[some], [0.05, 0.95], axis=0)
             self.normal = uniform_filter1d(ends, max(1, ends.shape[2] // 32))
 
     @cached_property
@@ -175,9 +176,8 @@ class BandRegion(TargetRegion):
 
     def _sides(self, answers: Answers) -> np.ndarray:
         assert answers.values is not None
-        return ((answers.values - answers.values.clip(self._low, self._high)).sum(1) > 0).astype(
-            int
-        )
+        excess = answers.values - answers.values.clip(self._low, self._high)
+        return (excess.sum(1) > 0).astype(int)
 
     def lead(self, answers: Answers) -> np.ndarray:
         assert answers.values is not None

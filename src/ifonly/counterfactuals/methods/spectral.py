@@ -32,7 +32,8 @@ def proposals(problem: Problem) -> np.ndarray:
             for channel in channels:
                 together[channel] = removal(window[channel], donors[:, channel])
             edited = [channel for channel in channels if together[channel].any()]
-            changes += [together] * (len(edited) > 1)
+            if len(edited) > 1:
+                changes.append(together)
             changes += [together * (np.arange(len(window)) == c)[:, None] for c in edited[:_ALONE]]
     scaled = [strength * change for strength in _STRENGTHS for change in changes]
     return np.array(scaled, np.float32).reshape(-1, *window.shape)

@@ -65,8 +65,9 @@ def obstacle(problem: Problem, case: Case) -> dict[str, Any] | None:
     """An explanation's fields, where there is nothing to search for or nothing to search with."""
     status, asked = "not found", problem.asked.confidence
     if problem.start_lead > 0 and (asked is None or problem.start_confidence >= asked):
-        said = case.said if case.goal.is_class else case.goal.met(case.verdict, None)
-        said += f" for {case.name}" * bool(case.name)
+        said = case.said if case.goal.is_class else f"{case.said}, and the goal is {case.goal}"
+        if case.name:
+            said += f" for {case.name}"
         if case.unjudged:
             reason = (
                 "There is no all-clear, as this window is out of date. Where the hole is brief, "

@@ -10,10 +10,10 @@ from ifonly.counterfactuals.result.past import Past
 from ifonly.counterfactuals.result.shaft import Shaft
 from ifonly.data.angles import Directions
 from ifonly.data.clock import show_time
+from ifonly.data.names import COUNTED_TIMES
 from ifonly.models.inputs import from_layout, to_layout
 from ifonly.text import number
 
-_COUNTED = {"step", "cycle", "row", "sample", "second", "minute", "hour", "day", "week", "month"}
 _VISIBLE_NOISE = 2  # standard deviations
 
 
@@ -87,7 +87,7 @@ class Case:
 
     @property
     def _counted(self) -> bool:
-        return self.time_name.lower() in _COUNTED and self.times.dtype.kind != "M"
+        return self.time_name.lower() in COUNTED_TIMES and self.times.dtype.kind != "M"
 
     def time(self, step: int) -> str:
         """The time of one step, without its unit."""

@@ -120,7 +120,7 @@ class Counterfactual:
         """The edit in words, led by what matters."""
         case, answer = self.case, self.says
         if not case.goal.is_class:
-            answer = case.goal.turned(case.verdict, self.verdict, None)
+            answer = f"{case.goal.says(self.verdict)} instead of {case.goal.says(case.verdict)}"
         change = condition(case, self.edits, self.movement)
         return f"Had {change}, the model would have said {answer}."
 

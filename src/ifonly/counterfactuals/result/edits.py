@@ -104,7 +104,7 @@ def _of_stretch(case: Case, channel: int, change: Change, when: str) -> dict[str
 def _of_frequency(case: Case, channel: int, found: Finding) -> dict[str, Any]:
     hertz, unit = found.frequency / case.clock[0], case.physical_units[channel]
     order = case.shaft.name(hertz) if case.shaft and found.kind != "frequency band" else ""
-    at = f"at {quantity(hertz, 'Hz')}" + f" ({order})" * bool(order)
+    at = f"at {quantity(hertz, 'Hz')}" + (f" ({order})" if order else "")
     gap = abs(found.after - found.before)
     before, after = (quantity(size, unit, gap) for size in (found.before, found.after))
     if found.kind == "impacts":
@@ -114,12 +114,15 @@ def _of_frequency(case: Case, channel: int, found: Finding) -> dict[str, Any]:
         what, measure, sizes = f"band {at}", "RMS", f"{after} RMS"
     else:
         what, measure, sizes = f"line {at}", "RMS", f"{after} RMS"
-        what += f" and {counted(found.harmonics, 'harmonic')}" * (found.harmonics > 0)
+        if found.harmonics > 0:
+            what += f" and {counted(found.harmonics, 'harmonic')}"
     ways = ("weaker in", "absent from"), ("stronger in", "present in")
     where = f"{ways[found.added][found.whole]} {case.channels[channel]}"
     if found.stop - found.start < _MOST_OF_WINDOW * len(case.times):
         where += f" {case.when(found.start, found.stop)}"
-    article = "the " if not (found.added and found.whole) else "a " * (found.kind == "line")
+    article = "the "
+    if found.added and found.whole:
+        article = "a " if found.kind == "line" else ""
     return {
         "kind": found.kind,
         "measure": f"{measure} {at}",

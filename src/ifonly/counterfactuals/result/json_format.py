@@ -3,7 +3,6 @@
 Version 1 lacks fields that have defaults, so it opens as it is.
 """
 
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,8 +11,8 @@ import numpy as np
 from ifonly.counterfactuals.result.case import Case
 from ifonly.counterfactuals.result.clearance import Clearance
 from ifonly.counterfactuals.result.counterfactual import Counterfactual, Scores
-from ifonly.errors import IfonlyError
 from ifonly.report.result import Provenance
+from ifonly.storage import records
 from ifonly.storage.files import PathLike
 
 FORMAT, VERSION = "ifonly-explanation", 2
@@ -78,39 +77,17 @@ def encode(fields: dict[str, Any]) -> dict[str, Any]:
     places: dict[str, Any] = {role: members.index(fields[role]) for role in _ROLES if fields[role]}
     places["front"] = [members.index(member) for member in fields["front"]]
     stored = _Stored(**fields | places, counterfactuals=[_Member.of(one) for one in members])
-    return msgspec.to_builtins(stored, enc_hook=_packed)
+    return msgspec.to_builtins(stored, enc_hook=records.packed)
 
 
 def decode(source: PathLike) -> dict[str, Any]:
     """An explanation's fields, from JSON or from the path of a file of it."""
-    inline = isinstance(source, str) and source.lstrip().startswith("{")
-    name = "The text" if inline else source
-    try:
-        record = msgspec.json.decode(str(source) if inline else Path(source).read_bytes())
-        if record["format"] != FORMAT:
-            raise KeyError("format")
-        if record["version"] <= VERSION:
-            return _fields(msgspec.convert(record, _Stored, dec_hook=_unpacked))
-    except OSError as error:
-        raise IfonlyError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
-    except (msgspec.MsgspecError, ValueError, LookupError, TypeError) as error:
-        raise IfonlyError(
-            f"{name} is not a whole ifonly explanation. Give what to_json or --json wrote."
-        ) from error
-    raise IfonlyError(f"{name} was written by a newer ifonly. Upgrade to open it.")
+    return records.read(source, FORMAT, VERSION, _fields)
 
 
-def _fields(stored: _Stored) -> dict[str, Any]:
+def _fields(record: dict[str, Any]) -> dict[str, Any]:
+    stored = msgspec.convert(record, _Stored, dec_hook=records.unpacked)
     fields = msgspec.structs.asdict(stored)
     members = [member.restored(stored.case) for member in fields.pop("counterfactuals")]
     roles = {role: members[fields[role]] for role in _ROLES if fields[role] is not None}
     return fields | roles | {"front": tuple(members[place] for place in stored.front)}
-
-
-def _packed(value: np.ndarray | np.generic) -> Any:
-    plain = (value.astype(str) if value.dtype.kind == "M" else value).tolist()
-    return {"dtype": value.dtype.name, "values": plain} if value.ndim else plain
-
-
-def _unpacked(_: type, record: dict[str, Any]) -> np.ndarray:
-    return np.array(record["values"], record["dtype"])

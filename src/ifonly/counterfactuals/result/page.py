@@ -1,7 +1,5 @@
 """Lays an explanation out: the finding and one figure, with all else folded away."""
 
-from collections.abc import Sequence
-
 from ifonly.counterfactuals.result.counterfactual import FAULTS, Counterfactual
 from ifonly.counterfactuals.result.explanation import Explanation
 from ifonly.counterfactuals.result.story import of_one_frequency
@@ -93,11 +91,16 @@ def _remarks(result: Explanation) -> list[Text]:
     if clearance is None or result.best is None:
         return []
     rivals = [(name, clearance.substitutes.get(name)) for name in result.best.channels]
-    swaps = [f"{_listed(others, 'or')} in place of {name}" for name, others in rivals if others]
+    swaps = [
+        f"{joined(others, 'or', _LISTED_CHANNELS)} in place of {name}"
+        for name, others in rivals
+        if others
+    ]
     if swaps:
-        more = f"; likewise for {len(swaps) - _SUBSTITUTED} more" * (len(swaps) > _SUBSTITUTED)
         told = "; ".join(swaps[:_SUBSTITUTED])
-        remarks.append(Text(f"Other channels would serve as well: {told}{more}.", "note"))
+        if len(swaps) > _SUBSTITUTED:
+            told += f"; likewise for {len(swaps) - _SUBSTITUTED} more"
+        remarks.append(Text(f"Other channels would serve as well: {told}.", "note"))
     if clearance.all_or_nothing:
         told = "The model answers only yes or no, so it cannot tell how firm this verdict is."
         remarks.append(Text(told, "caution"))
@@ -108,11 +111,6 @@ def _remarks(result: Explanation) -> list[Text]:
         )
         remarks.append(Text(told, "caution"))
     return remarks
-
-
-def _listed(names: Sequence[str], last: str = "and") -> str:
-    more = len(names) - _LISTED_CHANNELS
-    return joined([*names[:_LISTED_CHANNELS], *[f"{more} more"] * (more > 0)], last)
 
 
 def _edits(best: Counterfactual) -> Section:
@@ -196,13 +194,13 @@ def _donor(result: Explanation) -> Section | None:
 def _front(result: Explanation) -> Section | None:
     if result.best is None or len(result.members) < 2:
         return None
-    rows = []
+    rows, roles = [], {result.smallest: "margin", result.best: "answer"}
     for place, member in enumerate(result.members, start=1):
-        role = "answer" if member is result.best else "margin" * (member is result.smallest)
-        scores, name = member.scores, f"{place} {role}".strip()
+        scores, name = member.scores, f"{place} {roles.get(member, '')}".strip()
         shares = percent(scores.changed), percent(scores.distance), percent(scores.strangeness)
         label = Text(name, "good") if member is result.best else name
-        rows.append((label, _listed(member.channels), member.says, scores.segments, *shares))
+        channels = joined(member.channels, most=_LISTED_CHANNELS)
+        rows.append((label, channels, member.says, scores.segments, *shares))
     figures = "Segments", "Changed", "Distance", "Stranger than"
     table = Table(("", "Channels", "The model says", *figures), rows, len(figures))
     caption = (

@@ -16,6 +16,7 @@ from ifonly.counterfactuals.result.spectrum_plots import draw_spectra
 from ifonly.counterfactuals.result.vibration import vibrating
 from ifonly.errors import IfonlyError, match_name
 from ifonly.report import theme
+from ifonly.text import with_unit
 
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
 MOST_STEPS = 600  # beyond this the plot closes in on the edits
@@ -162,7 +163,7 @@ def draw_channel(
             shown[max(edit.start - 1, 0) : edit.stop + 1] = True  # join the line at both ends
             ends = case.times[edit.start] - half, case.times[edit.stop - 1] + half
             if edit.frequency is None and edit.stop - edit.start < len(case.times):
-                label = "edited" * (index == 0)
+                label = "" if index else "edited"
                 ax.axvspan(*ends, color=theme.AMBER, alpha=0.2, lw=0, label=label)
         if donor is None:
             edited = np.where(shown, member.window[channel], np.nan)[steps]
@@ -195,10 +196,6 @@ def _draw_past(ax: Axes, member: Counterfactual, channel: int) -> None:
 def label_time(ax: Axes, case: Case) -> None:
     if case.times.dtype.kind != "M":
         ax.set_xlabel(with_unit(case.time_name, case.time_unit))
-
-
-def with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit else name
 
 
 def plot_front(result: Explanation, ax: Any = None) -> Figure:

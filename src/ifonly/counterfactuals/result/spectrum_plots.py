@@ -8,7 +8,7 @@ from ifonly.counterfactuals.result.counterfactual import Counterfactual
 from ifonly.counterfactuals.result.vibration import Finding
 from ifonly.numerics import spectra
 from ifonly.report import theme
-from ifonly.text import number
+from ifonly.text import number, with_unit
 
 _MOST_POINTS = 1200
 _SHOWN_HARMONICS = 4
@@ -33,9 +33,8 @@ def draw_spectra(
         whole, bursts = spectra.spectrum(signal), spectra.envelope_spectrum(signal, band)
         plain.plot(*_thinned(whole, 0.5, rate), color=colour, lw=1, label=label)
         envelope.plot(*_thinned(bursts, highest, rate), color=colour, lw=1)
-    unit = f" ({unit})" if (unit := case.physical_units[channel]) else ""
     titles = (
-        f"Spectrum of {case.channels[channel]}{unit}",
+        f"Spectrum of {with_unit(case.channels[channel], case.physical_units[channel])}",
         f"Envelope spectrum of {case.hertz(band)}",
     )
     for panel, title in zip((plain, envelope), titles, strict=True):

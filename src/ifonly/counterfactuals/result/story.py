@@ -98,11 +98,13 @@ def _moved(case: Case, movement: Movement) -> str:
     when = case.when(movement.start, movement.stop)
     if case.past is not None and movement.anchor is not None:
         then = case.past.when(movement.anchor, case.time_name, case.time_unit)
-        listed += [f"{more} more moving with them"] * (more > 0)
+        if more:
+            listed.append(f"{more} more moving with them")
         run = "run" if whole else f"run {when}"
         return f"{case.past.subject} {run} as it did around {then} ({', '.join(listed)})"
     listed[0] = " been ".join(parts[0])
-    return f"{joined(listed)} {when}" + f", with {more} more channels moving with them" * (more > 0)
+    others = f", with {more} more channels moving with them" if more else ""
+    return f"{joined(listed)} {when}{others}"
 
 
 def _alike(edit: Edit, lead: Edit) -> bool:

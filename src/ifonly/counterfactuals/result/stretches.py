@@ -50,8 +50,11 @@ def name_change(
     ):
         before, after = (slope / step for slope in slopes)
         flatter = abs(after) < abs(before) / 2 or 0 < after * before < before**2
-        way = "steeper " * (after * before > 0) + ("rising" if after > 0 else "falling")
-        way = "flatter" if flatter else way
+        way = "rising" if after > 0 else "falling"
+        if flatter:
+            way = "flatter"
+        elif after * before > 0:
+            way = f"steeper {way}"
         words = f"shown a {way} trend {{when}} ({{after}} instead of {{before}})"
         return Change("trend", "slope", before, after, f"{unit} per {time_unit}".strip(), words)
     if level > noticeable:

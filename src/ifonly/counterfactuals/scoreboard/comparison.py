@@ -79,7 +79,8 @@ def compare(
     notes = []
     if methods is None:
         methods = [name for name in METHODS if name != "latent" or find_spec("torch")]
-        notes += ["latent is left out: it needs the torch extra."] * ("latent" not in methods)
+        if "latent" not in methods:
+            notes.append("latent is left out: it needs the torch extra.")
     labelled = _labelled(methods)
     target = explainer.model.healthy if target is None else target
     rng = np.random.default_rng([explainer.random_state, 2])
@@ -184,7 +185,7 @@ def _off_target(
 
 def _unjudged(windows: Any) -> list[str]:
     units = windows.unjudged if isinstance(windows, Windows) else ()
-    more = [f"Nor can the latest rows of {len(units) - 3:,} more."] * (len(units) > 3)
+    more = [f"Nor can the latest rows of {len(units) - 3:,} more."] if len(units) > 3 else []
     return [*map(str, units[:3]), *more]
 
 

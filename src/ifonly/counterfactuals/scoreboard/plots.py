@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ifonly.counterfactuals.result.case import Case
-from ifonly.counterfactuals.result.plots import MOST_STEPS, draw_channel, label_time, with_unit
+from ifonly.counterfactuals.result.plots import MOST_STEPS, draw_channel, label_time
 from ifonly.counterfactuals.scoreboard.board import Scoreboard
 from ifonly.report import theme
+from ifonly.text import with_unit
 
 _MOST_CHANNELS = 3
 

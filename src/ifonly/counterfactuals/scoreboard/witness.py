@@ -6,6 +6,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from ifonly.counterfactuals.reference import Reference
 from ifonly.counterfactuals.target_region import ON_TARGET, TargetRegion
+from ifonly.numerics.thinning import thinned
 
 _INTERVALS, _TREES = 8, 100
 _MOST_WINDOWS, _MOST_SAMPLES = 500, 2**21  # of each verdict
@@ -25,7 +26,7 @@ class Witness:
         if min(on_target, len(sides) - on_target) >= _FEWEST_WINDOWS:
             most = np.clip(_MOST_SAMPLES // reference.standard[0].size, 32, _MOST_WINDOWS)
             members = (np.flatnonzero(sides == side) for side in np.unique(sides))
-            rows = np.concatenate([own[:: -(-len(own) // most)] for own in members])
+            rows = np.concatenate([thinned(own, most) for own in members])
             self._trees = ExtraTreesClassifier(_TREES, random_state=0)
             self._trees.fit(_quantiles(reference.standard[rows]), sides[rows])
 

@@ -31,11 +31,9 @@ class Aim:
 
     def allows(self, resemblance: np.ndarray) -> np.ndarray:
         """Which edits could meet this aim, by their resemblance alone."""
-        return (
-            overall(resemblance) + self.slack >= 1
-            if self.clear
-            else np.ones(len(resemblance), bool)
-        )
+        if self.clear:
+            return overall(resemblance) + self.slack >= 1
+        return np.ones(len(resemblance), bool)
 
 
 TURN = Aim()
@@ -87,7 +85,8 @@ class Gauge:
                 for p in (self.start_confidence, trials.confidence)
             )
             needed = logit(aim.confidence or region.usual_confidence)
-            needed += region.safe_lead / 2 * bool(aim.confidence)
+            if aim.confidence:
+                needed += region.safe_lead / 2
         return 1 + (now - needed) / (needed - start if needed > start else 1)
 
 

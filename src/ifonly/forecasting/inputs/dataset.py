@@ -14,6 +14,7 @@ from ifonly.data.clock import off_grid
 from ifonly.data.panel import Panel
 from ifonly.data.roles import column, flattened
 from ifonly.errors import IfonlyError, listing, match_name
+from ifonly.text import with_unit
 
 MOST_CONTROLS = 8
 _SPIKE = 20
@@ -131,7 +132,7 @@ class History:
 
     def caption(self, name: Any) -> str:
         """Such as "discount (%)"."""
-        return f"{name} ({unit})" if (unit := self.unit_of(name).strip()) else str(name)
+        return with_unit(str(name), self.unit_of(name).strip())
 
     def position(self, id: object) -> int:
         """Of the series with this id, or of the first."""

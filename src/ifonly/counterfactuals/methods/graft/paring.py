@@ -104,7 +104,6 @@ class Paring:
             costs = self._costs(tried)
             self._step(tried[[costs.argmin()]], reach, turn)
             assert self._climber.tried is not None
-            assert self._climber.tried is not None
             if self._costs(self._climber.tried).min() > costs.min() - tuning.WORTHWHILE * reach:
                 reach /= 2
         self._land()

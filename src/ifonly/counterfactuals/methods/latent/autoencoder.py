@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ifonly.counterfactuals.reference import Reference
 from ifonly.errors import IfonlyError, listing, require
+from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress
 from ifonly.storage.files import PathLike
 from ifonly.storage.tensor_file import TensorFile
@@ -161,4 +162,4 @@ def _half(inputs: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndar
 
 
 def _some(real: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return real[rows[:: -(-len(rows) * real[0].size // _JUDGED_SAMPLES)]]
+    return real[thinned(rows, _JUDGED_SAMPLES / real[0].size)]

@@ -45,7 +45,9 @@ class Spelling:
             parts.append(f"at a {'lower' if other.level < self.level else 'higher'} level")
         if other.swing != self.swing:
             parts.append(f"with {'less' if other.swing < self.swing else 'more'} swing")
-        return ", ".join(parts) + ", in another form" * (len(parts) == 1 and before == after)
+        if len(parts) == 1 and before == after:
+            parts.append("in another form")
+        return ", ".join(parts)
 
 
 class Vocabulary:
