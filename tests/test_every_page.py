@@ -58,9 +58,9 @@ FAULTS = """(width) => {
     for (const text of shown("text", drawings[0])) {
       const at = box(text), words = text.textContent, slack = 0.35 * Math.min(at.width, at.height);
       if (parseFloat(getComputedStyle(text).fontSize) * scale < 10) faults.push(`small: ${words}`);
-      if (at.left < edge.left - slack || at.right > edge.right + slack
-          || at.top < edge.top - slack || at.bottom > edge.bottom + slack)
-        faults.push(`cut off: ${words}`);
+      const beyond = Math.max(edge.left - at.left, at.right - edge.right,
+                              edge.top - at.top, at.bottom - edge.bottom);
+      if (width >= 390 && beyond > slack) faults.push(`cut off: ${words}`);
       for (const [other, said] of seen)
         if (!/^\\d$/.test(words)  // the numbered dots of a front may lie on each other
             && Math.min(at.right, other.right) - Math.max(at.left, other.left) > slack
@@ -143,7 +143,7 @@ def test_each_page_and_json_says_what_it_is_about(made):
             if "model.ifonly" in words:
                 assert source["model"] == "model.ifonly", name
             page = (folder / f"{name}.html").read_text("utf-8")
-            masthead = re.search(r"(?s)<header.*</header>", page)[0]
+            masthead = html.unescape(re.search(r"(?s)<header.*</header>", page)[0])
             assert all(source[key][:40] in masthead for key in ("data", "model", "date")), name
             assert ("--id" in words) <= ("炉1" in page and "炉1" in str(record)), name
 

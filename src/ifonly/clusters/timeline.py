@@ -195,8 +195,8 @@ class Timeline(Result):
             Tile("Windows in alarm", f"{self.alarms.sum():,}", f"of {len(self.table):,}"),
         ]
         for _, cluster in self.explanation.sides:
-            name = cluster.nearest.name.removeprefix("the window at ")
-            away = f"at distance {number(cluster.nearest.distance)}"
+            name, _, when = cluster.nearest.name.removeprefix("the window at ").partition(" at ")
+            away = f"at {when}, " * bool(when) + f"distance {number(cluster.nearest.distance)}"
             tiles.append(Tile(f"Near {quoted_class(cluster.verdict)} example", name, away))
         return tiles
 
@@ -273,5 +273,5 @@ def _rule_changes(phases: list[Phase]) -> Section:
         "Each rule holds among the clusters that were nearest at the time. "
         '"Right" is its record on the unseen windows there that meet it.'
     )
-    blocks = [Text(scope, "muted"), Table(header, rows, 2)]
+    blocks = Text(scope, "muted"), Table(header, rows, 2)
     return Section("How the rule changes", blocks, folded=True, printed=True)

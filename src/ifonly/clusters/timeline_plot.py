@@ -36,7 +36,8 @@ def plot_edit(timeline: Timeline) -> Figure:
 
 def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
     life, clustered, phases = timeline._life, timeline.explanation._clustered, timeline.phases
-    sensors = telling_sensors(timeline.explanation, [phase.rule for phase in phases])
+    common = [phase.rule for phase in phases if len(phase.windows) > len(timeline.examined) / 20]
+    sensors = telling_sensors(timeline.explanation, common)
     ends, table = timeline.table["time"].to_numpy(), timeline.table.iloc[timeline.examined]
     sides = _sides(table, timeline.healthy)
     starts = ends + (1 / life.length - 1) if life.starts is None else life.starts

@@ -55,7 +55,7 @@ def _layout(
         span = "long" if line > 22 else "double" if max(line, word) > 10 else ""
         classes.append(f"{'num' * figure} {span}".strip())
     phone, page = 8 * total + 6 * len(header), 8.2 * total + 19 * len(header)  # pixels
-    sizes = {"vast": page > 900, "wide": page > 690, "medium": phone > 350, "": True}
+    sizes = {"vast": page > 900, "wide": page > 690, "medium": phone > 330, "": True}
     return next(size for size, reached in sizes.items() if reached), classes
 
 

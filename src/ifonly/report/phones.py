@@ -1,7 +1,7 @@
 """Lays a finished figure out again for a phone: one column, with words that fit it."""
 
 from textwrap import fill, wrap
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -41,8 +41,7 @@ def stack(figure: Figure, axes: list[Axes]) -> None:
         return max((r for r, c in heads if c == column and r <= row), default=0), column, row
 
     order, grid = sorted(axes, key=turn), axes[0].get_gridspec()
-    assert grid is not None
-    ratios = list(grid.get_height_ratios())
+    ratios = list(cast(Any, grid).get_height_ratios())
     heights = [ratios[_place(panel)[0]] for panel in order]
     for panel in order:
         first = at.get((_place(panel)[0], 0), panel)
@@ -51,8 +50,12 @@ def stack(figure: Figure, axes: list[Axes]) -> None:
             len(heads) < len(axes) or panel.get_shared_y_axes().joined(panel, first)
         ):
             label = first.yaxis.label
-            style = {"rotation": label.get_rotation(), "ha": label.get_horizontalalignment()}
-            panel.set_ylabel(label.get_text(), va=label.get_verticalalignment(), **style)
+            panel.set_ylabel(
+                label.get_text(),
+                rotation=label.get_rotation(),
+                ha=label.get_horizontalalignment(),
+                va=label.get_verticalalignment(),
+            )
     column = figure.add_gridspec(len(order), 1, height_ratios=heights)
     for row, panel in enumerate(order):
         panel.set_subplotspec(column[row])
@@ -64,12 +67,13 @@ def stack(figure: Figure, axes: list[Axes]) -> None:
 
 def _fit_panel(panel: Axes) -> int:
     """Wrap titles and names, and put a legend from beside the panel above it. Gives lines added."""
-    above, legend, letters = 0, panel.get_legend(), _LETTERS
+    above, taller, legend, letters = 0, 0, panel.get_legend(), _LETTERS
     if isinstance(panel.yaxis.get_major_locator(), FixedLocator):
         names = [label.get_text() for label in panel.get_yticklabels()]
         if (longest := max(map(len, names), default=0)) > _NAME:
             lines = [fill(name, _NAME, max_lines=2, placeholder="…") for name in names]
-            panel.set_yticks(panel.get_yticks(), lines, linespacing=0.9)
+            panel.set_yticks(panel.get_yticks(), lines)
+            taller = len(names) * 2 // 3
         letters -= max(min(longest, _NAME) - 6, 0)
     panel.set_xlabel(fill(panel.get_xlabel(), letters))
     if legend and not panel.bbox.contains(*legend.get_window_extent().corners().mean(0)):
@@ -79,7 +83,7 @@ def _fit_panel(panel: Axes) -> int:
     if title:
         colour = panel._left_title.get_color()  # type: ignore[attr-defined]
         panel.set_title("\n".join(title), color=colour, pad=6 + _LINE * above)
-    return above + max(len(title) - 1, 0)
+    return above + taller + max(len(title) - 1, 0)
 
 
 def _relay(legend: Legend, parent: Any, letters: int = _LETTERS + 14, **place: Any) -> int:

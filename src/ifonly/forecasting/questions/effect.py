@@ -34,7 +34,7 @@ class Effect(SeriesResult):
     json_format = "ifonly.effect"
     chart = Chart(
         "effect",
-        "Both scenarios share their luck, so the bottom row shows what the controls alone change. "
+        "Both scenarios share their luck, so the green panels show what the controls alone change. "
         "The bands hold 50% and 80% of the paths.",
     )
     do: Forecast

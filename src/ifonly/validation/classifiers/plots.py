@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ifonly.report.theme import AMBER, BLUE, RED, panels
+from ifonly.report.theme import AMBER, BLUE, RED, figure_width, panels
 from ifonly.validation import plots
 from ifonly.validation.classifiers.alarms import AlarmReport
 from ifonly.validation.classifiers.report import ClassifierReport
 from ifonly.validation.plots import as_shares, draw_skill, side_legend
 
-MOST_UNITS = 40
+UNITS_TO_THE_INCH = 4.2
 
 
 def overview(report: ClassifierReport | AlarmReport, ax: Any = None) -> Figure:
@@ -55,7 +55,7 @@ def calibration(table: pd.DataFrame) -> Figure:
 
 def units(table: pd.DataFrame, step: str) -> Figure:
     """The first units of `table`: their balanced accuracy, and their warning time."""
-    shown, warned = table.head(MOST_UNITS), "warning" in table
+    shown, warned = table.head(int(UNITS_TO_THE_INCH * figure_width())), "warning" in table
     places = np.arange(len(shown))
     with panels(1 + warned, height=2 + 1.6 * warned, sharex=True) as (figure, axes):
         axes[0].bar(places, shown["balanced_accuracy"], color=BLUE)
@@ -64,5 +64,6 @@ def units(table: pd.DataFrame, step: str) -> Figure:
             axes[1].bar(places, shown["warning"], color=AMBER)
             axes[1].set(title=f"Warning, in {step}s", ylim=(0, None))
         names = [str(name)[:12] for name in shown.index]
-        axes[-1].set_xticks(places, names, rotation=90 * (sum(map(len, names)) > 100))
+        crowded = sum(len(name) + 1 for name in names) > 10 * figure_width()
+        axes[-1].set_xticks(places, names, rotation=90 * crowded)
     return figure

@@ -148,7 +148,9 @@ def audit(
         compare=compare if lengths is None else lengths,
         random_state=random_state,
     )
-    provenance = Provenance(panel.source, " ".join(repr(estimator).split()), options)
+    parts = list(estimator.named_steps.values()) if isinstance(estimator, Pipeline) else [estimator]
+    name = ", then ".join(" ".join(repr(part).split()) for part in parts)
+    provenance = Provenance(panel.source, name, options)
     found = {"windows": windows, "shuffled": shuffled, "notes": notes}
     return _report(estimator, tested, reliance, change=change, provenance=provenance, **found)
 
