@@ -151,3 +151,19 @@ def test_older_days_may_be_compressed(tmp_path):
     for day, suffix in enumerate([".csv.gz", ".csv.gz", ".csv"]):
         log(24 * day).to_csv(tmp_path / f"day{day}{suffix}", index=False)
     assert read_panel(tmp_path).numbers(["x"]).ravel().tolist() == log(0, 72).x.tolist()
+
+
+@pytest.mark.parametrize("copy", [" - Copy", " - Kopie (2)", " (1)", " copy"])
+def test_a_copy_of_a_file_is_no_other_machine(folder, copy):
+    files = {f"Export 0{day + 1}.03.2024": log(24 * day) for day in range(3)}
+    panel = read_panel(folder(files | {f"Export 02.03.2024{copy}": log(24)}))
+    assert panel.unit is None and len(panel.table) == 72
+
+
+@pytest.mark.parametrize("bad_day", [0, 3])
+def test_a_sensor_that_one_daily_file_lacks_stays(folder, bad_day):
+    files = {f"2024-03-0{day + 1}": log(24 * day).assign(y=0.5) for day in range(6)}
+    del files[f"2024-03-0{bad_day + 1}"]["y"]
+    table = read_table(folder(files))
+    assert table["y"].isna().tolist() == (np.arange(144) // 24 == bad_day).tolist()
+    assert any("'y' has no readings in '2024-03-0" in note for note in table.attrs["notes"])

@@ -1,6 +1,7 @@
 """A folder as one table: the parts of a dataset, one machine's days, or a file for each unit."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ from ifonly.errors import IfonlyError, listing
 from ifonly.text import counted
 
 FILE, RECORD = "file", "record"
+_COPY = re.compile(r"(.+?)(?: - \w+| copy| ?\(\d+\))+")  # as Windows, macOS and browsers name one
+_DATED = re.compile(r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d|\d\d?[-_.]\d\d?[-_.](?:19|20)\d\d")
+_MOST_LACKING = 0.2  # of dated files, for a column of readings to stay
 _ROTATED = (".gz", ".bz2", ".xz")
 # As Spark, Dask, Arrow, DuckDB and Polars name the parts of one table.
 _PART = re.compile(r"part-\d{5}.*|(part[-.]\d+|[0-9a-f]{32}-\d+|0{7}\d)(\.\w+)?\.(parquet|pq)")
@@ -68,7 +72,8 @@ def stack(folder: Path, files: dict[str, Contents], stated: ids.Stated) -> Conte
     blank = [name for name, (table, _) in files.items() if table.empty]
     if len(blank) == len(files):
         raise IfonlyError(f"The files in {folder} have no rows. Export them again.")
-    for name in blank:
+    copies = [name for name in files if _is_a_copy(name, files) and name not in blank]
+    for name in (*blank, *copies):
         del files[name]
     first, usual = next(iter(files.values()))
     spelling = {name.casefold(): name for name in first}
@@ -76,7 +81,12 @@ def stack(folder: Path, files: dict[str, Contents], stated: ids.Stated) -> Conte
         file: table.rename(columns=lambda n: n if n in first else spelling.get(n.casefold(), n))
         for file, (table, _) in files.items()
     }
+    lapses = _lapses(tables)
+    for name, lacking in lapses.items():
+        for file in lacking:
+            tables[file][name] = float("nan")
     shared = [name for name in first if all(name in other for other in tables.values())]
+    shared += [name for name in lapses if name not in shared]
     noted: dict[str, list[str]] = {}
     units = dict(usual.physical_units)
     for file, (_, info) in files.items():
@@ -94,6 +104,10 @@ def stack(folder: Path, files: dict[str, Contents], stated: ids.Stated) -> Conte
     ]
     if blank and not dataset:
         notes.append(f"Left out files without rows: {listing(blank, 4)}.")
+    if copies:
+        notes.append(f"Left out copies of other files: {listing(copies, 4)}.")
+    for name, lacking in lapses.items():
+        notes.append(f"{name!r} has no readings in {listing(lacking, 4)}, for lack of the column.")
     if dropped := sorted({name for each in tables.values() for name in each} - {*shared}):
         notes.append(f"Left out columns that not every file has: {listing(dropped)}.")
     limits.check_size(8 * len(shared) * sum(map(len, tables.values())), f"{folder} unpacks to")
@@ -108,6 +122,25 @@ def stack(folder: Path, files: dict[str, Contents], stated: ids.Stated) -> Conte
     if dataset:
         _add_keys(table, info, stated)
     return table, info
+
+
+def _is_a_copy(name: str, files: dict[str, Contents]) -> bool:
+    named = _COPY.fullmatch(name)
+    return bool(named and named[1] in files and files[named[1]][0].equals(files[name][0]))
+
+
+def _lapses(tables: dict[str, pd.DataFrame]) -> dict[str, list[str]]:
+    """The files that lack each column of readings, where those are a few days' exports.
+
+    One bad day must not take a sensor out of months of records.
+    """
+    floats = Counter(name for table in tables.values() for name in roles.of_kind(table, "f"))
+    lacking = {
+        name: [file for file, table in tables.items() if name not in table]
+        for name, count in floats.items()
+        if (1 - _MOST_LACKING) * len(tables) <= count < len(tables)
+    }
+    return {name: own for name, own in lacking.items() if own and all(map(_DATED.search, own))}
 
 
 def _add_keys(table: pd.DataFrame, info: TableInfo, stated: ids.Stated) -> None:
