@@ -294,3 +294,13 @@ def test_a_trained_detector_watches_on_the_second_day_too(folder, run):
     rows[800:].to_csv(folder / "2.csv", index=False)
     done = run(*words)
     assert done.status == 4 and "coolant inlet stepped up" in done.out
+
+
+def test_people_hear_of_a_file_that_lacks_a_channel(folder, hooks):
+    watching = watch(folder, hooks[:1])
+    for day, rows in enumerate(days([CALM] * 3)):
+        rows.drop(columns=["hum"] if day else []).to_csv(folder / f"{day}.csv", index=False)
+        watching.check()
+    [message] = hooks[0].got
+    assert message["title"] == "1 file could not be read"
+    assert message["message"].startswith("Left out 1.csv: It lacks 'hum', which the model reads.")

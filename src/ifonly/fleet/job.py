@@ -120,7 +120,9 @@ class Job:
             return replace(finished, sentence=words)
         found = self.causes.explain(x, record=x.earlier or x)  # a worker has no other record
         finished = replace(finished, diagnosis=blobs.compress(found.to_json().encode()))
-        finished = replace(finished, sentence=f"{found.sentence} {finished.sentence}")
+        # Where the cause's removal clears the alarm, a search that fell short adds only doubt.
+        edit = "" if found.cleared and not finished.clears else finished.sentence
+        finished = replace(finished, sentence=f"{found.sentence} {edit}".rstrip())
         if not found.causes:
             return finished
         first = found.causes[0]

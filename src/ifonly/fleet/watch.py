@@ -111,7 +111,7 @@ class Watch:
     notify
         Apprise URLs, which need the extra `notify`. Each gets one message for each alarm that
         lasts, other than those that the study held as over before it was first watched. Each also
-        gets one when machines no longer give usable data.
+        gets one when files are left out, or machines no longer give usable data.
     silent_after
         The time without rows, such as "2h", after which a machine has no usable data. The study
         remembers it. By default it follows from the rhythm in which rows come.
@@ -164,7 +164,9 @@ class Watch:
         try:
             self._status = fleet_status(self._outbox)
             alerts += self._write_messages()
-            self._tell_of_unusable()
+            if self._receivers:  # People who wait for messages take none for good news.
+                self._tell_of_left_out()
+                self._tell_of_unusable()
             sent += deliver(self._outbox, self._receivers, down)
             # Alarms that people wait for are explained first, and each is sent at once.
             urgent = {incident["case_id"] for incident in self._outbox.untold()}
@@ -231,10 +233,21 @@ class Watch:
                 outbox.add_message(alert.id, alert.case, alert.title, body)
         return alerts
 
+    def _tell_of_left_out(self) -> None:
+        refusals, (count, at) = self._outbox.refusals(), self._outbox.settings().told_left_out
+        more = len(refusals) > count
+        if len(refusals) == count or (more and time.time() - at < _DAY):
+            return
+        with self._outbox.transaction() as outbox:
+            if more:
+                title = f"{counted(len(refusals), 'file')} could not be read"
+                self._add_notice(outbox, title, refusals[::-1], "Their rows have not been judged.")
+            told = len(refusals), time.time() if more else at
+            outbox.set_settings(replace(outbox.settings(), told_left_out=told))
+
     def _tell_of_unusable(self) -> None:
-        """People who wait for messages take none for good news."""
         known = self._outbox.settings().told_unusable
-        if not self._receivers or not (known or self._status.counts["no usable data"]):
+        if not (known or self._status.counts["no usable data"]):
             return
         machines, now = fleet_status(self._outbox, patient=True).machines, time.time()
         unusable = {m.machine: m for m in machines if m.status == "no usable data"}
@@ -243,18 +256,20 @@ class Watch:
             known = settings.told_unusable
             told = {key: at for key, at in known.items() if key in unusable or now - at < _DAY}
             if news := [machine for key, machine in unusable.items() if key not in told]:
-                name = f"{settings.identity}-{secrets.token_hex(4)}"
                 who = news[0].name if len(news) == 1 else counted(len(news), "machine")
-                lines = [str(machine) for machine in news[:_MOST_LISTED]]
-                if len(news) > _MOST_LISTED:
-                    lines.append(f"And {len(news) - _MOST_LISTED:,} more.")
-                lines += ["", "No alarm can be raised until usable rows come.", ""]
-                lines.append(f"See {self.study.path.name}. Message {name}.")
-                title = " ".join(f"{who}: no usable data".split())
-                outbox.add_message(name, None, title, "\n".join(lines))
+                meaning = "No alarm can be raised until usable rows come."
+                self._add_notice(outbox, f"{who}: no usable data", news, meaning)
                 told |= {machine.machine: now for machine in news}
             if told != known:
                 outbox.set_settings(replace(settings, told_unusable=told))
+
+    def _add_notice(self, outbox: Outbox, title: str, items: list[Any], meaning: str) -> None:
+        name = f"{outbox.settings().identity}-{secrets.token_hex(4)}"
+        lines = [str(item) for item in items[:_MOST_LISTED]]
+        if len(items) > _MOST_LISTED:
+            lines.append(f"And {len(items) - _MOST_LISTED:,} more.")
+        parts = "\n".join(lines), meaning, f"See {self.study.path.name}. Message {name}."
+        outbox.add_message(name, None, " ".join(title.split()), "\n\n".join(parts))
 
     def _alert(self, incident: sqlite3.Row, settings: Any, modes: list[Mode]) -> Alert:
         manifest = self._growing.manifest

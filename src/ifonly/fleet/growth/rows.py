@@ -13,7 +13,7 @@ from ifonly.data.roles import whole
 from ifonly.data.shaft_speed import shaft_speeds
 from ifonly.data.unjudged import NoWindows
 from ifonly.data.windows import Windows
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, listing
 from ifonly.fleet.store.machines import Machine
 from ifonly.fleet.store.series import VERDICT, reading_type
 from ifonly.fleet.timebase import Timebase
@@ -98,10 +98,13 @@ class Cutter:
     def _column(self, panel: Panel, name: str, sparse: bool) -> Any:
         try:
             return panel.column(name, "channel")
-        except IfonlyError:
+        except IfonlyError as error:
             if sparse:
                 return name
-            raise
+            raise IfonlyError(
+                f"It lacks {name!r}, which the model reads. Export it again with that column, or "
+                f"rename one of {listing(panel.table.columns)}."
+            ) from error
 
     def around(self, machine: Machine, rows: np.ndarray, changed: np.ndarray) -> Stretch:
         """The part of `rows` that the keys `changed` bear on, with the rows that it needs."""

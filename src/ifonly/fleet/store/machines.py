@@ -36,6 +36,7 @@ class Settings:
     seen_cases: int = 0  # those that there were when a group was first named
     identity: str = ""  # sets its messages apart from other studies'; empty until it is watched
     told_unusable: dict[int, float] = field(default_factory=dict)  # by machine, when that was sent
+    told_left_out: tuple[int, float] = (0, 0.0)  # how many files, and when that was last sent
 
 
 @dataclass
