@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import ifonly
 from ifonly.data.simulated_plant import Fault, Link, Plant, Quantity
@@ -224,3 +225,19 @@ def test_tennessee_eastman(public_data, make_site, number, channel):
     )
     first = make_site(normal).explain(faulty[:190]).causes[0]
     assert first.channel.startswith(channel) and first.start == pytest.approx(30, abs=2)
+
+
+def test_sensors_that_move_together_and_fail_together_are_no_real_change(make_site):
+    rng = np.random.default_rng(0)
+    hidden = lfilter([0.2], [1, -0.98], rng.normal(size=(8000, 3)), axis=0)
+    values = hidden @ rng.normal(size=(3, 16)) / 2 + rng.normal(size=(8000, 16)) / 2
+    table = pd.DataFrame(values).add_prefix("s")
+    site = make_site(table[:6000])
+    for first in (3, 6, 9, 12):
+        failed, today = list(table.columns[first : first + 3]), table[6000:].copy()
+        today.loc[7760:, failed] += 8
+        found = site.explain(today)
+        assert set(named(found)) == set(failed) and found.cleared
+        for cause in found.causes:
+            assert cause.sensor is not False and not cause.followers
+            assert (cause.start, cause.size) == (-180, pytest.approx(8, abs=0.7))

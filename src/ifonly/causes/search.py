@@ -12,6 +12,7 @@ import numpy as np
 from ifonly.causes.evidence import Evidence
 from ifonly.causes.past import LONGEST_PAST
 from ifonly.causes.suspects import Fault, State, try_suspect
+from ifonly.causes.together import failed_together
 from ifonly.models.dynamics.plant import Dynamics
 
 MOST_CAUSES = 3
@@ -81,6 +82,8 @@ def find_faults(judge: Evidence, rows: np.ndarray, least: float = _PROMPTED) -> 
         found.append((merit, fault._replace(evidence=support, rivals=rivals)))
         state = after
     found.sort(key=lambda pair: -pair[0])
+    if failed := failed_together(judge, standard, trust, [f for _, f in found], MOST_CAUSES):
+        return failed
     faults = [fault for rank, (merit, fault) in enumerate(found) if not rank or merit > _SECOND]
     # Each was fitted while those found after it still acted, so each is fitted again without them.
     refits = _REFITS if len(faults) > 1 else 0

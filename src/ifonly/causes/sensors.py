@@ -10,7 +10,7 @@ from ifonly.models.dynamics.plant import Dynamics
 
 _LINK_ERROR = 0.3  # of a learnt link's strength
 _CONVINCING = 5.0  # χ²
-_CALM, _LEFT_OVER = 1.5, 0.1  # evidence, and a share of what there was
+CALM, _LEFT_OVER = 1.5, 0.1  # evidence, and a share of what there was
 _REFITS = 4
 
 
@@ -45,7 +45,7 @@ def accounts_for_all(
     """Whether correcting a reading calms the channels around it, given the evidence of each."""
     drivers = dynamics.equations.drivers[channel]
     around = np.r_[channel, dynamics.equations.driven_by(channel), drivers[drivers >= 0]]
-    return bool(after[around].max() < max(_CALM, _LEFT_OVER * before[around].max()))
+    return bool(after[around].max() < max(CALM, _LEFT_OVER * before[around].max()))
 
 
 def reading_error(
