@@ -1,5 +1,6 @@
 """Steps without a row, blank controls, and series that have ended."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from forecasting.line import LineForecaster
@@ -44,6 +45,16 @@ def test_large_counts_with_many_gaps_are_asked_about(slow, rng):
     with pytest.raises(IfonlyError, match=r"weeks have no row: say whether .* gaps='zero'"):
         read(lumpy)
     assert (read(lumpy, gaps="zero").target == 0).sum() == (slow.y == 0).sum()
+
+
+@pytest.mark.parametrize("zeros", ["absent", "with a blank price"])
+def test_a_price_that_is_seen_only_with_a_sale_does_not_seem_to_cause_it(table, rng, zeros):
+    y, price = rng.poisson(0.4, (200, 80)), rng.integers(1, 4, (200, 20)).repeat(4, 1)
+    sales = table(y, np.where(y > 0, price, np.nan), WEEKS)
+    history = read(sales.dropna() if zeros == "absent" else sales)
+    changed = history.controls.control.groupby(history.series).diff().abs() > 0
+    since = changed.rolling(3, min_periods=1).max() > 0
+    assert history.target[since].mean() == pytest.approx(0.4, rel=0.15)
 
 
 def test_a_blank_control_keeps_its_target(slow):

@@ -21,7 +21,7 @@ def test_missing_values_and_gaps_are_masked(counts, quick):
     assert forecast.samples.mean((1, 2)) == pytest.approx([20] * 3, rel=0.15)
     assert (forecast.times == [100, 101, 102, 103]).all()
     assert forecast.notes == [
-        "Blanks in control, read as its last known value: 2.",
+        "Blanks in control, filled in from the steps around: 2.",
         "Steps masked for a gap, or a blank in y: 5.",
     ]
 

@@ -13,6 +13,7 @@ from ifonly.errors import IfonlyError, match_name
 
 _MEANINGS = ("auto", "zero", "missing")
 _MANY = 0.25  # share of the steps
+_GOLDEN = (5**0.5 - 1) / 2
 _CHANCE = 1e-3  # a silence less likely than this is no run of zeros
 
 
@@ -47,6 +48,7 @@ def with_zeros(
     sources = np.repeat(np.arange(len(following)), following * chosen[panel.units])
     later = 1 + np.arange(len(sources)) - np.searchsorted(sources, sources)
     times = _moved(panel, sources, later)
+    sources += takes_next(panel, sources, later, silence.after[sources])
     if gaps == "auto" and silence.crowded:  # then a time without any row is a hole in the record
         recorded = times.isin(panel.times)
         sources, times = sources[recorded], times[recorded]
@@ -59,6 +61,18 @@ def with_zeros(
     if gaps == "auto":
         note += " If they are unknown instead, say gaps='missing' (--gaps missing)."
     return _add_zeros(panel, target, covariates, sources, times), [note]
+
+
+def takes_next(panel: Panel, rows: np.ndarray, later: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Whether steps `later` than `rows`, in `gaps` of so many steps, have the next row's settings.
+
+    A price that is recorded only with a sale changed at some time since the last one. Put at the
+    gap's end, every change would seem to bring a sale, and at its start to hold sales back. So the
+    changes are spread over the gaps, a third of the way in on average, where neither shows. The
+    golden ratio spreads them by the time alone, so every reading gives the same.
+    """
+    even = panel.clock.ticks(panel.times[rows]) / panel.clock.step * _GOLDEN % 1
+    return (gaps > 0) & (later > even**2 * (gaps + 1))
 
 
 def refuse_mostly_absent(panel: Panel) -> None:
@@ -149,7 +163,7 @@ def _moved(panel: Panel, rows: np.ndarray, later: np.ndarray) -> pd.Index:
 def _add_zeros(
     panel: Panel, target: Any, covariates: Sequence[Any], sources: np.ndarray, times: pd.Index
 ) -> Panel:
-    """Each new row repeats its source, but takes covariates that all series share from its time."""
+    """A new row repeats its source, but takes covariates that all series share from its time."""
     old = panel.table.iloc[panel.rows].reset_index(drop=True)
     old[panel.time] = panel.times
     new = old.iloc[sources].reset_index(drop=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.backtesting.origins import Origin
-from ifonly.data.absent_rows import refuse_mostly_absent, steps_behind, steps_late
+from ifonly.data.absent_rows import refuse_mostly_absent, steps_behind, steps_late, takes_next
 from ifonly.data.clock import off_grid
 from ifonly.data.panel import Panel
 from ifonly.data.roles import column, flattened
@@ -18,6 +18,7 @@ from ifonly.text import with_unit
 
 MOST_CONTROLS = 8
 _SPIKE = 20
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class History:
         self.table = pd.DataFrame(columns | {n: read_feature(panel, n) for n in names.features})
         self.blank_controls = self.table[names.controls].isna()
         if self.blank_controls.any(axis=None):
-            self.table[names.controls] = _carried_on(self.table[names.controls], self.series)
+            self.table[names.controls] = _without_blanks(self.table, names, panel)
         self.target, self.controls = self.table[names.target], self.table[names.controls]
         position, ends = _grid_positions(panel), panel.lasts
         self.ages = position[ends][self.series] - position  # steps to the end of the row's series
@@ -164,7 +165,7 @@ class History:
         name, spikes, notes = self.names.target, self.spikes, list(self.told)
         for control, blanks in self.blank_controls.sum().items():
             if blanks:
-                notes.append(f"Blanks in {control}, read as its last known value: {blanks:,}.")
+                notes.append(f"Blanks in {control}, filled in from the steps around: {blanks:,}.")
         if masked := self.lengths.sum() - self.usable_target.count() - spikes.sum():
             steps = f"{self.step_name.capitalize()}s"
             notes.append(f"{steps} masked for a gap, or a blank in {name}: {masked:,}.")
@@ -217,8 +218,21 @@ def read_feature(panel: Panel, name: str) -> pd.Series:
     return values.astype(str).where(values.notna())
 
 
-def _carried_on(controls: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
-    """A blank keeps the last known value. Before any, it takes the first, or the other series'."""
+def _without_blanks(table: pd.DataFrame, names: ColumnNames, panel: Panel) -> pd.DataFrame:
+    """A blank keeps the last known value. Before any, it takes the first, or the other series'.
+
+    A control that is blank only where nothing was sold is read as if those rows were absent.
+    """
+    controls, series, rows = table[names.controls].copy(), panel.units, np.arange(len(table))
+    for name in names.controls:
+        blank = controls[name].isna()
+        if (table[names.target][blank] == 0).mean() > _NEARLY_ALL:
+            known = pd.Series(rows).mask(blank).groupby(series)
+            last, following = known.ffill(), known.bfill()
+            inside = (blank & last.notna() & following.notna()).to_numpy()
+            last, following = (part.to_numpy()[inside].astype(int) for part in (last, following))
+            ahead = takes_next(panel, last, rows[inside] - last, following - last - 1)
+            controls.loc[inside, name] = controls[name].to_numpy()[np.where(ahead, following, last)]
     return controls.groupby(series).ffill().groupby(series).bfill().fillna(controls.median())
 
 

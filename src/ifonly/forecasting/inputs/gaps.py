@@ -13,7 +13,13 @@ def filled(history: History, gaps: str, ask: bool = False) -> History:
     """As `with_zeros` reads it."""
     names, values = history.names, history.target.to_numpy()
     panel, notes = with_zeros(history.panel, names.target, values, gaps, names.covariates, ask)
-    return History(panel, names, [*history.told, *notes]) if notes else history
+    if not notes:
+        return history
+    guessed = (
+        "The controls there are taken from the rows around, which makes their effect look too "
+        "weak. If you know the real settings, add those rows."
+    )
+    return History(panel, names, [*history.told, f"{notes[0]} {guessed}"])
 
 
 def running(history: History, horizon: int) -> History:
