@@ -22,13 +22,13 @@ def with_zeros(
     target: Any,
     values: np.ndarray,
     gaps: str,
-    covariates: Sequence[Any] = (),
+    known: Sequence[Any] = (),
     ask: bool = False,
 ) -> tuple[Panel, list[str]]:
     """With a row of zero for each step without one, in the series where that is what it means.
 
-    `values` are the target's, by row. A note says what was added. With `ask`, counts that leave
-    the meaning open are refused.
+    `values` are the target's, by row, and `known` the columns that are set in advance. A note
+    says what was added. With `ask`, counts that leave the meaning open are refused.
     """
     gaps = _MEANINGS[match_name(gaps, _MEANINGS, "meaning of gaps")]
     irregular = panel.time is None or panel.early.any() or off_grid(panel.steps).any()
@@ -48,10 +48,10 @@ def with_zeros(
     sources = np.repeat(np.arange(len(following)), following * chosen[panel.units])
     later = 1 + np.arange(len(sources)) - np.searchsorted(sources, sources)
     times = _moved(panel, sources, later)
-    sources += takes_next(panel, sources, later, silence.after[sources])
+    settings = sources + takes_next(panel, sources, later, silence.after[sources])
     if gaps == "auto" and silence.crowded:  # then a time without any row is a hole in the record
         recorded = times.isin(panel.times)
-        sources, times = sources[recorded], times[recorded]
+        sources, settings, times = sources[recorded], settings[recorded], times[recorded]
     if not len(sources):
         return panel, []
     note = (
@@ -60,7 +60,7 @@ def with_zeros(
     )
     if gaps == "auto":
         note += " If they are unknown instead, say gaps='missing' (--gaps missing)."
-    return _add_zeros(panel, target, covariates, sources, times), [note]
+    return _add_zeros(panel, target, known, sources, settings, times), [note]
 
 
 def takes_next(panel: Panel, rows: np.ndarray, later: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -161,14 +161,23 @@ def _moved(panel: Panel, rows: np.ndarray, later: np.ndarray) -> pd.Index:
 
 
 def _add_zeros(
-    panel: Panel, target: Any, covariates: Sequence[Any], sources: np.ndarray, times: pd.Index
+    panel: Panel,
+    target: Any,
+    known: Sequence[Any],
+    sources: np.ndarray,
+    settings: np.ndarray,
+    times: pd.Index,
 ) -> Panel:
-    """A new row repeats its source, but takes covariates that all series share from its time."""
+    """A new row repeats the row in `sources`, and in its `known` columns the one in `settings`.
+
+    A column that all series share comes from the new row's own time.
+    """
     old = panel.table.iloc[panel.rows].reset_index(drop=True)
     old[panel.time] = panel.times
     new = old.iloc[sources].reset_index(drop=True)
     new[panel.time], new[target] = times, 0
-    for name in covariates:
+    for name in known:
+        new[name] = old[name].iloc[settings].reset_index(drop=True)
         if (by_time := old.groupby(panel.time)[name]).nunique().max() == 1:
             new[name] = new[panel.time].map(by_time.first()).fillna(new[name])
     table = pd.concat([old, new], ignore_index=True)

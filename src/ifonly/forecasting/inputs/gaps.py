@@ -12,7 +12,8 @@ _MONTH = pd.Timedelta(28, "D")
 def filled(history: History, gaps: str, ask: bool = False) -> History:
     """As `with_zeros` reads it."""
     names, values = history.names, history.target.to_numpy()
-    panel, notes = with_zeros(history.panel, names.target, values, gaps, names.covariates, ask)
+    known = names.controls + names.covariates
+    panel, notes = with_zeros(history.panel, names.target, values, gaps, known, ask)
     if not notes:
         return history
     guessed = (

@@ -80,11 +80,13 @@ def audit_forecaster(
         # The usual names are looked for in any case, and a table may have others.
         unit = None if model.unit == "unique_id" else model.unit
         time = None if model.time == "ds" else model.time
-    readings = [target or "y", *np.atleast_1d(getattr(model, "control", []))]
+    controls = one_or_many(getattr(model, "control", []))
+    readings = [target or "y", *controls]
     panel = without_repeats(table, unit, time, readings, known)
     target = panel.column(target or "y", "target column")
     meaning = gaps or getattr(model, "gaps", "auto")
-    panel = _with_zeros(panel, target, meaning, sampling.covariates if sampling else known)
+    in_advance = controls + sampling.covariates if sampling else one_or_many(known)
+    panel = _with_zeros(panel, target, meaning, in_advance)
     # A forecaster's horizon counts holidays as steps.
     panel, index = indexed(panel, skip_holidays=False)
     values = target_values(panel, target)
@@ -134,7 +136,7 @@ def audit_forecaster(
 
 def _with_zeros(panel: Panel, target: Any, gaps: str, known: Sequence[Any]) -> Panel:
     """So that a forecast is also scored where nothing was sold."""
-    columns = [panel.column(name, "known column") for name in one_or_many(known)]
+    columns = [panel.column(name, "known column") for name in known]
     values = finite(panel, [target]).to_numpy()[:, 0]
     panel, notes = with_zeros(panel, target, values, gaps, columns, ask=True)
     return replace(panel, notes=(*panel.notes, *notes))
