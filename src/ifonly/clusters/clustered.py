@@ -14,6 +14,7 @@ from ifonly.models.card import Label
 from ifonly.numerics.dtw import squared_distances
 from ifonly.numerics.lloyd import Clustering, Lloyd, cluster_counts
 from ifonly.numerics.series import Series
+from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress
 from ifonly.report.blocks import Chart, Section, Table, Text
 from ifonly.text import counted
@@ -154,7 +155,7 @@ class ClusteredWindows:
     def drawn(self, cluster: int, verdict: int) -> np.ndarray:
         """An even sample of the members with this verdict, as corrected sensors."""
         rows = self.members(cluster, verdict)
-        return self.scaler.corrected(self.windows.values[rows[:: len(rows) // _DRAWN + 1]])
+        return self.scaler.corrected(self.windows.values[thinned(rows, _DRAWN)])
 
     def overview(self) -> Section:
         """All clusters and the choice of their number."""

@@ -131,12 +131,11 @@ class ClusterExplainer:
             return result
         values, clustered = result._window.values, self._clustered
         verdict, goal = map(self._model.classes.index, (result.verdict, result.target))
-        pair = (
-            result.factual.number,
-            clustered.nearest_cluster(clustered.distances(values)[0], goal),
-        )
+        other = clustered.nearest_cluster(clustered.distances(values)[0], goal)
+        pair = result.factual.number, other
         features = self._surrogates.features(values)[0]
-        return replace(result, rule=self._surrogates.rule(features, pair, verdict, goal, True))
+        rule = self._surrogates.rule(features, pair, verdict, goal, tailored=True)
+        return replace(result, rule=rule)
 
     def examples(self, x: Any, target: Any = None) -> ClusterExplanation:
         """As `explain`, without the rule."""

@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 
 from ifonly.clusters.clustered import PURE, ClusteredWindows
 from ifonly.clusters.explanation import ClusterExplanation
+from ifonly.numerics.thinning import thinned
 from ifonly.report.theme import BLUE, GREEN, INK, MUTED, PURPLE, RED, panels
+from ifonly.text import with_unit
 
 _SENSORS, _UNNAMED = 4, 3  # panels: a rule has at most four cuts
-_MEMBERS = 30
+_MEMBERS, _MOST_POINTS = 30, 20_000  # drawn in one panel
 
 
 def telling_sensors(result: ClusterExplanation, also: Iterable = ()) -> list[int]:
@@ -37,9 +39,8 @@ def _colours(result: ClusterExplanation) -> list[str]:
 def sensor_label(clustered: ClusteredWindows, sensor: int) -> str:
     channel = clustered.scaler.sensors[sensor]
     name, unit = clustered.windows.channels[channel], clustered.windows.physical_units[channel]
-    return (
-        fill(f"{name} ({unit})" if unit else name, 16) + "\ncorrected" * clustered.scaler.corrects
-    )
+    label = fill(with_unit(name, unit), 16)
+    return f"{label}\ncorrected" if clustered.scaler.corrects else label
 
 
 def plot_examples(result: ClusterExplanation, ax: Any = None) -> Figure:
@@ -53,7 +54,7 @@ def plot_examples(result: ClusterExplanation, ax: Any = None) -> Figure:
     with panels(len(sensors), columns, ax=ax, **shape) as (figure, axes):
         for column, (role, cluster) in enumerate(result.sides):
             members = clustered.drawn(cluster.number, clustered.classes.index(cluster.verdict))
-            members = members[:: len(members) // min(_MEMBERS, 20_000 // len(time) + 1) + 1]
+            members = thinned(members, min(_MEMBERS, _MOST_POINTS // len(time) + 1))
             centre = scaler.from_standard(clustered.centres[cluster.number])
             nearest = scaler.corrected(clustered.windows.values[cluster.nearest.position])
             colour = _colours(result)[column]
@@ -62,8 +63,9 @@ def plot_examples(result: ClusterExplanation, ax: Any = None) -> Figure:
                 panel.plot(time[:0], [], color=colour, alpha=0.4, lw=0.8, label="members")
                 panel.plot(time, centre[sensor], color=colour, lw=2.6, label="centre")
                 panel.plot(time, nearest[sensor], "--", color=colour, lw=1.2, label="nearest")
-            kind = f"{'mixed ' * cluster.mixed}cluster {cluster.number}"
-            axes[column].set_title(f"{role}: {cluster.verdict}, {kind}", color=colour, pad=22)
+            kind = "mixed cluster" if cluster.mixed else "cluster"
+            title = f"{role}: {cluster.verdict}, {kind} {cluster.number}"
+            axes[column].set_title(title, color=colour, pad=22)
         for place, panel in enumerate(axes):
             panel.plot(time, own[sensors[place // columns]], color=INK, label="this window")
         for panel, sensor in zip(axes[::columns], sensors, strict=True):

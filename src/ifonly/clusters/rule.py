@@ -59,8 +59,9 @@ class Condition:
 
 def _in_full(number: float) -> str:
     """Every digit, and no exponent unless it is tiny."""
-    digits = Decimal(repr(number)).normalize()
-    return repr(number) if 0 < abs(number) < 1e-6 else f"{digits:{',' * (abs(number) >= 1e4)}f}"
+    if 0 < abs(number) < 1e-6:
+        return repr(number)
+    return format(Decimal(repr(number)).normalize(), ",f" if abs(number) >= 1e4 else "f")
 
 
 def clauses(conditions: Iterable[Condition]) -> list[str]:
@@ -212,6 +213,16 @@ class Rule:
             f"The whole tree agrees with the model on {self.fidelity}."
         )
 
+    @property
+    def _origin(self) -> str:
+        noun = "clusters" if len(self.clusters) > 1 else "cluster"
+        told = f"It learnt from {noun} {', '.join(map(str, self.clusters))}"
+        if self.widened:
+            told += ", since the nearest two gave no good tree for this window"
+        if self.tailored:
+            told += ". Its cuts were chosen with this window in view"
+        return f"{told}."
+
     def section(self) -> Markup:
         """The rule as a part of a page."""
         return fragment(None, self.account(""))
@@ -224,11 +235,8 @@ class Rule:
         if self.holds:
             header = [f"Cut to cross for {quoted_class(self.target)}", "Now", "Needs to be"]
             cuts = [[cut.feature, cut.reading, cut.limit] for cut in self.crossings]
-            why = ", since the nearest two gave no good tree for this window" * self.widened
-            source = f"cluster{'s' * (len(self.clusters) > 1)} {', '.join(map(str, self.clusters))}"
             small_print = (
-                f"{self._record} It learnt from {source}{why}. "
-                f"{'Its cuts were chosen with this window in view. ' * self.tailored}"
+                f"{self._record} {self._origin} "
                 "It describes real windows: crossing a cut by hand need not turn the model."
             )
             blocks += [Table(header, cuts, 2), Text(small_print, "muted")]

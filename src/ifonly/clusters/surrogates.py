@@ -67,11 +67,9 @@ class Surrogates:
         nearness = self.clustered.between[list(pair)].min(axis=0)
         nearness[list(pair)] = -1
         order, count = np.argsort(nearness, kind="stable"), len(set(pair))
+        verdicts = min(verdict, target), max(verdict, target)
         while True:
-            key = (
-                tuple(sorted(order[:count].tolist())),
-                (min(verdict, target), max(verdict, target)),
-            )
+            key = tuple(sorted(order[:count].tolist())), verdicts
             if key not in self._grown:
                 self._grown[key] = self._grow(*key)
             yield self._grown[key]
@@ -85,6 +83,7 @@ class Surrogates:
         pair: tuple[int, int],
         verdict: int,
         target: int,
+        *,
         tailored: bool = False,
     ) -> Rule:
         """From the narrowest good tree whose rule holds for this window, or else from the best.

@@ -106,7 +106,8 @@ class Timeline(Result):
             for place in (apart := np.flatnonzero(starts[1:] - ends[:-1] > widest))[:3]:
                 until = show_time(starts[place + 1])
                 notes.append(f"No window holds the time between {self.when(place)} and {until}.")
-            notes += [f"There are {len(apart) - 3:,} more such breaks."] * (len(apart) > 3)
+            if len(apart) > 3:
+                notes.append(f"There are {len(apart) - 3:,} more such breaks.")
         return " ".join(notes)
 
     @property
@@ -170,7 +171,7 @@ class Timeline(Result):
         for rule in sorted(self.table["rule"].value_counts().index[:_MOST_PHASES]):
             rows = np.flatnonzero(self.table["rule"].eq(rule).fillna(False))
             last = self.when(rows[-1]).removeprefix(f"{self._life.time_name} ")
-            span = self.when(rows[0]) + f" to {last}" * (len(rows) > 1)
+            span = self.when(rows[0]) + (f" to {last}" if len(rows) > 1 else "")
             phases.append(Phase(self.rules[rule], tuple(rows.tolist()), span))
         return phases
 
@@ -196,7 +197,8 @@ class Timeline(Result):
         ]
         for _, cluster in self.explanation.sides:
             name, _, when = cluster.nearest.name.removeprefix("the window at ").partition(" at ")
-            away = f"at {when}, " * bool(when) + f"distance {number(cluster.nearest.distance)}"
+            distance = f"distance {number(cluster.nearest.distance)}"
+            away = f"at {when}, {distance}" if when else distance
             tiles.append(Tile(f"Near {quoted_class(cluster.verdict)} example", name, away))
         return tiles
 
@@ -210,7 +212,7 @@ class Timeline(Result):
         examples = replace(examples, blocks=[Text(explanation.sentence, tone), *examples.blocks])
         sections = [self._whole_life(), *rule]
         if edit is not None:
-            raw = "These readings are raw, and not corrected as above." * bool(explanation.note)
+            raw = "These readings are raw, and not corrected as above." if explanation.note else ""
             finding = Text(edit.sentence, "note" if edit.found else "caution")
             blocks = [finding, Chart("plot_edit", raw) if edit.found else None]
             sections.append(Section("The edit that would clear the alarm", blocks, printed=True))

@@ -15,10 +15,12 @@ from ifonly.clusters.clustered import ClusteredWindows
 from ifonly.clusters.plots import sensor_label, telling_sensors
 from ifonly.clusters.timeline import Timeline
 from ifonly.data.windows import Windows
+from ifonly.numerics.thinning import thinned
 from ifonly.report.theme import GREEN, INK, RED, panels
 
 _MOST_POINTS = 3000  # of each line, beyond which a long life is drawn by its windows' means
 _MOST_STRIPES = 1000  # of the background, so that a brief alarm in a long life still shows
+_MOST_MARKS = 500  # for each rule
 _LOG_FROM = 10  # thresholds, past which a linear axis would hide the crossing
 # Opaque tints, since SVG would fade the hatching with the fill.
 _HEALTHY: dict[str, Any] = {"facecolor": "#e3f4ef", "linewidth": 0}
@@ -41,7 +43,9 @@ def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
     ends, table = timeline.table["time"].to_numpy(), timeline.table.iloc[timeline.examined]
     sides = _sides(table, timeline.healthy)
     starts = ends + (1 / life.length - 1) if life.starts is None else life.starts
-    heights = [0.8, *[1.3] * len(sensors), 1.0, *[0.25 + 0.17 * len(phases)] * bool(phases)]
+    heights = [0.8, *[1.3] * len(sensors), 1.0]
+    if phases:
+        heights.append(0.25 + 0.17 * len(phases))
     shape: dict[str, Any] = {"height_ratios": heights, "sharex": True}
     with panels(len(heights), ax=ax, height=sum(heights) + 0.9, **shape) as (figure, axes):
         if timeline.threshold is None:
@@ -55,8 +59,7 @@ def plot_life(timeline: Timeline, ax: Any = None) -> Figure:
             distances.plot(ends[timeline.examined], sides[side]["distance"], **style)
         distances.set(ylabel="DTW distance\nto the centre", ylim=(0, None))
         for row, phase in enumerate(phases):
-            at = ends[list(phase.windows)]
-            at = at[:: len(at) // 500 + 1]
+            at = thinned(ends[list(phase.windows)], _MOST_MARKS)
             axes[-1].plot(at, np.full(len(at), row), "s", color=INK, markersize=3.5)
         if phases:
             axes[-1].set_yticks(range(len(phases)), list(ascii_uppercase[: len(phases)]))
@@ -124,7 +127,7 @@ def _draw_sensors(
         if times[row, -1] < times[tiles[-1], 0] or row == 0:
             tiles.append(row)
     coarse = len(tiles) * times.shape[1] > _MOST_POINTS
-    tiles = tiles[:: len(tiles) // _MOST_POINTS + 1][::-1]
+    tiles = thinned(tiles, _MOST_POINTS)[::-1]
 
     @cache
     def look(cluster: int, verdict: Any) -> np.ndarray:
@@ -159,7 +162,8 @@ def _draw_sensors(
     clock, own = joined(list(clustered.scaler.corrected(life[tiles].values)), apart=False)
     for sensor, panel in axes.items():
         panel.plot(clock, own[sensor], color=INK, lw=1)
-        panel.set_ylabel(sensor_label(clustered, sensor) + ",\nwindow means" * coarse)
+        label = sensor_label(clustered, sensor)
+        panel.set_ylabel(f"{label},\nwindow means" if coarse else label)
 
 
 def _shade(panel: Axes, alarms: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:

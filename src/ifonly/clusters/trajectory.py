@@ -13,6 +13,7 @@ from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.models.outputs import Answers
 from ifonly.models.sampling import stratified
+from ifonly.numerics.thinning import thinned
 from ifonly.progress import Progress
 
 _ROLES = ("factual", "counterfactual")
@@ -54,8 +55,7 @@ def worth_examining(verdicts: np.ndarray, moment: int) -> np.ndarray:
     `moment`, both sides of its turns, and an even sample that keeps rare verdicts."""
     if len(verdicts) <= _WHOLE_LIFE:
         return np.arange(len(verdicts))
-    changes = turns(verdicts)
-    changes = changes[:: len(changes) // _TURNS + 1]
+    changes = thinned(turns(verdicts), _TURNS)
     return np.unique(np.r_[stratified(verdicts, _SAMPLE), changes - 1, changes, moment])
 
 

@@ -12,7 +12,6 @@ from markupsafe import Markup
 from ifonly.report.blocks import Chart
 from ifonly.report.theme import PAGE_WIDTH, PHONE_WIDTH, off_screen, svg
 from ifonly.storage.files import PathLike, delivered
-from ifonly.text import number
 
 
 @cache
@@ -25,7 +24,6 @@ def templates(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = number
     environment.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["drawings"] = _drawings
@@ -53,7 +51,7 @@ def _layout(
         line = max((len(line) for text in texts for line in text.splitlines()), default=0)
         total += max(word + 1, longest if figure else min(longest // 3, 36), min(longest, 10))
         span = "long" if line > 22 else "double" if max(line, word) > 10 else ""
-        classes.append(f"{'num' * figure} {span}".strip())
+        classes.append(f"num {span}".strip() if figure else span)
     phone, page = 8 * total + 6 * len(header), 8.2 * total + 19 * len(header)  # pixels
     sizes = {"vast": page > 900, "wide": page > 690, "medium": phone > 330, "": True}
     return next(size for size, reached in sizes.items() if reached), classes

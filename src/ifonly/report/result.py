@@ -47,7 +47,9 @@ class Provenance:
         options = ", ".join(f"{key}={_worded(value)}" for key, value in self.options.items())
         parts = {"Data": self.data, "Model": self.model, "Options": options}
         named = [f"{label}: {text}." for label, text in parts.items() if text]
-        made = f"Made by ifonly {self.version}".rstrip() + f" on {self.date}" * bool(self.date)
+        made = f"Made by ifonly {self.version}".rstrip()
+        if self.date:
+            made += f" on {self.date}"
         return " ".join([*named, f"{made}."])
 
 
