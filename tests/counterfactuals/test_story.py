@@ -89,6 +89,15 @@ def test_a_state_that_the_unit_was_never_in_has_no_anchor(explainer, windows):
     assert "as it did" not in sentence and "moving with them" in sentence
 
 
+def test_channels_that_are_edited_for_different_spans_each_get_their_own(explainer, windows):
+    window = windows.pick(3)
+    edited = window.values[0].copy()
+    edited[0] += 2
+    edited[1, 11:] -= 2
+    sentence = explainer.assess(window, edited).sentence
+    assert "lower in cycles 192–200 and s0 2.0 bar higher in cycles 181–200" in sentence
+
+
 def test_the_past_is_compared_within_regimes():
     windows = cut(lives(regimes=True))
     explainer, window = ifonly.Explainer(worn, windows, settings=["load"]), windows.pick(3)

@@ -13,6 +13,7 @@ _ENOUGH_SHARE = 0.8
 _ONE_WAY = 0.6  # of a channel's movement that does not cancel out
 _TOGETHER = 0.5  # of the shorter of two edits lies within the other
 _MOVEMENT_SHARE = 0.6
+_SAME_SPAN = 0.8  # of a movement's span: a channel that is edited for less gets its own times
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,7 @@ class Movement:
 
     channels: list[int]
     shifts: np.ndarray  # the mean change of each one's edited samples
-    start: int
-    stop: int
+    spans: np.ndarray  # (channels, 2): the start and stop of those samples
     anchor: int | None  # the point of the unit's past at which they stood so
 
 
@@ -48,8 +48,8 @@ def find_movement(case: Case, window: np.ndarray, edits: tuple[Edit, ...]) -> Mo
         levels = (case.past.corrected(window)[channels] * edited).sum(1) / counts
         span = int(counts.mean())
         anchor = case.past.closest(channels, levels, shifts, case.scales[channels], span)
-    steps = np.flatnonzero(edited.any(0))
-    return Movement(channels, shifts, int(steps[0]), int(steps[-1]) + 1, anchor)
+    spans = np.c_[edited.argmax(1), edited.shape[1] - edited[:, ::-1].argmax(1)]
+    return Movement(channels, shifts, spans, anchor)
 
 
 def condition(case: Case, edits: tuple[Edit, ...], movement: Movement | None) -> str:
@@ -94,8 +94,8 @@ def _moved(case: Case, movement: Movement) -> str:
         size = quantity(abs(shift), case.physical_units[channel], case.resolution(channel, shift))
         parts.append((case.channels[channel], f"{size} {'higher' if shift > 0 else 'lower'}"))
     listed, more = [" ".join(part) for part in parts], count - named
-    whole = movement.stop - movement.start == len(case.times)
-    when = case.when(movement.start, movement.stop)
+    start, stop = int(movement.spans.min()), int(movement.spans.max())
+    whole, when = stop - start == len(case.times), case.when(start, stop)
     if case.past is not None and movement.anchor is not None:
         then = case.past.when(movement.anchor, case.time_name, case.time_unit)
         if more:
@@ -104,7 +104,11 @@ def _moved(case: Case, movement: Movement) -> str:
         return f"{case.past.subject} {run} as it did around {then} ({', '.join(listed)})"
     listed[0] = " been ".join(parts[0])
     others = f", with {more} more channels moving with them" if more else ""
-    return f"{joined(listed)} {when}{others}"
+    spans = movement.spans[:named]
+    if np.diff(spans).min() >= _SAME_SPAN * (stop - start):
+        return f"{joined(listed)} {when}{others}"
+    each = zip(listed, spans.tolist(), strict=True)
+    return joined(f"{part} {case.when(*span)}" for part, span in each) + others
 
 
 def _alike(edit: Edit, lead: Edit) -> bool:
