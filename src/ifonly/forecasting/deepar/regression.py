@@ -171,10 +171,8 @@ def start(
         other = make_batches(history, additive)
         if _adds_up(*(_tried(*pair, search) for pair in [(schema, batches), (additive, other)])):
             schema, batches = additive, other
-    model, sample = (
-        DeepARModel(schema, seed, search.completed([])),
-        some_series(batches, _SEARCHED_CELLS),
-    )
+    model = DeepARModel(schema, seed, search.completed([]))
+    sample = some_series(batches, _SEARCHED_CELLS)
     regression = Regression(model, sample)
     regression.settle("Estimating effects", progress)
     regression.find_terms(search, progress)
