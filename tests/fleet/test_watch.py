@@ -304,3 +304,23 @@ def test_people_hear_of_a_file_that_lacks_a_channel(folder, hooks):
     [message] = hooks[0].got
     assert message["title"] == "1 file could not be read"
     assert message["message"].startswith("Left out 1.csv: It lacks 'hum', which the model reads.")
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m-%d-%Y"])
+def test_files_named_with_the_year_last_are_read_oldest_first(folder, form):
+    names = [f"line 2 {day:{form}}.csv" for day in pd.date_range("2025-12-30", periods=40)]
+    for name in names:
+        (folder / name).touch()
+    assert list(ifonly.Folder(folder).files()) == names
+
+
+def test_a_day_that_comes_late_into_a_hole_is_no_other_machine(folder, monkeypatch):
+    monkeypatch.setattr("ifonly.fleet.store.series._BLOCK_BYTES", 1)  # so that none spans the hole
+    times = pd.date_range("2024-03-01", periods=6 * 48, freq="30min")
+    rows = plant.hot_days(["." * len(times)])[0].drop(columns="machine").assign(cycle=times)
+    hot = plant.hot_days(["." * 30 + "#" * 9])[0].drop(columns="machine").assign(cycle=times[:39])
+    reference = ifonly.Windows.from_table(hot, time="cycle", length=plant.LENGTH)
+    watching = ifonly.Watch(plant.explainer_of(reference, plant.is_hot), folder)
+    for day in (1, 6, 3, 2, 5, 4):
+        rows[times.day == day].to_csv(folder / f"pump 2024-03-0{day}.csv", index=False)
+        assert watching.check().status.counts == {"normal": 1}

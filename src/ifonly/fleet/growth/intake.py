@@ -184,7 +184,11 @@ class Intake:
         first, last = new["key"][[0, -1]].tolist()
 
         def overlap(machine: Machine) -> Overlap:
-            return compared(series.load(machine.id, first, last), new)
+            if len(old := series.load(machine.id, first, last)):
+                return compared(old, new)
+            # Either they fill a hole in its record, or its readings of that time are gone.
+            judged = self._store.verdicts.load(machine.id, first, last)["key"]
+            return "other" if ((judged >= first) & (judged <= last)).any() else "none"
 
         machine, name = self._lives.find(unit, noun, new["key"], overlap), self._delivery.name
         if machine.phase is None:

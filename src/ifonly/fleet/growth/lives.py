@@ -124,7 +124,7 @@ def compared(old: np.ndarray, new: np.ndarray) -> Overlap:
     """For two sets of readings or verdicts. A correction leaves most rows or some sensor alone."""
     _, ours, theirs = np.intersect1d(old["key"], new["key"], True, return_indices=True)
     if not len(ours):
-        return "none" if len(old) else "other"
+        return "none"
     field = "values" if "values" in (old.dtype.names or ()) else "digest"
     before, now = (part.reshape(len(ours), -1) for part in (old[field][ours], new[field][theirs]))
     same = (before == now) | ((before != before) & (now != now))

@@ -22,12 +22,11 @@ from ifonly.data.io.signals import parse_rates, shared_rate_note
 from ifonly.data.io.stamps import AmbiguousDates
 from ifonly.data.io.suffixes import is_data
 from ifonly.data.io.tables import read_panel
-from ifonly.data.names import natural_order
 from ifonly.data.panel import Panel
 from ifonly.data.windows import Windows
 from ifonly.errors import IfonlyError
 from ifonly.fleet.sources import files
-from ifonly.fleet.sources.date_order import DateOrder
+from ifonly.fleet.sources.date_order import DateOrder, oldest_first
 from ifonly.fleet.sources.delivery import Delivery, Request, SourceDown
 from ifonly.fleet.sources.files import Bookmark
 from ifonly.fleet.store.blobs import join
@@ -80,7 +79,7 @@ class Folder:
         return self._reading | ({} if stride in (None, "auto") else {"stride": stride})
 
     def files(self) -> dict[str, Path]:
-        """The data files by relative name, with "day 9" before "day 10"."""
+        """The data files by relative name, the oldest first as far as the names tell."""
         if self.path.is_file():
             return {self.path.name: self.path}
         if not self.path.is_dir():
@@ -92,7 +91,7 @@ class Folder:
             for path in (within / name for name in names):
                 if is_data(path) and path.suffix.lower() not in _UNFINISHED:
                     found[path.as_posix()] = self.path / path
-        return {name: found[name] for name in sorted(found, key=natural_order)}
+        return {name: found[name] for name in oldest_first(found)}
 
     def reference(self, model: Any, path: PathLike | None = None) -> Windows:
         """Windows for an explainer: a sample of up to 40 files, or those of the file `path`.
