@@ -79,7 +79,7 @@ def test_files_whose_times_start_again_are_other_lives(hot, table, tmp_path, pat
     expected = [(f"{machine}.csv", first, last) for machine, first, last, _ in EPISODES]
     assert cases(hot, folder, path, "source", "first", "last") == expected
     summary = str(ifonly.Study.open(path))
-    assert "Left out 4.csv: Unknown" in summary and "records of 1 machine, such as 3." in summary
+    assert "Left out 4.csv: It lacks" in summary and "records of 1 machine, such as 3." in summary
 
 
 def test_dates_and_named_units(table, path):
