@@ -10,6 +10,7 @@ from cyclopts import App
 from ifonly import IfonlyError, Windows, load_model
 from ifonly.cli.subject import SubjectOptions
 from ifonly.data.simulated_machines import pump_fleet, vibration_records
+from ifonly.data.simulated_plant import reactor
 
 PUMPS = Path(__file__).parents[1] / "samples" / "model-forest-1.ifonly"
 
@@ -61,6 +62,14 @@ def test_an_archive_trains_and_opens_with_its_model(run):
     assert subject.windows.channels == ("r", "a", "t")
     assert subject.model.layout == "channels_first"
     assert (subject.model.wrapped.predict(subject.windows) == records.labels).all()
+
+
+def test_the_card_says_what_it_was_trained_on(run, tmp_path):
+    reactor().run(2000).to_csv(data := tmp_path / "plant.csv", index=False)
+    done = run("train", data, "--normal", "--out", tmp_path / "plant.ifonly", "--json")
+    origin = json.loads(done.out)["provenance"]
+    assert (origin["data"], origin["model"]) == ("plant.csv", "plant.ifonly")
+    assert origin["options"]["normal"] and origin["version"] and origin["date"]
 
 
 def test_turbofans_need_no_word_of_regimes(run, public_data):

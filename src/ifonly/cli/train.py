@@ -1,8 +1,8 @@
 """`ifonly train`: a model from labels, from runs to failure or from normal running."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ifonly.cli.console import progress_bar
 from ifonly.cli.failures import Failures
@@ -11,6 +11,25 @@ from ifonly.cli.outputs import check_outputs, deliver
 from ifonly.cli.reading import Reading, Windowing
 from ifonly.data.names import names_in
 from ifonly.errors import IfonlyError
+
+if TYPE_CHECKING:
+    from ifonly.report.result import Provenance
+
+
+@dataclass(frozen=True)
+class _Report:
+    """A model's card, with where it came from."""
+
+    card: Any
+    provenance: "Provenance"
+
+    def __str__(self) -> str:
+        return str(self.card)
+
+    def to_json(self) -> str:
+        from ifonly.storage import records
+
+        return records.to_json(records.public_fields(self.card) | {"provenance": self.provenance})
 
 
 def train(
@@ -82,6 +101,7 @@ def train(
         shown before and after, and the saved model then learns from all the data.
     """
     from ifonly.models import training
+    from ifonly.report.result import Provenance
 
     if windowing.label is not None and (fails_within is not None or remaining_life):
         raise IfonlyError("A model learns either --label or the time to failure. Give one.")
@@ -105,7 +125,9 @@ def train(
         if feedback is None:
             options |= {"normal": normal, "false_alarms": rate, "since": since, "until": until}
             model = training.train(windows, refit=refit, **options).trimmed()
-            report: Any = model.card
+            given = {k: v for k, v in options.items() if v is not None and k != "progress"}
+            origin = Provenance(windows.source, out.name, given | {"refit": refit})
+            report: Any = _Report(model.card, origin)
         else:
             from ifonly.review.feedback import retrain
 
