@@ -119,6 +119,82 @@ def test_a_model_that_fell_silent_gets_no_all_clear():
     assert kinds(report) == ["unpredicted"] and "nothing since 2024-12-05" in report.headline
 
 
+def stores(count=6):
+    tables = [plant(200, seed).assign(store=f"{seed + 5:03}") for seed in range(count)]
+    table = pd.concat(tables, ignore_index=True)
+    return table, (table["store"] == "007") & (table["ds"] > "2024-06-01")
+
+
+def test_a_log_that_ends_while_the_actuals_go_on_fails():
+    table = plant()
+    report = audit_predictions(table[:300].drop(columns="y"), actuals=table[["ds", "y"]])
+    assert "nothing since 2024-10-26, though y goes on for 100 days" in report.headline
+    assert report.failures()
+
+
+def test_one_series_that_fell_silent_or_broke_is_named():
+    table, late = stores()
+    report = audit_predictions(table.assign(yhat=table["yhat"].mask(late)))
+    assert "nothing for 007 since 2024-06-01" in report.headline and report.failures()
+    report = audit_predictions(table.assign(yhat=table["yhat"] + 25 * late))
+    assert "007 since 2024-06-02" in report.headline
+
+
+def test_blanks_count_where_they_are_new():
+    table = plant()
+    rows = table.index
+    for blank, found in [
+        ((rows > 300) & (rows % 10 < 9), ["unpredicted"]),
+        ((rows > 360) | ((rows > 50) & (rows < 100)), ["unpredicted"]),  # after an older outage
+        (table["ds"].dt.day_of_week < 3, []),
+        (rows % 7 > 0, []),
+    ]:
+        report = audit_predictions(table.assign(yhat=table["yhat"].mask(blank)))
+        assert [reason.split(":")[0] for reason in report.failures()] == found
+
+
+def test_outcomes_that_are_long_overdue_fail():
+    table = plant()
+    table["y"] = table["y"].where(table.index < 300)
+    assert audit_predictions(table).failures()[0].startswith("stale")
+    assert "stale" not in kinds(audit_predictions(table, horizon=100))
+
+
+def test_copies_and_rows_that_bring_the_outcome_are_merged():
+    table = plant()
+    asked, told = table.assign(y=np.nan), table.assign(yhat=np.nan)
+    mistaken = table.assign(y=table["y"].mask(table.index == 9, 0))
+    for parts in [(table, table), (asked, told), (told, asked), (mistaken, told)]:
+        assert audit_predictions(pd.concat(parts)).skill == audit_predictions(table).skill
+    with pytest.raises(IfonlyError, match="repeated time"):
+        audit_predictions(pd.concat([table, plant(seed=1)]))
+
+
+@pytest.mark.parametrize("stuck", [0, 0.25])
+def test_probabilities_that_froze_fail(stuck):
+    rng = np.random.default_rng(0)
+    chance = rng.beta(0.5, 1.5, 400)
+    table = pd.DataFrame({"ds": range(400), "y": rng.random(400) < chance, "yhat": chance})
+    table.loc[300:, "yhat"] = stuck
+    report = audit_predictions(table)
+    assert "froze" in report.headline and report.failures()
+    assert stuck == 0 or report.present.state == "stopped"
+
+
+def test_one_wild_row_is_named_in_the_advice():
+    table = plant()
+    table.loc[200, "yhat"] *= 1000
+    advice = [finding.advice for finding in audit_predictions(table).findings]
+    assert any("Check the row at 2024-07-19" in text for text in advice)
+
+
+@pytest.mark.parametrize(("name", "step"), [("Cycle_No", "cycle"), ("t", "step")])
+def test_steps_are_named_after_a_column_that_counts(name, step):
+    table = plant().assign(ds=range(400)).rename(columns={"ds": name})
+    report = audit_predictions(table, time=name, horizon=2)
+    assert f"2 {step}s ahead" in report.headline and f"last 30 {step}s" in str(report)
+
+
 def cross_validation(series=12, windows=8, horizon=5):
     """Random walks. Sharp sees half of each move, and Blunt a quarter."""
     rng = np.random.default_rng(0)

@@ -209,6 +209,7 @@ def judge_alarms(
     threshold: float | None,
     costs: Costs | None,
     clock: Clock | None,
+    step: str,
     times: pd.Index,
     ids: pd.Index,
 ) -> Alarms:
@@ -227,7 +228,7 @@ def judge_alarms(
         ahead = np.where(scores[due] > limit, leads, np.nan)
         return np.fmax.reduceat(ahead, starts) if len(due) else np.empty(0)
 
-    step, per, periods = _exposure(record, calm, clock)
+    per, periods = _exposure(record, calm, clock, step)
     coming = np.r_[record.places[due[starts]], np.inf]
     beside = coming[np.searchsorted(coming, record.places)] - record.places <= record.early
     beside |= np.r_[False, record.due[:-1] != 0] & np.r_[False, np.diff(record.units) == 0]
@@ -282,11 +283,13 @@ def count_calls(places: np.ndarray, beside: np.ndarray, span: int) -> int:
     return int((calls - (span > 1) * (beside[first] | beside[last])).sum())
 
 
-def _exposure(record: AlarmRecord, calm: np.ndarray, clock: Clock | None) -> tuple[str, str, float]:
-    """What a step is called, the period that false calls are counted in, and how many passed."""
+def _exposure(
+    record: AlarmRecord, calm: np.ndarray, clock: Clock | None, step: str
+) -> tuple[str, float]:
+    """The period that false calls are counted in, and how many passed."""
     apart = np.diff(record.places)[np.diff(record.units) == 0]
     steps = max(len(calm), 1) * (max(float(np.median(apart)), 1.0) if len(apart) else 1.0)
     if clock is None or not clock.dated:
-        return "step", "1,000 steps", steps / 1000
+        return counted(1000, step), steps / 1000
     days = 7 / clock.hours.per_day.sum() if clock.hours else clock.step * _DAYS[clock.kind]
-    return clock.step_name, "month", steps * days / _DAYS["month"]
+    return "month", steps * days / _DAYS["month"]

@@ -1,5 +1,6 @@
 """What an audit asks of a panel: one row for each time, and a target that varies."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,13 +9,26 @@ import numpy as np
 import pandas as pd
 
 from ifonly.backtesting.steps import StepIndex
-from ifonly.data.clock import show_time
+from ifonly.data.clock import Clock, show_time
 from ifonly.data.panel import Panel
 from ifonly.data.roles import NO_UNIT
 from ifonly.errors import IfonlyError
 from ifonly.text import counted
 
 MOST_REPEATS = 0.1
+_COUNTED = (
+    *("second", "minute", "hour", "day", "week", "month", "quarter", "year"),
+    *("cycle", "period", "shift", "run", "flight", "trip", "sample"),
+)
+
+
+def step_name(clock: Clock | None, time: Any) -> str:
+    """What a step is called: by the calendar, or by a column that counts, such as "cycle_no"."""
+    if clock is None:
+        return "step"
+    words = {word.removesuffix("s") for word in re.findall("[a-z]+", str(time).lower())}
+    named = words.intersection(_COUNTED)
+    return named.pop() if len(named) == 1 and clock == Clock("number") else clock.step_name
 
 
 def without_repeats(

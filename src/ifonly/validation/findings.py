@@ -9,7 +9,7 @@ import pandas as pd
 
 from ifonly.data.clock import show_time
 from ifonly.text import counted, joined, number
-from ifonly.validation.breaks import Break
+from ifonly.validation.breaks import SMALLEST_RATIO, Break
 from ifonly.validation.present import Present, ends_below_rival
 from ifonly.validation.reasons import Reason
 from ifonly.validation.skill import Skill, signed
@@ -129,7 +129,7 @@ def _decline(present: Present, cause: Break | None, baseline: str) -> Finding:
     if cause and cause.reasons:
         first = cause.reasons[0]
         advice = f"Mend the feed of {first.column}." if first.is_feed else "Train it again."
-    elif present.is_harder and present.growth > 1:
+    elif present.is_harder and min(present.growth, present.naive_growth) > SMALLEST_RATIO:
         evidence += f" The errors of {baseline} grew as much, so the series itself is noisier."
         advice = "Check how the target is measured. If the noise is real, plan for such errors."
     else:

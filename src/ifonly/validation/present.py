@@ -159,7 +159,10 @@ def _declined(
     if noise_counts and "level" in track.sums:  # errors grow with sales, and that is no fault
         noise_counts = rise > 1.5 * growth(track, before, slice(before.stop, None), "level")
     doubled = rise >= STOPPED_RATIO and (is_own or (noise_counts and now.before.high > 0))
-    lost = now.before.proven and now.skill.value < 0 and track.skill(slice(last, None)).value < 0
+    lost = now.before.proven and all(  # a constant answer leaves a skill of 0, but not less
+        skill.value < 0 or skill.high < now.before.value / 5
+        for skill in (now.skill, track.skill(slice(last, None)))
+    )
     if doubled or (lost and (is_own or now.skill.high < 0)):
         return replace(now, state="stopped")
     return now if is_own else None

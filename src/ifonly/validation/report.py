@@ -4,6 +4,7 @@ import textwrap
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
@@ -183,9 +184,16 @@ class TracedResult(AuditResult):
     breaks: list[Break]
     sensitivity: Sensitivity | None
 
+    @property
+    def _since(self) -> str:
+        """When the present state began, as "2024-05-01" or "cycle 341"."""
+        since = self.present.since
+        is_count = isinstance(since, Real) and self.step != "step"
+        return f"{self.step} {show_time(since)}" if is_count else show_time(since)
+
     def _verdict(self, model: str, task: str) -> str:
         """The present state in a sentence or two, where `task` is such as "predicting y"."""
-        now, since = self.present, show_time(self.present.since)
+        now, since = self.present, self._since
         if not now.has_declined:
             if now.state == "recovered":
                 answer = f"now beats {self.baseline} at {task}: since {since}"
@@ -213,7 +221,7 @@ class TracedResult(AuditResult):
 
     def _skill_tiles(self) -> list[Tile]:
         now = self.present
-        tile = self._skill_tile(now.skill, f"Skill since {show_time(now.since)}")
+        tile = self._skill_tile(now.skill, f"Skill since {self._since}")
         whole = self._skill_tile(label="Skill overall")
         if now.state == "steady":  # a short stretch that proves nothing is no cause for alarm
             lately = tile._replace(tone="bad" if now.skill.high < 0 else "")

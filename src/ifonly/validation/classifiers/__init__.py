@@ -21,6 +21,7 @@ from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
 from ifonly.text import counted, plain_label
 from ifonly.validation.alarms import Costs
+from ifonly.validation.checks import step_name
 from ifonly.validation.classifiers.alarms import AlarmReport
 from ifonly.validation.classifiers.events import judge_windows
 from ifonly.validation.classifiers.report import ClassifierReport, classifier_findings
@@ -146,7 +147,7 @@ def audit_classifier(
         **score_verdicts(table, windows.groups(), names, sound),
         fails_within=fails_within,
         alarms=alarms,
-        step=windows.clock.step_name if windows.clock else "step",
+        step=step_name(windows.clock, windows.time_name),
         notes=notes,
         provenance=source,
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from ifonly.data.windows import Windows
 from ifonly.models.lives import steps_until
 from ifonly.validation.alarms import AlarmRecord, Alarms, Costs, judge_alarms
+from ifonly.validation.checks import step_name
 from ifonly.validation.thresholds import round_between
 
 
@@ -43,4 +44,5 @@ def judge_windows(
     # With several kinds of fault, no one probability parts the verdicts.
     threshold = round_between(quiet, loud) if quiet < loud and not quiet <= 0.5 < loud else 0.5
     times = pd.Index(table["time"])[order]
-    return judge_alarms(record, scores, threshold, costs, windows.clock, times, pd.Index(ids))
+    step = step_name(windows.clock, windows.time_name)
+    return judge_alarms(record, scores, threshold, costs, windows.clock, step, times, pd.Index(ids))

@@ -12,7 +12,7 @@ from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, check_count
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
-from ifonly.validation.checks import indexed, without_repeats
+from ifonly.validation.checks import indexed, step_name, without_repeats
 from ifonly.validation.estimators import comparisons, diagnostics, importance
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.findings import estimator_findings
@@ -172,7 +172,7 @@ def _report(estimator: Any, tested: OutOfSample, reliance: Reliance, **rest: Any
         model=type(estimator[-1] if isinstance(estimator, Pipeline) else estimator).__name__,
         target=design.series.name,
         horizon=design.horizon,
-        step=design.series.panel.clock.step_name,
+        step=step_name(design.series.panel.clock, design.series.panel.time),
         test=measure_skill(*losses, design.horizon),
         baseline=tested.baseline,
         rivals=tested.rivals,

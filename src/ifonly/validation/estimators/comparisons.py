@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ifonly.progress import Progress
+from ifonly.text import counted
+from ifonly.validation.checks import step_name
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.folds import Fitted, plan_folds, predict_folds, tested_rows
 from ifonly.validation.estimators.scores import OutOfSample
@@ -72,8 +74,8 @@ def compare_windows(
         return measure_skill(loss[part], rival[part], design.ticks[rows[part]], design.horizon)
 
     def label(length: int | None) -> str:
-        clock = design.series.panel.clock
-        return "all the past" if length is None else f"the last {clock.span(length)}"
+        step = step_name(design.series.panel.clock, design.series.panel.time)
+        return "all the past" if length is None else f"the last {counted(length, step)}"
 
     skills = pd.DataFrame(
         {

@@ -5,6 +5,7 @@ import pandas as pd
 
 from ifonly.backtesting.naive import naive_forecasts
 from ifonly.data.seasons import seasons
+from ifonly.validation.checks import step_name
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.folds import Fold, tested_rows
 from ifonly.validation.inference import Uncertainty
@@ -29,7 +30,7 @@ class OutOfSample:
             design.rows[rows],
             design.horizon,
             periods,
-            series.panel.clock.step_name,
+            step_name(series.panel.clock, series.panel.time),
         )
         self.rivals = {name: _rmse(values - self.actual) for name, values in naive.items()}
         self.baseline = min(self.rivals, key=self.rivals.__getitem__)

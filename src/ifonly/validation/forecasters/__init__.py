@@ -17,7 +17,7 @@ from ifonly.data.panel import Panel
 from ifonly.errors import IfonlyError, check_count
 from ifonly.progress import Progress, silent
 from ifonly.report.result import Provenance
-from ifonly.validation.checks import finite, indexed, target_values, without_repeats
+from ifonly.validation.checks import finite, indexed, step_name, target_values, without_repeats
 from ifonly.validation.estimators.design import Design
 from ifonly.validation.estimators.findings import leak_finding
 from ifonly.validation.estimators.leaks import find_leaks
@@ -122,7 +122,7 @@ def audit_forecaster(
         **score_forecasts(forecasts, starts[0], values),
         model=adapter.name,
         fitting=adapter.fitting,
-        step=panel.clock.step_name,
+        step=step_name(panel.clock, panel.time),
         target=str(target),
         notes=[*panel.notes, *adapter.notes],
         provenance=Provenance(panel.source, adapter.name, options),

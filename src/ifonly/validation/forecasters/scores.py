@@ -8,6 +8,7 @@ import pandas as pd
 from ifonly.backtesting.naive import naive_forecasts
 from ifonly.backtesting.origins import Origin
 from ifonly.data.seasons import seasons
+from ifonly.validation.checks import step_name
 from ifonly.validation.skill import measure_skill, pinball
 
 LEVELS = np.arange(1, 10) / 10
@@ -71,7 +72,12 @@ def _naive_losses(
     for step, asked in forecasts.groupby("step"):
         rows, losses = asked["row"].to_numpy(), {}
         rivals = naive_forecasts(
-            first.index, values, np.append(early, rows), step, periods, first.panel.clock.step_name
+            first.index,
+            values,
+            np.append(early, rows),
+            step,
+            periods,
+            step_name(first.panel.clock, first.panel.time),
         )
         for name, naive in rivals.items():
             if is_point:

@@ -17,7 +17,8 @@ from ifonly.text import counted
 from ifonly.validation.alarms import Costs
 from ifonly.validation.logs import columns, tasks
 from ifonly.validation.logs.columns import Predictor
-from ifonly.validation.logs.findings import gaps_in, log_findings
+from ifonly.validation.logs.findings import log_findings
+from ifonly.validation.logs.gaps import gaps_in
 from ifonly.validation.logs.history import trace
 from ifonly.validation.logs.log import Keys, find_keys, read_log
 from ifonly.validation.logs.report import LogReport
@@ -118,7 +119,7 @@ def audit_predictions(
         part[keys.target] for part in (table, actuals) if part is not None and keys.target in part
     ]
     predictors, has_classes = _predictors(table, keys, names, outcomes, for_alarms, for_numbers)
-    log = read_log(table, keys, actuals, has_classes, notes)
+    log = read_log(table, keys, predictors[0].columns[0], actuals, has_classes, notes)
     if has_classes:
         task = tasks.predicting_classes(log, predictors, healthy, threshold, fails_within, costs)
     else:
@@ -189,7 +190,7 @@ def _report(
         model=model.name,
         target=str(log.keys.target),
         horizon=log.horizon,
-        step=log.sample.clock.step_name,
+        step=log.step_name,
         loss=task.loss_name,
         interval=scoring.interval.name if scoring.interval else None,
         test=scoring.skill(),

@@ -10,10 +10,9 @@ from ifonly.errors import listing
 from ifonly.text import counted, number, percent
 from ifonly.validation.alarms import FEWEST_EVENTS, Alarms
 from ifonly.validation.calibration import coverage_findings, probability_findings
-from ifonly.validation.findings import Finding, history_findings, present_break
+from ifonly.validation.findings import PROMISING, Finding, history_findings, present_break
 from ifonly.validation.logs.report import LogReport
-from ifonly.validation.logs.rivals import OWN_MEAN, POOLED_MEAN
-from ifonly.validation.logs.scoring import Scoring
+from ifonly.validation.logs.scoring import MOST_EXAMINED, Scoring
 from ifonly.validation.skill import signed
 
 NOTABLE_BIAS = 0.3  # of the mean absolute error
@@ -33,6 +32,7 @@ def log_findings(report: LogReport, scoring: Scoring, has_inputs: bool) -> Itera
         advice = f"Use {report.baseline} instead."
         if report.horizon == 1:
             advice += f" But if it predicts further than one {report.step} ahead, give --horizon."
+        advice = _wild_row(report, scoring) or advice
     cause = present_break(report.present, report.breaks)
     unexplained = cause and not cause.reasons and not has_inputs and not report.present.is_harder
     for finding in history_findings(
@@ -49,48 +49,23 @@ def log_findings(report: LogReport, scoring: Scoring, has_inputs: bool) -> Itera
         yield from _alarms(report.alarms)
 
 
-def gaps_in(scoring: Scoring) -> tuple[list[str], list[Finding]]:
-    """Notes on the rows that were not scored, and findings where they hide the present."""
-    log, model, track = scoring.log, scoring.model, scoring.track
-    target, until = log.keys.target, show_time(track.times[-1])
-    notes, findings = [], []
-    said, known = ~np.isnan(model.predicted), ~np.isnan(scoring.task.actual)
-    if (pending := said & ~known).any():
-        notes.append(
-            f"The outcome of {counted(pending.sum(), 'prediction')} is not known, so they are not "
-            f"scored. The last that is was for {until}."
-        )
-        waiting = log.moments[pending].max() - track.ticks[-1]
-        allowed = max(log.horizon, scoring.task.alarms.span if scoring.task.alarms else 0)
-        if waiting > allowed + max(0.1 * len(track), 3):
-            evidence = (
-                f"No outcome is known after {until}, though predictions go on for "
-                f"{log.sample.clock.span(waiting)}: this audit says nothing of those."
-            )
-            findings.append(Finding("stale", "caution", evidence, f"Check the feed of {target}."))
-    if (unsaid := ~said & (log.moments >= track.ticks[0])).any():
-        notes.append(f"{model.name} is blank in {counted(unsaid.sum(), 'row')} since its first.")
-        active = np.flatnonzero(np.bincount(log.moments[said]))
-        silence = log.moments[unsaid & known].max(initial=0) - active[-1]
-        if silence > 2 * np.diff(active).max(initial=1):
-            evidence = (
-                f"It has predicted nothing since {show_time(log.times[active[-1]])}, though "
-                f"{target} goes on for {log.sample.clock.span(silence)}."
-            )
-            findings.append(Finding("unpredicted", "bad", evidence, "Check that it still runs."))
-    alone = np.isnan(scoring.task.naive.loss[scoring.rows]).mean()
-    if alone > 0.05 or scoring.task.naive.name in (OWN_MEAN, POOLED_MEAN):
-        notes.append(
-            f"The log holds no earlier {target} for {percent(alone) if alone else 'most'} of the "
-            f"predictions, so {'the skill leaves those out' if alone else 'the rival is a mean'}. "
-            "Give the history with --actuals."
-        )
-    if scoring.by_series:
-        notes.append(
-            "The log spans few forecasts, so the intervals are over its series and hold for these "
-            "dates only."
-        )
-    return notes, findings
+def _wild_row(report: LogReport, scoring: Scoring) -> str | None:
+    """Advice for a model that would clearly beat its rival but for one row."""
+    if report.test.proven:
+        return None
+    own, naive = (side.loss[scoring.rows] for side in (scoring.model, scoring.task.naive))
+    own = np.where(np.isnan(naive), 0, own)
+    worst = int(own.argmax())
+    rest, rival = np.delete(own, worst).sum(), np.nansum(np.delete(naive, worst))
+    if not rest < min(own[worst], (1 - PROMISING) * rival):
+        return None
+    row = report.predictions.iloc[worst]
+    whose = f" of {row['unit']}" if "unit" in row else ""
+    return (
+        f"Check the row{whose} at {show_time(row['time'])}, where it predicted "
+        f"{number(row['predicted'])} for {number(row['actual'])}. Without that row its skill is "
+        f"{signed(1 - rest / rival)}."
+    )
 
 
 def _bias(report: LogReport, scoring: Scoring) -> Iterator[Finding]:
@@ -166,7 +141,9 @@ def _series(report: LogReport) -> Iterator[Finding]:
     table = report.by_series
     if table.empty:
         return
-    if len(stopped := table["stopped"].dropna()) and report.present.state != "stopped":
+    if len(stopped := table["stopped"].dropna()) and (
+        report.present.state != "stopped" or len(stopped) < min(MOST_EXAMINED, len(table))
+    ):
         dated = ", ".join(f"{name!s} since {show_time(time)}" for name, time in stopped.items())
         evidence = f"It has stopped working for some series: {dated}."
         yield Finding("series", "bad", evidence, "Audit the rows of each alone to see why.")

@@ -98,6 +98,8 @@ def _circumstances(scoring: Scoring, inputs: list[Any]) -> Circumstances:
     feeds, last = dict(features), scoring.track.ticks[-1]
     if scoring.has_numbers:
         feeds |= {target: actual[rows], model.name: model.predicted[rows]}
+    elif model.error is not None:  # probabilities; alarms may rightly stay off for long
+        feeds[model.name] = model.predicted[rows]
     errors = model.error
     if errors is None:
         errors = model.predicted - actual if scoring.has_numbers else model.size

@@ -17,7 +17,7 @@ from ifonly.data.panel import Panel
 from ifonly.data.table_info import TableInfo
 from ifonly.errors import IfonlyError, check_count, listing
 from ifonly.text import counted
-from ifonly.validation.checks import MOST_REPEATS
+from ifonly.validation.checks import MOST_REPEATS, step_name
 
 SAMPLED_ROWS = 30_000
 Rows = np.ndarray | slice
@@ -78,6 +78,11 @@ class Log:
         """The furthest."""
         return int(np.max(self.horizons))
 
+    @property
+    def step_name(self) -> str:
+        """Such as "day" or "cycle"."""
+        return step_name(self.sample.clock, self.keys.time)
+
     def numbers(self, name: Any) -> np.ndarray:
         """A column, with NaN where it is blank or infinite."""
         return _numbers(self.table[name])[self.rows]
@@ -111,9 +116,14 @@ def find_keys(table: pd.DataFrame, readings: Sequence[Any], notes: list[str], **
 
 
 def read_log(
-    table: pd.DataFrame, keys: Keys, actuals: Any, has_classes: bool, notes: list[str]
+    table: pd.DataFrame,
+    keys: Keys,
+    predicted: Any,
+    actuals: Any,
+    has_classes: bool,
+    notes: list[str],
 ) -> Log:
-    """`actuals` is a table of further values of the target, or None."""
+    """`predicted` is a column of the audited model. `actuals`, if any, has more of the target."""
     whole = _with_actuals(table, keys, actuals)
     units, ids = np.zeros(len(whole), np.intp), pd.Index([0])
     if keys.unit is not None:
@@ -157,8 +167,16 @@ def read_log(
     horizons = _horizons(whole, keys, rows, ticks, codes, sample.clock, len(table))
     if repeats or len(whole) > len(table):
         positions = np.arange(len(whole))[rows]
-        kept = _once_each(cells, horizons, positions < len(table), distinct, codes, keys, notes)
-        rows, units, codes, values = positions[kept], units[kept], codes[kept], values[kept]
+        asked = cells * (int(np.max(horizons)) + 1) + horizons
+        kept = np.flatnonzero(positions < len(table))
+        kept = kept[np.argsort(asked[kept], kind="stable")]
+        outcomes = values[kept]
+        if not np.diff(asked[kept]).all():
+            answers = table[predicted].iloc[positions[kept]]
+            stamped = distinct[codes[kept]]
+            chosen, outcomes = _once_each(asked[kept], answers, outcomes, stamped, keys, notes)
+            kept = kept[chosen]
+        rows, units, codes, values = positions[kept], units[kept], codes[kept], outcomes
         places, horizons = places[kept], horizons if np.ndim(horizons) == 0 else horizons[kept]
     if np.ndim(horizons) and np.ptp(horizons) == 0:
         horizons = int(horizons[0])
@@ -272,27 +290,30 @@ def _horizons(
 
 
 def _once_each(
-    cells: np.ndarray,
-    horizons: Any,
-    logged: np.ndarray,
+    asked: np.ndarray,
+    answers: pd.Series,
+    outcomes: np.ndarray,
     times: pd.Index,
-    codes: np.ndarray,
     keys: Keys,
     notes: list[str],
-) -> np.ndarray:
-    """The logged rows, with only the last for each unit, time and horizon."""
-    kept = np.flatnonzero(logged)
-    asked = (cells * (int(np.max(horizons)) + 1) + horizons)[kept]
-    order = np.argsort(asked, kind="stable")
-    kept, asked = kept[order], asked[order]
-    if (again := np.r_[asked[1:] == asked[:-1], False]).any():
-        first = show_time(times[codes[kept[again][0]]])
-        found = f"{counted(again.sum(), 'row')} with a repeated time (first {first})"
-        if again.mean() > MOST_REPEATS:
-            unit = "--unit" if keys.unit is None else f"more than --unit {keys.unit}"
-            raise IfonlyError(
-                f"The log has {found}. For several series give {unit}; for several horizons, "
-                "--cutoff or --horizon; and give each model a column of its own."
-            )
-        notes.append(f"Left out {found}: the last prediction for each counts.")
-    return kept[~again]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the sorted questions: the last row with an answer, and the last outcome."""
+    again = np.r_[asked[1:] == asked[:-1], False]
+    codes = pd.factorize(answers)[0]
+    order = np.lexsort((codes >= 0, asked))
+    codes = codes[order]
+    replaced = again & (codes >= 0)
+    differs = replaced & (codes != np.roll(codes, -1))
+    differs |= again & (np.abs(outcomes - np.roll(outcomes, -1)) > 0)
+    found = (
+        f"{counted(again.sum(), 'row')} with a repeated time (first {show_time(times[again][0])})"
+    )
+    # Copies, and rows that only bring the outcome, cannot be another series, horizon or model.
+    if differs.any() and (replaced | differs).mean() > MOST_REPEATS:
+        unit = "--unit" if keys.unit is None else f"more than --unit {keys.unit}"
+        raise IfonlyError(
+            f"The log has {found}. For several series give {unit}; for several horizons, "
+            "--cutoff or --horizon; and give each model a column of its own."
+        )
+    notes.append(f"Left out {found}: the last prediction and outcome for each count.")
+    return order[~again], outcomes[~again]

@@ -16,6 +16,7 @@ from ifonly.validation.skill import signed
 
 MOST_SERIES_SHOWN, MOST_SERIES_WRITTEN = 8, 1000
 SMALLEST_GAIN = 0.02
+SILENT = "It has predicted nothing since"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -75,7 +76,7 @@ class LogReport(TracedResult):
         if not fit.any():
             return None
         name = gain[fit].idxmax()
-        return name, gain[name], f" since {show_time(self.present.since)}" if lately else ""
+        return name, gain[name], f" since {self._since}" if lately else ""
 
     @property
     def headline(self) -> str:
@@ -90,17 +91,19 @@ class LogReport(TracedResult):
             luck = "" if self.test.proven else " That is no better than chance, as far as it shows."
             answer = f"{self.model} {self.alarms.summary()}.{luck}"
         bad = {finding.kind: finding for finding in self.findings if finding.severity == "bad"}
-        if "unpredicted" in bad:
+        if "unpredicted" in bad and bad["unpredicted"].evidence.startswith(SILENT):
             return (
                 f"{bad['unpredicted'].evidence.replace('It', self.model, 1)} Until then: {answer}"
             )
         if any(finding.kind == "stale" for finding in self.findings):
             answer = f"As of {show_time(self.present.until)}, {answer}"
-        for kind in ("leak", "feed", "series", "coverage"):
+        for kind in ("leak", "feed", "unpredicted", "series", "coverage"):
             if kind in bad and not self.present.has_declined:
                 evidence = bad[kind].evidence
                 start = evidence if kind == "leak" else evidence[0].lower() + evidence[1:]
                 return f"{answer} But {start}"
+        if "series" in bad:
+            answer += f" {bad['series'].evidence}"
         return answer + self._choice()
 
     def _alarms_declined(self, alarms: Alarms) -> str:
@@ -116,7 +119,7 @@ class LogReport(TracedResult):
         (caught, wrong), earlier = sides
         return (
             f"{self.model} has {'stopped working' if now.state == 'stopped' else 'become worse'}: "
-            f"since {show_time(now.since)} it caught {caught} failures and was in alarm for "
+            f"since {self._since} it caught {caught} failures and was in alarm for "
             f"{wrong} of healthy running, against {' and '.join(earlier)} before.{self._why()}"
         )
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ifonly.data.seasons import seasons
+from ifonly.text import counted
 from ifonly.validation.logs.log import Log, Rows
 
 NAIVE_MODELS = ("Naive", "SeasonalNaive", "HistoricAverage")  # as statsforecast names them
@@ -27,7 +28,7 @@ def best_rival(
         "the mean so far": partial(_mean, log),
     }
     for period in [season] if season else seasons(log.sample, log.sample.numbers(["y"])[:, 0]):
-        rivals[f"the seasonal naive rule ({log.sample.clock.span(period)})"] = partial(
+        rivals[f"the seasonal naive rule ({counted(period, log.step_name)})"] = partial(
             _seasonal, log, period
         )
     tried = np.arange(len(log.actual))[rows]

@@ -137,7 +137,8 @@ def _alarms(
     if not are_chances and threshold is None and (costs is None or len(scores) > 1):
         raise IfonlyError(
             f"{listing(scores)} holds scores outside 0 to 1. Give the --threshold above which it "
-            "alarms or, for one model, --miss-cost and --false-alarm-cost to find the best."
+            "alarms or, for one model, --miss-cost and --false-alarm-cost to find the best. "
+            "If they are probabilities in percent, divide them by 100."
         )
     record = AlarmRecord.of(log.places, log.units, failing, fails_within)
     due = record.due
@@ -148,7 +149,14 @@ def _alarms(
     if as_alarms or record.usual_length >= LASTING:
         limit = 0.5 if threshold is None and are_chances else threshold
         alarms = judge_alarms(
-            record, score, limit, costs, log.sample.clock, log.times[log.moments], log.ids
+            record,
+            score,
+            limit,
+            costs,
+            log.sample.clock,
+            log.step_name,
+            log.times[log.moments],
+            log.ids,
         )
         threshold = alarms.threshold
     if as_alarms:
