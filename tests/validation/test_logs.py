@@ -135,9 +135,15 @@ def test_a_log_that_ends_while_the_actuals_go_on_fails():
 def test_one_series_that_fell_silent_or_broke_is_named():
     table, late = stores()
     report = audit_predictions(table.assign(yhat=table["yhat"].mask(late)))
-    assert "nothing for 007 since 2024-06-01" in report.headline and report.failures()
+    assert "nothing for store 007 since 2024-06-01" in report.headline and report.failures()
     report = audit_predictions(table.assign(yhat=table["yhat"] + 25 * late))
     assert "007 since 2024-06-02" in report.headline
+
+
+def test_one_series_without_outcomes_gets_no_all_clear():
+    table, late = stores()
+    (found,) = audit_predictions(table.assign(y=table["y"].mask(late))).findings
+    assert found.kind == "stale" and "for store 007 since 2024-06-01" in found.evidence
 
 
 def test_blanks_count_where_they_are_new():

@@ -1,21 +1,22 @@
 """What a log leaves unscored, and whether that hides how its model does now."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ifonly.data.clock import show_time
 from ifonly.text import counted, joined, percent
 from ifonly.validation.findings import Finding
 from ifonly.validation.logs.columns import is_cross_validation
-from ifonly.validation.logs.log import mask_rows
-from ifonly.validation.logs.report import SILENT
+from ifonly.validation.logs.log import Log, mask_rows
+from ifonly.validation.logs.report import OVERDUE, SILENT
 from ifonly.validation.logs.rivals import OWN_MEAN, POOLED_MEAN
 from ifonly.validation.logs.scoring import Scoring
 
 LATELY = 30  # times
 NOTABLE_BLANKS = 0.25  # of the rows
-_CHECK = "Check that it still runs."
 
 
 def gaps_in(scoring: Scoring) -> tuple[list[str], list[Finding]]:
@@ -26,9 +27,9 @@ def gaps_in(scoring: Scoring) -> tuple[list[str], list[Finding]]:
     if (pending := said & ~known).any():
         notes.append(
             f"The outcome of {counted(pending.sum(), 'prediction')} is not known, so they are not "
-            f"scored. The last that is was for {show_time(track.times[-1])}."
+            f"scored. The latest known outcome is for {show_time(track.times[-1])}."
         )
-        findings += _stale(scoring, log.moments[pending].max() - track.ticks[-1])
+        findings += _stale(scoring, pending)
     unpredicted = list(_silence(scoring, said))
     if (unsaid := ~said & (log.moments >= track.ticks[0])).any():
         notes.append(f"{model.name} is blank in {counted(unsaid.sum(), 'row')} since its first.")
@@ -49,18 +50,38 @@ def gaps_in(scoring: Scoring) -> tuple[list[str], list[Finding]]:
     return notes, findings + unpredicted
 
 
-def _stale(scoring: Scoring, waiting: int) -> Iterator[Finding]:
+def _stale(scoring: Scoring, pending: np.ndarray) -> Iterator[Finding]:
     log, track, alarms = scoring.log, scoring.track, scoring.task.alarms
-    overdue = waiting - max(log.horizon, alarms.span if alarms else 0)
+    allowed = max(log.horizon, alarms.span if alarms else 0)
+    waiting = log.moments[pending].max() - track.ticks[-1]
     short, long = sorted((max(0.1 * len(track), 3), LATELY))
-    if overdue > short:
+    if waiting > allowed + short:
         yield Finding(
             "stale",
-            "bad" if overdue > long else "caution",
-            f"No outcome is known after {show_time(track.times[-1])}, though predictions go on for "
+            "bad" if waiting > allowed + long else "caution",
+            f"{OVERDUE} {show_time(track.times[-1])}, though predictions go on for "
             f"{counted(waiting, log.step_name)}: this audit says nothing of those.",
             f"Check the feed of {log.keys.target}. If outcomes take that long, give --horizon.",
         )
+    elif len(log.ids) > 1:
+        unscored = pd.Series(log.moments[pending]).groupby(log.units[pending]).agg(["min", "max"])
+        last = np.searchsorted(scoring.units, unscored.index, "right") - 1
+        has_any = scoring.units[last] == unscored.index
+        since = np.where(has_any, log.moments[scoring.rows][last], unscored["min"])
+        if len(late := np.flatnonzero(unscored["max"] - since > allowed + long)):
+            yield Finding(
+                "stale",
+                "caution",
+                f"No outcome is known for {_dated(log, unscored.index[late], since[late])}, though "
+                "predictions go on: this audit says nothing of those.",
+                f"Check the feed of {log.keys.target}.",
+            )
+
+
+def _dated(log: Log, units: Any, moments: np.ndarray) -> str:
+    """Such as "store 007 since 2024-05-01"."""
+    pairs = zip(log.ids[units], log.times[moments], strict=True)
+    return joined((f"{log.keys.unit} {name} since {show_time(at)}" for name, at in pairs), most=5)
 
 
 def _silence(scoring: Scoring, said: np.ndarray) -> Iterator[Finding]:
@@ -85,10 +106,12 @@ def _silence(scoring: Scoring, said: np.ndarray) -> Iterator[Finding]:
         since = show_time(log.times[stopped.max()])
         evidence = f"{SILENT} {since}, though {target} goes on for {wait}."
     else:
-        dated = (f"{log.ids[units[at]]} since {show_time(log.times[stopped[at]])}" for at in silent)
-        evidence = f"It has predicted nothing for {joined(dated, most=5)}, though {target} goes on."
+        dated = _dated(log, units[silent], stopped[silent])
+        evidence = f"It has predicted nothing for {dated}, though {target} goes on."
     is_backtest = said.all() and is_cross_validation(log.table)  # which may well end early
-    yield Finding("unpredicted", "caution" if is_backtest else "bad", evidence, _CHECK)
+    yield Finding(
+        "unpredicted", "caution" if is_backtest else "bad", evidence, "Check that it still runs."
+    )
 
 
 def _usual_pause(places: np.ndarray) -> int:

@@ -246,8 +246,10 @@ def _with_actuals(table: pd.DataFrame, keys: Keys, actuals: Any) -> pd.DataFrame
     roles.unit_and_time(more, keys.unit or roles.NO_UNIT, keys.time, TableInfo())
     whole = pd.concat([table, more], ignore_index=True)
     if whole[keys.time].dtype.kind not in "Miuf":
+        kinds = " and ".join(repr(str(part[keys.time].iloc[0])) for part in (table, more))
         raise IfonlyError(
-            f"The log and the actuals hold different kinds of {keys.time!r}. Match them."
+            f"The log and the actuals hold different kinds of {keys.time!r}, such as {kinds}. "
+            "Write them alike, and give both the same time zone or neither."
         )
     if keys.unit is not None and not more[keys.unit].isin(table[keys.unit].unique()).any():
         raise IfonlyError(f"The log and the actuals share no {keys.unit!r}. Spell the ids alike.")

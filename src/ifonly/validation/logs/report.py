@@ -16,7 +16,8 @@ from ifonly.validation.skill import signed
 
 MOST_SERIES_SHOWN, MOST_SERIES_WRITTEN = 8, 1000
 SMALLEST_GAIN = 0.02
-SILENT = "It has predicted nothing since"
+# How findings begin where they hold for the whole log, and so change the headline.
+SILENT, OVERDUE = "It has predicted nothing since", "No outcome is known after"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -95,7 +96,7 @@ class LogReport(TracedResult):
             return (
                 f"{bad['unpredicted'].evidence.replace('It', self.model, 1)} Until then: {answer}"
             )
-        if any(finding.kind == "stale" for finding in self.findings):
+        if any(finding.evidence.startswith(OVERDUE) for finding in self.findings):
             answer = f"As of {show_time(self.present.until)}, {answer}"
         for kind in ("leak", "feed", "unpredicted", "series", "coverage"):
             if kind in bad and not self.present.has_declined:
