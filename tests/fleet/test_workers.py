@@ -82,9 +82,11 @@ def test_a_case_that_kills_its_worker_does_not_stop_the_rest(windows, path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_workers_end_with_a_parent_that_is_killed(explainer, windows, path, tmp_path, monkeypatch):
+    earlier = set(multiprocessing.active_children())  # other tests' pools
+
     def die(stage, done, _):
         if stage == "Explaining" and done:
-            pids = [str(worker.pid) for worker in multiprocessing.active_children()]
+            pids = [str(worker.pid) for worker in set(multiprocessing.active_children()) - earlier]
             (tmp_path / "pids").write_text(" ".join(pids))
             os.kill(os.getpid(), signal.SIGKILL)
 
