@@ -16,6 +16,7 @@ Tensors = dict[str, Tensor]
 _WINDOW, _WARM_UP, _BATCH = 40, 8, 48
 _PATIENCE = 4  # epochs
 _GAIN_PENALTY = 0.02  # holds the gain at 1 where the data has nothing to say of it
+_FLUKE = 2.0  # nats, over all the held-out steps
 _CAUTION = 400  # with about this many steps or fewer, the network's corrections are held back
 
 
@@ -23,11 +24,12 @@ def train(regression: Regression, horizon: int, max_epochs: int, progress: Progr
     """Finish in place the model whose linear weights `regression` has fitted."""
     model, fits = regression.model, regression.fits
     windows = _Windows(model, fits, horizon, regression.factors.crowd if regression.factors else 1)
-    for network, loss, stage in [
-        (model.target_network, _target_loss, "Learning the target"),
-        (model.control_network, _control_loss, "Learning how controls are set"),
+    for network, loss, margin, stage in [
+        # It rescales effects, so a fit to luck would bend them with no wider interval.
+        (model.target_network, _target_loss, windows.fluke, "Learning the target"),
+        (model.control_network, _control_loss, 0, "Learning how controls are set"),
     ]:
-        _descend(model, network, loss, windows, max_epochs, stage, progress)
+        _descend(model, network, loss, windows, margin, max_epochs, stage, progress)
     del windows
     regression.settle("Refining effects", progress, consult=True)
     model.misfits = regression.misfits()
@@ -48,6 +50,8 @@ class _Windows:
         self.columns = {name: model.tensor(values) for name, values in flat.items()}
         self.caution = _CAUTION * crowd / len(self.ends)  # shared luck is easily learnt by heart
         self.held_out = self._batch(self.rng.permutation(late)[:1000], "late")
+        # The gain in mean held-out likelihood that luck alone often gives.
+        self.fluke = _FLUKE * crowd / max(float(self.held_out["counted"].sum()), 1)
         self.per_epoch = int(np.clip(len(self.ends) / (_BATCH * _WINDOW), 15, 100))
 
     def sample(self) -> Tensors:
@@ -134,22 +138,31 @@ def _descend(
     network: nn.Module,
     loss: Callable[[DeepARModel, Tensors], Tensor],
     windows: _Windows,
+    margin: float,
     max_epochs: int,
     stage: str,
     progress: Progress,
 ) -> None:
-    """Train one network, and keep the weights that did best on the latest data."""
+    """Train one network, and keep the weights that did best on the latest data.
+
+    They must beat the untrained network by `margin`.
+    """
     optimiser = torch.optim.AdamW(
         network.parameters(), lr=0.012, betas=(0.9, 0.99), weight_decay=0.05, fused=True
     )
     best, lowest, stale = copy.deepcopy(network.state_dict()), np.inf, 0
+    bar = np.inf
     for epoch in range(max_epochs + 1):
         progress(stage, epoch, max_epochs)
         with torch.no_grad():
             held_out = loss(model, windows.held_out).item()
         stale += 1
         if held_out < lowest - 2e-4:
-            best, lowest, stale = copy.deepcopy(network.state_dict()), held_out, 0
+            lowest, stale = held_out, 0
+            if not epoch:
+                bar = held_out - margin
+            if held_out < bar:
+                best = copy.deepcopy(network.state_dict())
         if stale > _PATIENCE or epoch == max_epochs:
             break
         if stale > 1:
