@@ -39,6 +39,17 @@ def test_a_late_lift_comes_when_it_does(quick, signs):
     assert lifts(effect) == pytest.approx(0.4 * (np.arange(12) == 9), abs=0.04)
 
 
+def test_a_payback_may_last_longer_than_it_was_found_to(quick):
+    history = Chain(lambda d: lfilter([2, -0.8], 1, d), stores=5).history
+    effect = quick(history, horizon=8).effect(history, [0.2] + [0] * 7, 0)
+    assert lifts(effect) == pytest.approx([0.4, -0.16] + [0] * 6, abs=0.04)
+    later = np.log(
+        effect.do.samples[..., 3:].sum((0, 2)) / effect.versus.samples[..., 3:].sum((0, 2))
+    )
+    low, high = np.quantile(later, [0.1, 0.9])
+    assert -0.01 < low < -0.0002 and 0.0002 < high < 0.01
+
+
 def test_a_campaign_tires_and_remembers_how_long_it_has_run(quick):
     def tiring(discounts):
         on = pd.DataFrame(discounts.reshape(-1, discounts.shape[-1]).T > 0)

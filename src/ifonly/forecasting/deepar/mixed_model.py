@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ifonly.forecasting.responses.shared_luck import discounted
+from ifonly.forecasting.responses.terms import NEVER
 
 _SAMPLE = 1000  # series that suffice to estimate the spread
 
@@ -118,7 +119,8 @@ class MixedModel:
         score = score + curvature @ self.shared
         # With the expected controls in the regression, only the controls' surprises inform the
         # same-step effect. Whatever the other columns can say of them is left to those columns.
-        rest, turn = ~priors.same_step & ~priors.expected, np.eye(len(score))
+        rest = ~priors.same_step & ~priors.expected & (priors.hurdle < NEVER)
+        turn = np.eye(len(score))
         ridge = curvature + np.diag(priors.prior_deviation**-2)
         turn[np.ix_(rest, priors.expected)] = -np.linalg.solve(
             ridge[np.ix_(rest, rest)], curvature[np.ix_(rest, priors.expected)]
@@ -158,7 +160,13 @@ def _sparse_posterior(
         variance = np.where(priors.hurdle > 0, np.sqrt(variance * wanted), variance)
     # A dropped weight is small, not known to be zero.
     unsure = np.maximum(variance, (0.1 * np.abs(mean[priors.same_step]).max()) ** 2)
-    return mean, np.linalg.inv(curvature + np.diag(1 / unsure))
+    doubt = np.linalg.inv(curvature + np.diag(1 / unsure))
+    if (barred := priors.hurdle == NEVER).any():
+        # The expected squared error also holds how far these weights would have moved the mean.
+        free = np.where(barred, unsure, variance)
+        shift = np.linalg.solve(curvature + np.diag(1 / free), score + priors.prior_mean / free)
+        doubt += np.outer(shift - mean, shift - mean)
+    return mean, doubt
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

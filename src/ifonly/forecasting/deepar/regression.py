@@ -20,7 +20,7 @@ from ifonly.forecasting.deepar.model import DeepARModel
 from ifonly.forecasting.deepar.schema import Schema
 from ifonly.forecasting.inputs.dataset import History
 from ifonly.forecasting.responses.held_out import Misfit
-from ifonly.forecasting.responses.search import Linearised, Search
+from ifonly.forecasting.responses.search import Linearised, Search, tails
 from ifonly.forecasting.responses.shared_luck import Factors
 from ifonly.forecasting.responses.terms import Term
 from ifonly.progress import Progress, silent
@@ -81,14 +81,27 @@ class Regression:
             found = search.revise(found, [self._linearised(fit) for fit in self.fits], self.factors)
             if (form := {(term.identity, term.local) for term in found}) == seen[-1]:
                 break
-            sources, factors = self.model.reform(search.completed(found))
-            for fit in self.fits:
-                fit.weights = fit.weights[:, sources] * factors
+            self._reform(search.completed(found))
             self.settle()
             if form in seen:
                 break
             seen.append(form)
         progress("Finding the response", _MOST_SEARCHES, _MOST_SEARCHES)
+
+    def allow_for_tails(self) -> None:
+        """Add the doubt that a late effect lasts longer than was found. No estimate moves."""
+        model, confounding = self.model, self.model.pool.confounding
+        if slower := list(tails(model.response.terms)):
+            sources, factors = self._reform([*model.response.terms, *slower])
+            kept = replace(model.pool, confounding=confounding[sources] * factors)
+            self.step()
+            model.pool = replace(kept, doubt=model.pool.doubt)
+
+    def _reform(self, terms: list[Term]) -> tuple[np.ndarray, np.ndarray]:
+        sources, factors = self.model.reform(terms)
+        for fit in self.fits:
+            fit.weights = fit.weights[:, sources] * factors
+        return sources, factors
 
     def _linearised(self, fit: SeriesFit) -> Linearised:
         fitted, searched = FittedValues(fit), self.model.layout.searched

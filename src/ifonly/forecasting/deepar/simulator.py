@@ -21,7 +21,8 @@ class DeepARSimulator:
         self.model, schema = model, model.schema
         self.names, self.clock, self.controls = schema.names, schema.clock, schema.controls
         self.season = next(iter(schema.seasons), 1)
-        self.reach = model.response.reach(model.response.constrain(model.pool.shared))
+        weights = model.response.constrain(model.pool.shared)
+        self.reach = model.response.reach(weights, np.sqrt(np.diag(model.pool.doubt)))
         notes = map(Misfit.note, model.misfits, schema.names.controls)
         self.notes = [note for note in notes if note]
         if model.early:

@@ -33,6 +33,7 @@ def train(regression: Regression, horizon: int, max_epochs: int, progress: Progr
     del windows
     regression.settle("Refining effects", progress, consult=True)
     model.misfits = regression.misfits()
+    regression.allow_for_tails()
 
 
 class _Windows:

@@ -8,11 +8,12 @@ from itertools import combinations
 import numpy as np
 
 from ifonly.forecasting.inputs.controls import Control
-from ifonly.forecasting.responses.terms import GATES, Drivers, Term
+from ifonly.forecasting.responses.terms import GATES, NEVER, Drivers, Term
 
 _LONGEST = 1000  # steps for which an effect is followed
 _ROUGHNESS = 0.015
 _LEFT_OVER = 0.02  # share of an effect that may come after its reach
+_DOUBT_LEFT_OVER = 0.1  # the same for a term that only adds doubt
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Response:
         echoes = [part for term in terms for part in term.filtered(known[..., term.source])]
         return np.dstack([known, *echoes]) if echoes else known
 
-    def reach(self, weights: np.ndarray) -> int:
+    def reach(self, weights: np.ndarray, deviations: np.ndarray) -> int:
         """The steps after a change within which nearly all of every control's effect has come."""
         reach = 0
         for curve, placed in zip(self.curves, self.placed, strict=True):
@@ -107,6 +108,9 @@ class Response:
                 mass += np.abs(
                     part @ kernels if len(kernels) > 1 else np.abs(part).max() * kernels[0]
                 )
+                # Such a term's weight is zero, but not in the paths.
+                if term.hurdle == NEVER and deviations[columns][0] > _LEFT_OVER * mass.sum():
+                    reach = max(reach, int((kernels[0].cumsum() < 1 - _DOUBT_LEFT_OVER).sum()))
             reach = max(reach, int((mass.cumsum() < (1 - _LEFT_OVER) * mass.sum()).sum()))
         return reach
 

@@ -14,7 +14,7 @@ from scipy.signal import lfilter
 from ifonly.forecasting.inputs.controls import Control
 from ifonly.forecasting.responses.response import place
 from ifonly.forecasting.responses.shared_luck import Factors, discounted
-from ifonly.forecasting.responses.terms import GATES, Drivers, Kind, Term
+from ifonly.forecasting.responses.terms import GATES, NEVER, Drivers, Kind, Term
 
 _TIME_CONSTANTS = 0.7 * 1.45 ** np.arange(24)
 _DECAYS = [0.0, *np.exp(-1 / _TIME_CONSTANTS).round(6).tolist()]
@@ -104,6 +104,17 @@ class Search:
         yield from (Term("exposure", j, lag, decay, (slow,), 2) for slow in _DECAYS[3:12:3])
         if lag and control.knots and not control.sign:
             yield Term("bends", j, lag, decay, tuple(control.standardise(control.knots).tolist()))
+
+
+def tails(terms: list[Term]) -> Iterator[Term]:
+    """For each control that acts late, a term slower than any found, for its doubt alone."""
+    found = [term for term in terms if term.kind == "dose" and not term.hurdle]
+    for j in sorted({term.source for term in found}):
+        own = [term for term in found if term.source == j]
+        last = max(own, key=lambda term: term.lag + 1 / (1 - term.decay))
+        # Three times the time constant is beyond what a term's own orders can follow.
+        if (slower := _DECAYS.index(last.decay) + 3) < len(_DECAYS):
+            yield Term("dose", j, last.lag, _DECAYS[slower], hurdle=NEVER)
 
 
 def _lagged(kind: Kind, source: int, lag: int, decay: float) -> Term:

@@ -12,6 +12,7 @@ from ifonly.forecasting.responses.filters import inertia
 Kind = Literal["dose", "bends", "season", "run", "exposure", "era", "rivals", "covariate"]
 GATES = ("season", "run", "exposure", "era")
 ACTIVE = 0.25  # standard deviations from rest, past which a campaign is on
+NEVER = 1e9  # a hurdle that no weight clears, for a term that is there for its doubt alone
 _MOST_HARMONICS = 8
 _NEXT_ORDER = 0.12  # the usual size of each order of an expansion, against the one before
 
