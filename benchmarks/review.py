@@ -85,7 +85,7 @@ def one_trial(windows, truth, logged, rng, folder):
     units = np.unique(windows.unit_ids)
     unseen = np.isin(windows.unit_ids, rng.permutation(units)[: len(units) * 3 // 10])
     known, test = windows.replace(labels=logged)[~unseen], windows[unseen]
-    model = ifonly.train(known)
+    model = ifonly.train(known, refit=True)  # on all the units, as after feedback
     # The order of the queue does not depend on the search, so a short one will do.
     study = ifonly.explain_fleet(
         ifonly.Explainer(model, known), known, path=folder / "study.db", budget=2
@@ -102,7 +102,7 @@ def one_trial(windows, truth, logged, rng, folder):
         judge(session, cases, truth[~unseen])
         models[name] = retrain(known, session.study).model
         caught[f"wrong in {name}"] = (session.study.table()["answer"] == "wrong").sum()
-    models["true labels"] = ifonly.train(known.replace(labels=truth[~unseen]))
+    models["true labels"] = ifonly.train(known.replace(labels=truth[~unseen]), refit=True)
     right = {name: 100 * np.mean(m.predict(test) == truth[unseen]) for name, m in models.items()}
     return right | caught | {"cases": len(table)}
 
