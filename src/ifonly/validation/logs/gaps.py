@@ -11,7 +11,7 @@ from ifonly.text import counted, joined, percent
 from ifonly.validation.findings import Finding
 from ifonly.validation.logs.columns import is_cross_validation
 from ifonly.validation.logs.log import Log, mask_rows
-from ifonly.validation.logs.report import OVERDUE, SILENT
+from ifonly.validation.logs.report import WholeLogGap
 from ifonly.validation.logs.rivals import OWN_MEAN, POOLED_MEAN
 from ifonly.validation.logs.scoring import Scoring
 
@@ -56,10 +56,10 @@ def _stale(scoring: Scoring, pending: np.ndarray) -> Iterator[Finding]:
     waiting = log.moments[pending].max() - track.ticks[-1]
     short, long = sorted((max(0.1 * len(track), 3), LATELY))
     if waiting > allowed + short:
-        yield Finding(
+        yield WholeLogGap(
             "stale",
             "bad" if waiting > allowed + long else "caution",
-            f"{OVERDUE} {show_time(track.times[-1])}, though predictions go on for "
+            f"No outcome is known after {show_time(track.times[-1])}, though predictions go on for "
             f"{counted(waiting, log.step_name)}: this audit says nothing of those.",
             f"Check the feed of {log.keys.target}. If outcomes take that long, give --horizon.",
         )
@@ -101,15 +101,15 @@ def _silence(scoring: Scoring, said: np.ndarray) -> Iterator[Finding]:
     if not silent:
         return
     stopped, target = moments[lasts], log.keys.target
-    if np.isin(np.flatnonzero(stopped == stopped.max()), silent).all():
+    if is_whole := np.isin(np.flatnonzero(stopped == stopped.max()), silent).all():
         wait = counted(waits[stopped.argmax()], log.step_name)
         since = show_time(log.times[stopped.max()])
-        evidence = f"{SILENT} {since}, though {target} goes on for {wait}."
+        evidence = f"It has predicted nothing since {since}, though {target} goes on for {wait}."
     else:
         dated = _dated(log, units[silent], stopped[silent])
         evidence = f"It has predicted nothing for {dated}, though {target} goes on."
     is_backtest = said.all() and is_cross_validation(log.table)  # which may well end early
-    yield Finding(
+    yield (WholeLogGap if is_whole else Finding)(
         "unpredicted", "caution" if is_backtest else "bad", evidence, "Check that it still runs."
     )
 

@@ -10,14 +10,17 @@ from ifonly.data.clock import show_time
 from ifonly.report.blocks import Chart, Section, Table, Text, Tile
 from ifonly.text import counted, number, percent
 from ifonly.validation.alarms import Alarms
+from ifonly.validation.findings import Finding
 from ifonly.validation.logs.losses import SQUARED
 from ifonly.validation.report import TracedResult, figures
 from ifonly.validation.skill import signed
 
 MOST_SERIES_SHOWN, MOST_SERIES_WRITTEN = 8, 1000
 SMALLEST_GAIN = 0.02
-# How findings begin where they hold for the whole log, and so change the headline.
-SILENT, OVERDUE = "It has predicted nothing since", "No outcome is known after"
+
+
+class WholeLogGap(Finding):
+    """A gap at the end of the whole log, not of some series, which changes the headline."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -92,11 +95,11 @@ class LogReport(TracedResult):
             luck = "" if self.test.proven else " That is no better than chance, as far as it shows."
             answer = f"{self.model} {self.alarms.summary()}.{luck}"
         bad = {finding.kind: finding for finding in self.findings if finding.severity == "bad"}
-        if "unpredicted" in bad and bad["unpredicted"].evidence.startswith(SILENT):
+        if isinstance(bad.get("unpredicted"), WholeLogGap):
             return (
                 f"{bad['unpredicted'].evidence.replace('It', self.model, 1)} Until then: {answer}"
             )
-        if any(finding.evidence.startswith(OVERDUE) for finding in self.findings):
+        if any(isinstance(gap, WholeLogGap) and gap.kind == "stale" for gap in self.findings):
             answer = f"As of {show_time(self.present.until)}, {answer}"
         for kind in ("leak", "feed", "unpredicted", "series", "coverage"):
             if kind in bad and not self.present.has_declined:
