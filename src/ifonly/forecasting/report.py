@@ -226,7 +226,8 @@ def make_report(
 
 def _own_notes(result: SeriesResult) -> list[str]:
     """Without those on the history, which the first part has given."""
-    return [note for note in result.notes if note not in result.history.notes]
+    given = result.history.notes
+    return [note for note in result.notes if note not in given]
 
 
 def _shown(history: History, id: object, horizon: int) -> int:
