@@ -409,3 +409,16 @@ def test_the_command_gates_and_wraps(run, tmp_path, monkeypatch):
         "--lags 2": 2,
     }
     assert {gate: run(*command, *gate.split()).status for gate in gates} == gates
+
+
+def test_only_a_whole_log_that_fell_silent_leads_the_headline():
+    days, rng = pd.date_range("2024-01-01", periods=200), np.random.default_rng(0)
+    log = pd.DataFrame({"unique_id": np.repeat(["a", "b"], 200), "ds": np.tile(days, 2)})
+    log["y"] = rng.normal(size=400)
+    log["yhat"], late = log["y"] + rng.normal(0, 0.3, 400), log["ds"] > days[149]
+    whole, one = (
+        audit_predictions(log.assign(yhat=log["yhat"].mask(blank)), predicted="yhat")
+        for blank in (late, late & (log["unique_id"] == "a"))
+    )
+    assert whole.headline.startswith("yhat has predicted nothing since 2024-05-29")
+    assert " But it has predicted nothing for unique_id a since 2024-05-29" in one.headline
